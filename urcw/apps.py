@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class UrcwConfig(AppConfig):
+    name = "urcw"
+    verbose_name = "Corpora"
