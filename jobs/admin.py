@@ -1,0 +1,29 @@
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from jobs.models import Job
+from jobs.pages import Pages, admin_url, page
+from jobs.services import cancel_job, silent_queues
+
+
+@admin.register(Job)
+class JobAdmin(Pages):
+    list_display = ["title", "state", "queue", "created_by", "created_at"]
+    list_filter = ["state", "queue"]
+    list_select_related = ["created_by"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
+        return super().get_queryset(request).filter(parent=None)
+
+    def detail(self, request: HttpRequest, job: Job) -> HttpResponse:
+        subject_url = admin_url(job.subject) if job.subject else None
+        if subject_url and job.state == Job.State.DONE and "follow" in request.GET:
+            return redirect(subject_url)
+        stalled = job.state == Job.State.QUEUED and job.queue in silent_queues()
+        return self.render(request, "jobs/job.html", job, subject_url=subject_url, stalled=stalled)
+
+    @page("change", post=True)
+    def cancel(self, request: HttpRequest, job: Job) -> None:
+        cancel_job(job)

@@ -1,0 +1,108 @@
+"""The base of every `serenlab` command."""
+
+import fcntl
+import json
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, CommandParser, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.progress import Progress, silent
+from jobs.runner import run_here
+from jobs.services import enqueue
+
+
+def migrate_if_needed() -> None:
+    with (settings.SERENLAB_HOME / "migrate.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, skip_checks=True)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """A bar on standard error, if someone is there to see it."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress as Bars
+
+    with Bars(console=Console(stderr=True), transient=True) as bars:
+        bar = bars.add_task(escape(title), total=None)
+
+        def show(done: float, total: float | None = None, message: str = "") -> None:
+            bars.update(bar, completed=done, total=total, description=escape(message or title))
+
+        yield show
+
+
+class _Queued(Exception):
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+
+class Command(BaseCommand):
+    """Implement `run`. What it returns is the `--json` output; `say` writes for people."""
+
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath"),
+        *("--traceback", "--no-color", "--force-color"),
+    }
+    needs_database = True
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        self._add_shared_arguments(parser)
+        return parser
+
+    def _add_shared_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--json", action="store_true", help="print the result as JSON")
+        parser.add_argument(
+            "--queue", action="store_true", help="hand long work to Celery and return at once"
+        )
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self._json, self._queue = options["json"], options["queue"]
+        try:
+            if self.needs_database:
+                migrate_if_needed()
+            result = self.run(**options)
+        except _Queued as queued:
+            job = queued.job
+            self.say(f"Queued as job {job.pk}: {settings.SERENLAB_URL}{job.get_absolute_url()}")
+            result = {"job": job.pk, "queued": True}
+        except UserError as error:
+            raise CommandError(str(error)) from None
+        except OperationalError as error:
+            raise CommandError(f"The database is not usable: {error}") from error
+        except KeyboardInterrupt:
+            raise CommandError("Cancelled.", returncode=130) from None
+        if self._json:
+            self.stdout.write(json.dumps(result))
+
+    def say(self, text: str) -> None:
+        (self.stderr if self._json else self.stdout).write(text, style_func=str)
+        self.stdout.flush()
+
+    def finish(self, job: Job) -> dict[str, Any]:
+        """Do the job here and return its result. Under --queue, send it and end the command."""
+        if self._queue:
+            enqueue(job)
+            raise _Queued(job)
+        with progress_bar(job.title) as progress:
+            return run_here(job, progress)

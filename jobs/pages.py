@@ -1,0 +1,162 @@
+"""The base of the researcher's pages: lists, overviews and forms that call services.
+
+class BatchAdmin(Pages):
+    def add(self, request): ...                # admin:labeling_batch_add
+    def detail(self, request, batch): ...      # admin:labeling_batch_change
+
+    @page("change", post=True)
+    def pause(self, request, batch): ...       # admin:labeling_batch_pause
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from unfold.admin import ModelAdmin
+
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.services import enqueue
+
+View = TypeVar("View", bound=Callable[..., HttpResponseBase | None])
+
+
+@dataclass(frozen=True)
+class Route:
+    permission: str
+    detail: bool = True
+    post: bool = False
+
+
+def page(permission: str, *, detail: bool = True, post: bool = False) -> Callable[[View], View]:
+    """Give a method of `Pages` its own URL, named after it.
+
+    `permission` is "view", "add", "change" or "delete" on the model, or a full "app.codename".
+    With `detail`, the method also gets the row. With `post`, it answers only POST.
+    If it returns None, or raises UserError, the user goes back to the row's page.
+    """
+
+    def mark(view: View) -> View:
+        view.route = Route(permission, detail, post)  # type: ignore[attr-defined]
+        return view
+
+    return mark
+
+
+def admin_url(row: Model, action: str = "change") -> str:
+    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{action}", args=[row.pk])
+
+
+def show_job(job: Job) -> HttpResponse:
+    """Send a job to Celery and go to its progress page, which leads on to the job's subject."""
+    enqueue(job)
+    return redirect(f"{job.get_absolute_url()}?follow=1")
+
+
+class Pages(ModelAdmin):
+    """An admin with no raw editing. Define `add`, `detail` and `@page` methods as needed."""
+
+    actions = None
+    list_per_page = 50
+
+    def may(self, request: HttpRequest, permission: str) -> bool:
+        if "." not in permission:
+            permission = f"{self.opts.app_label}.{permission}_{self.opts.model_name}"
+        return request.user.has_perm(permission)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return hasattr(self, "add") and self.may(request, "add")
+
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    def get_urls(self) -> list[URLPattern]:
+        routes = {
+            name: (name, getattr(getattr(type(self), name, None), "route", None))
+            for name in dir(type(self))
+        }
+        routes["add"] = ("add", Route("add", detail=False) if hasattr(self, "add") else None)
+        routes["change"] = ("detail", Route("view") if hasattr(self, "detail") else None)
+        own = [
+            path(
+                ("<int:pk>/" if route.detail else "") + name.replace("_", "-") + "/",
+                self.admin_site.admin_view(self._guarded(getattr(self, method), route)),
+                name=f"{self.opts.app_label}_{self.opts.model_name}_{name}",
+            )
+            for name, (method, route) in routes.items()
+            if isinstance(route, Route)
+        ]
+        return own + super().get_urls()
+
+    def _guarded(self, view: Callable[..., Any], route: Route) -> Callable[..., Any]:
+        def guarded(request: HttpRequest, pk: int | None = None) -> HttpResponseBase:
+            if not self.may(request, route.permission):
+                raise PermissionDenied
+            if route.post and request.method != "POST":
+                return HttpResponseNotAllowed(["POST"])
+            rows = [self.get_object(request, str(pk))] if route.detail else []
+            if None in rows:
+                raise Http404
+            back = reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
+            if rows and view.__name__ != "detail":
+                back = admin_url(rows[0])
+            try:
+                return view(request, *rows) or redirect(back)
+            except UserError as error:
+                messages.error(request, str(error))
+                return redirect(back)
+
+        guarded.route = route  # type: ignore[attr-defined]
+        return guarded
+
+    def render(
+        self, request: HttpRequest, template: str, row: Model | None = None, **context: Any
+    ) -> TemplateResponse:
+        """Render a template that extends pages/page.html. It sees `row`, `title` and `perms`."""
+        shared = {"opts": self.opts, "original": row, "row": row, "title": str(row or "")}
+        return TemplateResponse(
+            request, template, self.admin_site.each_context(request) | shared | context
+        )
+
+    def form_page(
+        self,
+        request: HttpRequest,
+        form_class: type[forms.BaseForm],
+        act: Callable[[Any], HttpResponseBase | None],
+        *,
+        title: str,
+        submit: str,
+        row: Model | None = None,
+        template: str = "pages/form.html",
+        form_options: dict[str, Any] | None = None,
+        **context: Any,
+    ) -> HttpResponseBase | None:
+        """Show a form, filled from the query string, and pass it to `act` once it is valid.
+
+        A UserError from `act` shows on the form, with the input kept. A form's `advanced`
+        attribute names the fields to fold away. `intro` and `danger` are optional context.
+        """
+        options = dict(form_options or {})
+        options["initial"] = options.get("initial", {}) | request.GET.dict()
+        if request.method != "POST":
+            form = form_class(**options)
+        else:
+            form = form_class(request.POST, request.FILES, **options)
+            if form.is_valid():
+                try:
+                    return act(form)
+                except UserError as error:
+                    form.add_error(None, str(error))
+        return self.render(request, template, row, form=form, title=title, submit=submit, **context)

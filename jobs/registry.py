@@ -1,0 +1,38 @@
+"""Declare long work. A task's name is its dotted path, so a worker imports only what it runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.module_loading import import_string
+
+from jobs.models import Queue
+
+__all__ = ["Queue", "Task", "find_task", "task"]
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    function: Callable[..., Result]
+    queue: Queue
+    undo: Callable[..., None] | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.function.__module__}.{self.function.__name__}"
+
+
+def task(
+    queue: Queue, *, undo: Callable[..., None] | None = None
+) -> Callable[[Callable[..., Result]], Task]:
+    """Mark `function(attempt, **args) -> dict` as long work, which must be safe to run twice.
+
+    `undo(**args)` removes what is half-made when the job fails or is cancelled.
+    """
+    return lambda function: Task(function, queue, undo)
+
+
+def find_task(task: Task | str) -> Task:
+    return import_string(task) if isinstance(task, str) else task

@@ -1,0 +1,212 @@
+"""Run one attempt at a job: claim it, keep its heartbeat, and record how it ended."""
+
+import errno
+import hashlib
+import json
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from django.db import Error as DatabaseError
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models import Case, F, Value, When
+from django.db.models.functions import Concat
+from django.utils import timezone
+
+from jobs.errors import Cancelled, UserError
+from jobs.models import Job
+from jobs.progress import Progress, silent
+from jobs.registry import Result, Task, find_task
+from jobs.services import claimable, end_job, enqueue, scratch_folder
+
+logger = logging.getLogger(__name__)
+
+MAX_CRASHES = 5
+shutting_down = threading.Event()
+
+
+class Attempt:
+    """What a task sees of its job."""
+
+    def __init__(self, job: Job, watcher: Progress, *, on_worker: bool) -> None:
+        self.job = job
+        self.mine = Job.objects.filter(pk=job.pk, attempt=job.attempt, state=Job.State.RUNNING)
+        self._watcher = watcher
+        self._on_worker = on_worker
+        self._report: dict[str, Any] = {}
+        self._must_stop = False
+
+    def progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        self._report = {"done": done, "total": total, "message": message}
+        self._watcher(done, total, message)
+        if self._must_stop or shutting_down.is_set():
+            raise Cancelled
+
+    def log(self, text: str) -> None:
+        logger.info("job %s: %s", self.job.pk, text)
+        self.mine.update(log=Concat(F("log"), Value(text + "\n")))
+
+    @cached_property
+    def scratch(self) -> Path:
+        """An empty folder on the data disk, removed when the job ends."""
+        folder = scratch_folder(self.job.pk) / str(self.job.attempt)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        return folder
+
+    @contextmanager
+    def commit(self) -> Iterator[None]:
+        """A transaction that a stale or cancelled attempt cannot enter."""
+        with transaction.atomic():
+            if not self.mine.filter(cancel_requested=False).update(heartbeat_at=timezone.now()):
+                raise Cancelled
+            yield
+
+    def map(
+        self, task: Task | str, arguments: Sequence[dict[str, Any]], message: str = ""
+    ) -> list[Result]:
+        """Run a task once for each set of arguments, on any free workers and in this process.
+
+        This process takes whichever parts are left, so one worker alone cannot deadlock.
+        Parts that finished before a crash are not run again.
+        """
+        ids = self._create_parts(find_task(task), arguments)
+        parts = Job.objects.filter(pk__in=ids)
+
+        while True:
+            if failed := parts.filter(state__in=[Job.State.FAILED, Job.State.CANCELLED]).first():
+                raise UserError(failed.error or "A part of this job was cancelled.")
+            finished = parts.filter(state=Job.State.DONE).count()
+            self.progress(finished, len(ids), message)
+            if finished == len(set(ids)):
+                results = dict(parts.values_list("pk", "result"))
+                return [results[pk] for pk in ids]
+            if part := parts.filter(claimable()).order_by("pk").first():
+                relay = self._relay(finished, len(ids), message)
+                run_attempt(part.pk, relay, on_worker=self._on_worker)
+            else:
+                time.sleep(0.2)
+
+    def _create_parts(self, task: Task, arguments: Sequence[dict[str, Any]]) -> list[int]:
+        ids = []
+        with self.commit():
+            for number, args in enumerate(arguments, start=1):
+                key = json.dumps([task.name, args], sort_keys=True).encode()
+                part, created = Job.objects.get_or_create(
+                    parent=self.job,
+                    part=hashlib.sha256(key).hexdigest(),
+                    defaults={
+                        "title": f"{self.job.title[:270]}, part {number}",
+                        "task": task.name,
+                        "queue": task.queue,
+                        "args": args,
+                    },
+                )
+                if created and self._on_worker and number > 1:
+                    enqueue(part)
+                ids.append(part.pk)
+        return ids
+
+    def _relay(self, finished: int, parts: int, fallback: str) -> Progress:
+        def relay(done: float, total: float | None = None, message: str = "") -> None:
+            self.progress(finished + (done / total if total else 0), parts, message or fallback)
+
+        return relay
+
+    @contextmanager
+    def heartbeat(self) -> Iterator[None]:
+        ended = threading.Event()
+        # Inside a caller's transaction, no other connection can see the row to beat for.
+        if not connection.in_atomic_block:
+            threading.Thread(target=self._beat, args=[ended], daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+
+    def _beat(self, ended: threading.Event) -> None:
+        while not ended.wait(0.5):
+            try:
+                wanted = self.mine.filter(cancel_requested=False)
+                self._must_stop = not wanted.update(heartbeat_at=timezone.now(), **self._report)
+            except DatabaseError:
+                connection.close()
+        connection.close()
+
+
+def _claim(job_id: int) -> Job | None:
+    now = timezone.now()
+    with transaction.atomic():
+        won = Job.objects.filter(claimable(), pk=job_id).update(
+            crashes=F("crashes") + Case(When(state=Job.State.RUNNING, then=1), default=0),
+            state=Job.State.RUNNING,
+            attempt=F("attempt") + 1,
+            started_at=now,
+            heartbeat_at=now,
+        )
+        return Job.objects.get(pk=job_id) if won else None
+
+
+def _explain(error: Exception, job: Job) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return "The disk is full. Free some space and start this again."
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory."
+    logger.error("job %s (%s) failed", job.pk, job.title, exc_info=error)
+    return f"Unexpected {type(error).__name__}: {error}"
+
+
+def run_attempt(job_id: int, watcher: Progress = silent, *, on_worker: bool = False) -> None:
+    """Do the job if nobody else has it. The row records the outcome."""
+    job = _claim(job_id)
+    if job is None:
+        return
+    logger.info("job %s (%s) attempt %s", job.pk, job.title, job.attempt)
+    attempt = Attempt(job, watcher, on_worker=on_worker)
+    try:
+        if job.cancel_requested:
+            raise Cancelled
+        if job.crashes >= MAX_CRASHES:
+            raise UserError(f"Its process died {job.crashes} times. It may need more memory.")
+        with attempt.heartbeat():
+            result = find_task(job.task).function(attempt, **job.args)
+    except Cancelled:
+        if shutting_down.is_set():
+            attempt.mine.update(state=Job.State.QUEUED)
+        else:
+            end_job(attempt.mine, Job.State.CANCELLED)
+    except KeyboardInterrupt:
+        end_job(attempt.mine, Job.State.CANCELLED)
+        raise
+    except Exception as error:
+        if on_worker and isinstance(error, OperationalError | InterfaceError):
+            # The database is away. The heartbeat has stopped, so the sweep will bring the job back.
+            logger.warning("job %s lost the database: %s", job.pk, error)
+            with suppress(DatabaseError):
+                connection.close()
+            raise
+        end_job(attempt.mine, Job.State.FAILED, error=_explain(error, job))
+    else:
+        end_job(attempt.mine, Job.State.DONE, result=result)
+
+
+def run_here(job: Job, watcher: Progress = silent) -> Result:
+    """Do a job in this process. Returns its result, or raises its error as a UserError."""
+    run_attempt(job.pk, watcher)
+    job.refresh_from_db()
+    while job.active:
+        watcher(job.done, job.total, job.message)
+        time.sleep(0.5)
+        run_attempt(job.pk, watcher)
+        job.refresh_from_db()
+    if job.state != Job.State.DONE:
+        raise UserError(job.error or f"Cancelled: {job.title}.")
+    return job.result

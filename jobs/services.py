@@ -1,0 +1,115 @@
+"""Create, send, end and recover jobs."""
+
+import logging
+import shutil
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.contrib.contenttypes.models import ContentType
+from django.db import transaction
+from django.db.models import Model, Q, QuerySet
+from django.utils import timezone
+
+from jobs.models import Job, Queue, QueueBeat
+from jobs.registry import Task, find_task
+
+logger = logging.getLogger(__name__)
+
+
+def create_job(
+    task: Task | str,
+    *,
+    title: str,
+    args: dict[str, Any],
+    subject: Model | None = None,
+    by: Any = None,
+) -> Job:
+    """Record the work. Pass the job to `enqueue`, or to `jobs.runner.run_here`."""
+    found = find_task(task)
+    job = Job(title=title[:300], task=found.name, queue=found.queue, args=args, created_by=by)
+    if subject is not None:
+        job.subject = subject
+    job.save()
+    return job
+
+
+def enqueue(job: Job) -> None:
+    """Nudge a worker once the transaction commits. If the broker is down, the sweep does it."""
+
+    def nudge() -> None:
+        from jobs.broker import app
+
+        try:
+            app.send_task("jobs.run", [job.pk], queue=job.queue, shadow=job.task)
+        except Exception as error:
+            logger.warning("job %s waits for the broker (%s)", job.pk, type(error).__name__)
+
+    transaction.on_commit(nudge)
+
+
+def jobs_for(subject: Model) -> QuerySet[Job]:
+    """The jobs that made or changed a row, newest first."""
+    kind = ContentType.objects.get_for_model(subject)
+    return Job.objects.filter(subject_type=kind, subject_id=subject.pk)
+
+
+def abandoned() -> Q:
+    """Jobs whose process has stopped beating."""
+    limit = timezone.now() - timedelta(seconds=settings.JOB_STALE_SECONDS)
+    return Q(state=Job.State.RUNNING, heartbeat_at__lt=limit)
+
+
+def claimable() -> Q:
+    return Q(state=Job.State.QUEUED) | abandoned()
+
+
+def scratch_folder(job_id: int) -> Path:
+    return settings.SERENLAB_HOME / "scratch" / str(job_id)
+
+
+def end_job(jobs: QuerySet[Job], state: Job.State, **fields: Any) -> bool:
+    """End the job that `jobs` still selects. Unless it is done, undo its work in the same step."""
+    with transaction.atomic():
+        job = jobs.select_for_update().first()
+        if job is None:
+            return False
+        Job.objects.filter(pk=job.pk).update(state=state, finished_at=timezone.now(), **fields)
+        if state != Job.State.DONE:
+            for child in job.children.filter(state__in=Job.ACTIVE):
+                end_job(Job.objects.filter(pk=child.pk, state__in=Job.ACTIVE), Job.State.CANCELLED)
+            if undo := find_task(job.task).undo:
+                undo(**job.args)
+    shutil.rmtree(scratch_folder(job.pk), ignore_errors=True)
+    logger.info("job %s (%s) %s", job.pk, job.title, state)
+    return True
+
+
+def cancel_job(job: Job) -> None:
+    """End a waiting job now, or ask a running one to stop at its next progress report."""
+    this = Job.objects.filter(pk=job.pk)
+    this.filter(state__in=Job.ACTIVE).update(cancel_requested=True)
+    end_job(this.filter(claimable()), Job.State.CANCELLED)
+
+
+def sweep() -> int:
+    """Send again each job whose message or process was lost. Returns how many."""
+    now = timezone.now()
+    patience = timedelta(seconds=settings.JOB_STALE_SECONDS / 2)
+    lost = list(Job.objects.filter(claimable(), nudged_at__lt=now - patience))
+    for job in lost:
+        Job.objects.filter(pk=job.pk).update(nudged_at=now)
+        enqueue(job)
+    return len(lost)
+
+
+def note_alive(queue: str) -> None:
+    QueueBeat.objects.update_or_create(queue=queue, defaults={"seen_at": timezone.now()})
+
+
+def silent_queues() -> list[str]:
+    """The queues whose worker has shown no life for a minute."""
+    recent = QueueBeat.objects.filter(seen_at__gte=timezone.now() - timedelta(minutes=1))
+    alive = set(recent.values_list("queue", flat=True))
+    return [queue for queue in Queue.values if queue not in alive]

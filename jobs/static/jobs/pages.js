@@ -1,0 +1,58 @@
+// Behaviour shared by the researcher's pages.
+//   data-live="SECONDS" with an id: the element refreshes itself. Once the fresh page drops the
+//                                   attribute, or redirects, the whole page loads.
+//   <canvas data-chart="ID">:       a Chart.js chart; ID names a json_script with its config.
+//   <form data-confirm="QUESTION">: asks first.
+//   <button data-copy="TEXT">:      copies the text.
+(() => {
+  const PALETTE = ["#7c3aed", "#0d9488", "#d97706", "#2563eb", "#db2777", "#65a30d", "#64748b"];
+
+  function drawCharts(root) {
+    for (const canvas of root.querySelectorAll("canvas[data-chart]")) {
+      const config = JSON.parse(document.getElementById(canvas.dataset.chart).textContent);
+      config.data.datasets.forEach((dataset, index) => {
+        dataset.borderColor ??= PALETTE[index % PALETTE.length];
+        dataset.backgroundColor ??= dataset.borderColor;
+      });
+      config.options = { animation: false, maintainAspectRatio: false, ...config.options };
+      new Chart(canvas, config);
+    }
+  }
+
+  async function refresh(element) {
+    const busy = element.contains(document.activeElement) || !getSelection().isCollapsed;
+    const response = document.hidden || busy ? null : await fetch(location.href).catch(() => null);
+    if (!response?.ok) return watch(element);
+    if (response.redirected) return location.assign(response.url);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const fresh = page.getElementById(element.id);
+    if (!fresh?.dataset.live) return location.reload();
+    for (const canvas of element.querySelectorAll("canvas")) Chart.getChart(canvas)?.destroy();
+    element.replaceWith(fresh);
+    drawCharts(fresh);
+    watch(fresh);
+  }
+
+  function watch(element) {
+    setTimeout(refresh, element.dataset.live * 1000, element);
+  }
+
+  document.addEventListener("DOMContentLoaded", () => {
+    Chart.defaults.font.family = "Inter";
+    Chart.defaults.color = "#80869a";
+    Chart.defaults.borderColor = "#80869a33";
+    drawCharts(document);
+    document.querySelectorAll("[data-live]").forEach(watch);
+  });
+
+  document.addEventListener("submit", (event) => {
+    const question = event.target.dataset.confirm;
+    if (question && !confirm(question)) event.preventDefault();
+  });
+
+  document.addEventListener("click", async ({ target }) => {
+    if (!target.dataset?.copy) return;
+    await navigator.clipboard.writeText(target.dataset.copy);
+    target.textContent = "Copied";
+  });
+})();

@@ -1,0 +1,3 @@
+from serenlab.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""The `serenlab` command: Django's `manage.py`, with a data folder that prepares itself."""
+
+import os
+import sys
+from importlib.metadata import version
+
+HELP = """\
+usage: serenlab COMMAND [options]      (serenlab COMMAND --help explains each)
+
+Start
+  demo              run the whole job on sample data, then serve the site
+  serve             start the web server, the workers and the scheduler
+  add_user          create an owner, researcher or viewer account
+
+Find candidates
+  import_corpus     import review files
+  mine              find the reviews that match keywords
+
+Label
+  create_batch      make a batch of HITs, and publish it with --publish
+  invite            make personal links for workers in the built-in pool
+  simulate_crowd    answer a batch with simulated workers
+  replay            run a voting rule over a file of votes
+
+Datasets
+  export_dataset    write a SerenLens dataset from labelled batches
+  import_dataset    import a SerenLens file
+  rebuild_dataset   rebuild a labels-only release from its corpus
+
+Train
+  train             train and evaluate recommenders
+  recommend         list a user's top items from a finished run
+
+Operate
+  doctor            check the database, broker, workers, disk, GPU and providers
+  backup, restore   save a live installation to one file, and bring it back
+
+Data lives in SERENLAB_HOME (default: ~/.serenlab). Django's own commands work too.
+"""
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments in ([], ["-h"], ["--help"], ["help"]):
+        sys.stdout.write(HELP)
+        return
+    if arguments == ["--version"]:
+        print(version("serenlab"))
+        return
+
+    from django.core.management import execute_from_command_line
+
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "serenlab.settings")
+    execute_from_command_line(["serenlab", *arguments])

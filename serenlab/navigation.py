@@ -1,0 +1,37 @@
+"""The admin site's name, look and sidebar."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse_lazy
+
+
+def _entry(title: str, icon: str, model: str) -> dict[str, Any]:
+    app, name = model.split(".")
+
+    def allowed(request: HttpRequest) -> bool:
+        return request.user.has_perm(f"{app}.view_{name}")
+
+    link = reverse_lazy(f"admin:{app}_{name}_changelist")
+    return {"title": title, "icon": icon, "link": link, "permission": allowed}
+
+
+def _static(name: str) -> Callable[[HttpRequest], str]:
+    return lambda request: f"/static/{name}"
+
+
+UNFOLD = {
+    "SITE_TITLE": "SerenLab",
+    "SITE_HEADER": "SerenLab",
+    "SITE_SYMBOL": "explore",
+    "SITE_URL": None,
+    "SHOW_HISTORY": False,
+    "STYLES": [_static("jobs/pages.css")],
+    "SCRIPTS": [_static("jobs/pages.js")],
+    "SIDEBAR": {
+        "navigation": [
+            {"items": [_entry("Jobs", "pending_actions", "jobs.job")]},
+        ]
+    },
+}

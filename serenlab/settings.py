@@ -1,0 +1,135 @@
+"""One settings file for laptops and servers. docs/deployment.md lists the variables it reads."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+
+from serenlab.home import open_home, secret_key
+from serenlab.navigation import UNFOLD  # noqa: F401
+
+django_stubs_ext.monkeypatch()
+
+SERENLAB_HOME = open_home()
+SERENLAB_URL = (os.environ.get("SERENLAB_URL") or "http://127.0.0.1:8000").rstrip("/")
+SERENLAB_INBOX = Path(os.environ.get("SERENLAB_INBOX") or SERENLAB_HOME / "inbox")
+MAX_UPLOAD_BYTES = 200 * 2**20
+JOB_STALE_SECONDS = float(os.environ.get("SERENLAB_JOB_STALE_SECONDS") or 60)
+TICK_SECONDS = float(os.environ.get("SERENLAB_TICK_SECONDS") or 10)
+
+DEBUG = False
+SECRET_KEY = os.environ.get("SERENLAB_SECRET_KEY") or secret_key(SERENLAB_HOME)
+ALLOWED_HOSTS = [urlsplit(SERENLAB_URL).hostname or "", "127.0.0.1", "localhost", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [SERENLAB_URL]
+
+# SerenLab speaks plain HTTP, so an HTTPS address means that a proxy stands in front of it.
+BEHIND_PROXY = SERENLAB_URL.startswith("https://")
+if BEHIND_PROXY:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = ["^health/$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+INSTALLED_APPS = [
+    "serenlab",
+    "modeling",
+    "labeling",
+    "urcw",
+    "jobs",
+    "unfold",
+    # The URLs load the admin modules, so that commands and workers do not pay for them.
+    "django.contrib.admin.apps.SimpleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "serenlab.urls"
+_PACKAGE = Path(__file__).parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel carries the templates inside the package; a checkout keeps them beside it.
+        "DIRS": [_PACKAGE / "templates", _PACKAGE.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+DATABASES: dict[str, Any]
+if os.environ.get("DATABASE_URL"):
+    DATABASES = {"default": dj_database_url.config(conn_max_age=600, conn_health_checks=True)}
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": SERENLAB_HOME / "serenlab.sqlite3",
+            "CONN_MAX_AGE": 600,
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 30,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;",
+            },
+        }
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+STORAGES: dict[str, Any] = {
+    "default": {
+        "BACKEND": "django.core.files.storage.FileSystemStorage",
+        "OPTIONS": {"location": SERENLAB_HOME / "files"},
+    },
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+if bucket := os.environ.get("SERENLAB_S3_BUCKET"):
+    STORAGES["default"] = {
+        "BACKEND": "storages.backends.s3.S3Storage",
+        "OPTIONS": {"bucket_name": bucket, "endpoint_url": os.environ.get("SERENLAB_S3_ENDPOINT")},
+    }
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+CELERY_BROKER_URL = os.environ.get("REDIS_URL") or f"sqla+sqlite:///{SERENLAB_HOME}/broker.sqlite3"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        app: {"level": os.environ.get("SERENLAB_LOG_LEVEL") or "WARNING"}
+        for app in ("serenlab", "modeling", "labeling", "urcw", "jobs")
+    },
+}
