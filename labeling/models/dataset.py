@@ -44,3 +44,7 @@ class Dataset(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version}"
+
+    @property
+    def withdrawn(self) -> bool:
+        return bool(self.checksum) and not self.ready

@@ -1,0 +1,160 @@
+"""A batch, and the state of each distinct text in it."""
+
+import secrets
+
+from django.conf import settings
+from django.db import models
+from django.db.models import F, Q
+
+from labeling.models.study import Study
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(18)
+
+
+class Batch(models.Model):
+    class State(models.TextChoices):
+        DRAFT = "draft"
+        OPEN = "open"
+        PAUSED = "paused"
+        CLOSED = "closed"
+
+    class Rule(models.TextChoices):
+        TIEBREAK = "tiebreak", "Two votes and a tie-break"
+        ADAPTIVE = "adaptive", "Adaptive"
+
+    name = models.CharField(max_length=100, unique=True)
+    study = models.ForeignKey(Study, models.PROTECT, related_name="batches")
+    mining = models.ForeignKey("urcw.Mining", models.PROTECT, related_name="batches")
+    # Names the batch in the address that a marketplace sends workers to.
+    key = models.CharField(max_length=40, unique=True, default=new_token)
+    state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
+    state_reason = models.TextField(blank=True)
+    simulated = models.BooleanField(default=False)
+    pilot = models.BooleanField(default=False)
+    seed = models.BigIntegerField(default=0)
+    # The study's wording, frozen on publishing: see labeling.core.wording.
+    wording = models.JSONField(default=dict)
+
+    provider = models.CharField(max_length=20, default="pool")
+    provider_options = models.JSONField(default=dict)
+    reward_cents = models.PositiveIntegerField()
+    fee_cents = models.PositiveIntegerField(default=0)
+    currency = models.CharField(max_length=3)
+    # A cap of the batch's own, within the study's budget. A simulated batch has only this one.
+    budget_cents = models.PositiveBigIntegerField(null=True, blank=True)
+    committed_cents = models.PositiveBigIntegerField(default=0)
+
+    reviews_per_hit = models.PositiveSmallIntegerField(default=5)
+    expected_seconds = models.PositiveIntegerField()
+    lease_minutes = models.PositiveIntegerField(default=30)
+    quiz = models.BooleanField(default=True)
+    gold = models.BooleanField(default=False)
+
+    rule = models.CharField(max_length=10, choices=Rule, default=Rule.TIEBREAK)
+    certainty = models.FloatField(default=0.95)
+    max_votes = models.PositiveSmallIntegerField(default=7)
+    ranked = models.BooleanField(default=False)
+    random_share = models.FloatField(default=0.1)
+    wanted_positives = models.PositiveIntegerField(null=True, blank=True)
+    # Labelled texts from which the ranker starts: [[text, label], ...].
+    examples = models.JSONField(default=list)
+    # What labeling.steering has learnt so far.
+    steering = models.JSONField(default=dict)
+
+    size = models.PositiveIntegerField("reviews", default=0)
+    labelled = models.PositiveIntegerField(default=0)
+    positive = models.PositiveIntegerField(default=0)
+
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+    created_at = models.DateTimeField("created", auto_now_add=True)
+    published_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name_plural = "batches"
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def hit_cents(self) -> int:
+        """What one HIT costs, with fees."""
+        return self.reward_cents + self.fee_cents
+
+    @property
+    def complete(self) -> bool:
+        return self.labelled == self.size
+
+    @property
+    def status(self) -> str:
+        return "done" if self.complete and self.state != self.State.CLOSED else self.state
+
+
+class Review(models.Model):
+    """One distinct text in a batch. Its text lies in `candidate`, to keep this row small."""
+
+    class Origin(models.TextChoices):
+        AGREEMENT = "agreement"
+        TIEBREAK = "tiebreak", "Tie-break"
+        ADAPTIVE = "adaptive", "Adaptive rule"
+        RESEARCHER = "researcher"
+
+    class Chosen(models.TextChoices):
+        RANDOM = "random"
+        RANKED = "ranked"
+
+    class Tier(models.IntegerChoices):
+        DISPUTED = 0
+        STARTED = 1
+        FRESH = 2
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="reviews", db_index=False)
+    candidate = models.ForeignKey("urcw.Candidate", models.PROTECT, related_name="+")
+    text_hash = models.CharField(max_length=64)
+    # The study, while this text may not be drawn again in it. Null in pilots and simulations.
+    taken_in = models.ForeignKey(Study, models.CASCADE, null=True, related_name="+", db_index=False)
+    # Positions in the mining's list of keywords, such as "0,3".
+    found_by = models.CharField(max_length=800)
+
+    # Workers get the lowest tier first, and within it the lowest priority.
+    tier = models.PositiveSmallIntegerField(choices=Tier, default=Tier.FRESH)
+    priority = models.FloatField()
+    score = models.FloatField(null=True)
+    chosen = models.CharField(max_length=6, choices=Chosen, default=Chosen.RANDOM)
+
+    # The rule's open slots, and how many HITs hold one.
+    wanted = models.PositiveSmallIntegerField()
+    held = models.PositiveSmallIntegerField(default=0)
+    # Judgements of any standing; those that count; the yeses among these, and in the first two.
+    seen = models.PositiveIntegerField(default=0)
+    votes = models.PositiveSmallIntegerField(default=0)
+    yeses = models.PositiveSmallIntegerField(default=0)
+    first_yeses = models.PositiveSmallIntegerField(null=True)
+    flags = models.PositiveIntegerField(default=0)
+
+    override = models.BooleanField(null=True)
+    label = models.BooleanField(null=True)
+    origin = models.CharField(max_length=10, choices=Origin, blank=True)
+    probability = models.FloatField(null=True)
+    # Unix time in whole minutes, which both databases group quickly.
+    labelled_minute = models.IntegerField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["batch", "text_hash"], name="one_review_per_text"),
+            models.UniqueConstraint(fields=["taken_in", "text_hash"], name="judged_once_per_study"),
+        ]
+        indexes = [
+            models.Index(
+                fields=["batch", "tier", "priority"],
+                condition=Q(wanted__gt=F("held")),
+                name="review_with_free_slot",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Review {self.pk}"

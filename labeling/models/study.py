@@ -1,0 +1,123 @@
+"""A study: what workers are asked, how they are checked, and what may be spent."""
+
+from django.db import models
+
+
+class Study(models.Model):
+    """Its row is also the lock under which the engine changes anything within it."""
+
+    class Currency(models.TextChoices):
+        USD = "USD", "US dollars"
+        GBP = "GBP", "Pounds sterling"
+        EUR = "EUR", "Euros"
+
+    name = models.CharField(max_length=100, unique=True)
+    title = models.CharField(
+        "title for workers", max_length=120, help_text="Heads each page, and marketplace listings."
+    )
+    question = models.CharField(max_length=300, help_text="Asked of each review: yes or no.")
+    instructions = models.TextField(help_text="Plain text. An empty line starts a paragraph.")
+    consent = models.TextField(
+        "consent text", help_text="After a change, workers agree again for batches published later."
+    )
+    consent_version = models.PositiveIntegerField(default=1)
+    contact = models.CharField(
+        max_length=300, blank=True, help_text="Who workers can write to. Shown on every page."
+    )
+    protocol = models.CharField(
+        "protocol number", max_length=100, blank=True, help_text="From your review board."
+    )
+
+    currency = models.CharField(max_length=3, choices=Currency, default=Currency.USD)
+    budget_cents = models.PositiveBigIntegerField(default=100_00)
+    # Spent or reserved by the study's real batches.
+    committed_cents = models.PositiveBigIntegerField(default=0)
+
+    quiz_pass_percent = models.PositiveSmallIntegerField("quiz pass mark (%)", default=75)
+    max_hits = models.PositiveIntegerField(
+        "HITs per worker", default=100, help_text="The most one person may do. 0 means no cap."
+    )
+    block_after = models.PositiveSmallIntegerField(
+        "failures before blocking",
+        default=2,
+        help_text="Blocks a worker who has failed this many HITs, if that is over a quarter of "
+        "their work, or who has missed more gold reviews than this and over a third of those "
+        "shown. 0 never blocks.",
+    )
+    min_seconds = models.PositiveSmallIntegerField(
+        "least seconds per review",
+        default=4,
+        help_text="A faster HIT is flagged for you to look at. It still counts and is paid.",
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name_plural = "studies"
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def left_cents(self) -> int:
+        return max(self.budget_cents - self.committed_cents, 0)
+
+
+class Example(models.Model):
+    """A review with its right answer, shown with the instructions."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="examples")
+    text = models.TextField("review")
+    answer = models.BooleanField("the answer is yes", default=False)
+    explanation = models.TextField()
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.text[:60]
+
+
+class Question(models.Model):
+    """A multiple-choice question for the entry quiz, or for the checks at the end of a HIT."""
+
+    class Kind(models.TextChoices):
+        QUIZ = "quiz", "Entry quiz"
+        CHECK = "check", "Quality check"
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="questions")
+    kind = models.CharField(max_length=5, choices=Kind)
+    prompt = models.TextField("question")
+    right = models.CharField("right answer", max_length=500)
+    wrong = models.TextField("wrong answers", help_text="One on each line.")
+    explanation = models.TextField(blank=True, help_text="Shown after a wrong answer in the quiz.")
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.prompt[:60]
+
+    @property
+    def options(self) -> list[str]:
+        """The right answer first."""
+        return [self.right, *filter(None, map(str.strip, self.wrong.splitlines()))]
+
+
+class Gold(models.Model):
+    """A review with a known answer, hidden among the others to measure a worker."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="gold")
+    text = models.TextField("review")
+    text_hash = models.CharField(max_length=64)
+    spans = models.JSONField(default=list)
+    answer = models.BooleanField("the answer is yes", default=False)
+    # A gold review that has been shown is retired, never deleted.
+    active = models.BooleanField(default=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["study", "text_hash"], name="one_gold_text")]
+
+    def __str__(self) -> str:
+        return self.text[:60]
