@@ -5,7 +5,7 @@ from django.shortcuts import redirect
 
 from jobs.models import Job
 from jobs.pages import Pages, admin_url, page
-from jobs.services import cancel_job, silent_queues
+from jobs.services import cancel_job, silent_services
 
 
 @admin.register(Job)
@@ -21,7 +21,7 @@ class JobAdmin(Pages):
         subject_url = admin_url(job.subject) if job.subject else None
         if subject_url and job.state == Job.State.DONE and "follow" in request.GET:
             return redirect(subject_url)
-        stalled = job.state == Job.State.QUEUED and job.queue in silent_queues()
+        stalled = job.state == Job.State.QUEUED and job.queue in silent_services()
         return self.render(request, "jobs/job.html", job, subject_url=subject_url, stalled=stalled)
 
     @page("change", post=True)

@@ -20,9 +20,24 @@ from jobs.runner import run_here
 from jobs.services import enqueue
 
 
+@contextmanager
+def _migration_lock() -> Iterator[None]:
+    if connection.vendor == "postgresql":
+        # Machines that share the database may share no disk.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_lock(hashtext('serenlab migrate'))")
+            try:
+                yield
+            finally:
+                cursor.execute("SELECT pg_advisory_unlock_all()")
+    else:
+        with (settings.SERENLAB_HOME / "migrate.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+
 def migrate_if_needed() -> None:
-    with (settings.SERENLAB_HOME / "migrate.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _migration_lock():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, skip_checks=True)

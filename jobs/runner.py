@@ -8,7 +8,7 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 
 from jobs.errors import Cancelled, UserError
+from jobs.logs import about
 from jobs.models import Job
 from jobs.progress import Progress, silent
 from jobs.registry import Result, Task, find_task
@@ -31,6 +32,11 @@ MAX_CRASHES = 5
 shutting_down = threading.Event()
 
 
+def _storable(text: str) -> str:
+    """Messages quote users' files, which may hold characters that a database refuses."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
 class Attempt:
     """What a task sees of its job."""
 
@@ -38,27 +44,33 @@ class Attempt:
         self.job = job
         self.mine = Job.objects.filter(pk=job.pk, attempt=job.attempt, state=Job.State.RUNNING)
         self._watcher = watcher
-        self._on_worker = on_worker
+        self.on_worker = on_worker
         self._report: dict[str, Any] = {}
         self._must_stop = False
+        self._scratch = scratch_folder(job.pk) / str(job.attempt)
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
-        self._report = {"done": done, "total": total, "message": message}
-        self._watcher(done, total, message)
+        self._report = {"done": done, "total": total, "message": _storable(message)}
+        try:
+            self._watcher(done, total, message)
+        except Cancelled:
+            self._must_stop = True
         if self._must_stop or shutting_down.is_set():
             raise Cancelled
 
     def log(self, text: str) -> None:
-        logger.info("job %s: %s", self.job.pk, text)
-        self.mine.update(log=Concat(F("log"), Value(text + "\n")))
+        logger.info("%s", text)
+        self.mine.update(log=Concat(F("log"), Value(_storable(text) + "\n")))
 
     @cached_property
     def scratch(self) -> Path:
         """An empty folder on the data disk, removed when the job ends."""
-        folder = scratch_folder(self.job.pk) / str(self.job.attempt)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        return folder
+        self.drop_scratch()
+        self._scratch.mkdir(parents=True)
+        return self._scratch
+
+    def drop_scratch(self) -> None:
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
     @contextmanager
     def commit(self) -> Iterator[None]:
@@ -80,16 +92,16 @@ class Attempt:
         parts = Job.objects.filter(pk__in=ids)
 
         while True:
-            if failed := parts.filter(state__in=[Job.State.FAILED, Job.State.CANCELLED]).first():
-                raise UserError(failed.error or "A part of this job was cancelled.")
             finished = parts.filter(state=Job.State.DONE).count()
             self.progress(finished, len(ids), message)
+            if failed := parts.filter(state__in=[Job.State.FAILED, Job.State.CANCELLED]).first():
+                raise UserError(failed.error or "A part of this job was cancelled.")
             if finished == len(set(ids)):
                 results = dict(parts.values_list("pk", "result"))
                 return [results[pk] for pk in ids]
             if part := parts.filter(claimable()).order_by("pk").first():
                 relay = self._relay(finished, len(ids), message)
-                run_attempt(part.pk, relay, on_worker=self._on_worker)
+                run_attempt(part.pk, relay, on_worker=self.on_worker)
             else:
                 time.sleep(0.2)
 
@@ -108,7 +120,7 @@ class Attempt:
                         "args": args,
                     },
                 )
-                if created and self._on_worker and number > 1:
+                if created and self.on_worker and number > 1:
                     enqueue(part)
                 ids.append(part.pk)
         return ids
@@ -121,20 +133,25 @@ class Attempt:
 
     @contextmanager
     def heartbeat(self) -> Iterator[None]:
-        ended = threading.Event()
         # Inside a caller's transaction, no other connection can see the row to beat for.
-        if not connection.in_atomic_block:
-            threading.Thread(target=self._beat, args=[ended], daemon=True).start()
+        if connection.in_atomic_block:
+            yield
+            return
+        ended = threading.Event()
+        beater = threading.Thread(target=self._beat, args=[ended], daemon=True)
+        beater.start()
         try:
             yield
         finally:
             ended.set()
+            beater.join()
 
     def _beat(self, ended: threading.Event) -> None:
         while not ended.wait(0.5):
             try:
                 wanted = self.mine.filter(cancel_requested=False)
-                self._must_stop = not wanted.update(heartbeat_at=timezone.now(), **self._report)
+                if not wanted.update(heartbeat_at=timezone.now(), **self._report):
+                    self._must_stop = True
             except DatabaseError:
                 connection.close()
         connection.close()
@@ -153,14 +170,14 @@ def _claim(job_id: int) -> Job | None:
         return Job.objects.get(pk=job_id) if won else None
 
 
-def _explain(error: Exception, job: Job) -> str:
+def _explain(error: Exception) -> str:
     if isinstance(error, UserError):
         return str(error)
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Free some space and start this again."
     if isinstance(error, MemoryError):
         return "The machine ran out of memory."
-    logger.error("job %s (%s) failed", job.pk, job.title, exc_info=error)
+    logger.error("the job failed", exc_info=error)
     return f"Unexpected {type(error).__name__}: {error}"
 
 
@@ -171,31 +188,45 @@ def run_attempt(job_id: int, watcher: Progress = silent, *, on_worker: bool = Fa
         return
     logger.info("job %s (%s) attempt %s", job.pk, job.title, job.attempt)
     attempt = Attempt(job, watcher, on_worker=on_worker)
+    with about(f"job {job.pk}"):
+        _see_through(attempt)
+
+
+def _see_through(attempt: Attempt) -> None:
+    job, on_worker = attempt.job, attempt.on_worker
     try:
-        if job.cancel_requested:
-            raise Cancelled
-        if job.crashes >= MAX_CRASHES:
-            raise UserError(f"Its process died {job.crashes} times. It may need more memory.")
-        with attempt.heartbeat():
-            result = find_task(job.task).function(attempt, **job.args)
+        end_job(attempt.mine, Job.State.DONE, result=_work(attempt))
     except Cancelled:
-        if shutting_down.is_set():
-            attempt.mine.update(state=Job.State.QUEUED)
+        # Another worker takes over after a shutdown. A part's fate is its parent's to decide.
+        hand_back = shutting_down.is_set() or job.parent_id is not None
+        if hand_back and attempt.mine.filter(cancel_requested=False).update(state=Job.State.QUEUED):
+            if on_worker:
+                enqueue(job)
         else:
             end_job(attempt.mine, Job.State.CANCELLED)
     except KeyboardInterrupt:
         end_job(attempt.mine, Job.State.CANCELLED)
         raise
     except Exception as error:
+        # First, because on a full disk the database needs the room to record the failure.
+        attempt.drop_scratch()
         if on_worker and isinstance(error, OperationalError | InterfaceError):
             # The database is away. The heartbeat has stopped, so the sweep will bring the job back.
-            logger.warning("job %s lost the database: %s", job.pk, error)
-            with suppress(DatabaseError):
-                connection.close()
             raise
-        end_job(attempt.mine, Job.State.FAILED, error=_explain(error, job))
-    else:
-        end_job(attempt.mine, Job.State.DONE, result=result)
+        end_job(attempt.mine, Job.State.FAILED, error=_storable(_explain(error)))
+
+
+def _work(attempt: Attempt) -> Result:
+    job = attempt.job
+    if job.cancel_requested:
+        raise Cancelled
+    if job.crashes >= MAX_CRASHES:
+        raise UserError(
+            f"This job was interrupted {job.crashes} times. Check that the machine has enough "
+            "memory and disk space, then start it again."
+        )
+    with attempt.heartbeat():
+        return find_task(job.task).function(attempt, **job.args)
 
 
 def run_here(job: Job, watcher: Progress = silent) -> Result:

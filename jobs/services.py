@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
@@ -16,6 +16,8 @@ from jobs.models import Job, Queue, QueueBeat
 from jobs.registry import Task, find_task
 
 logger = logging.getLogger(__name__)
+
+SERVICES = [*Queue.values, "scheduler"]
 
 
 def create_job(
@@ -69,6 +71,18 @@ def scratch_folder(job_id: int) -> Path:
     return settings.SERENLAB_HOME / "scratch" / str(job_id)
 
 
+def _undo(job: Job) -> None:
+    try:
+        with transaction.atomic():
+            if undo := find_task(job.task).undo:
+                undo(**job.args)
+    except (InterfaceError, OperationalError):
+        raise
+    except Exception:
+        # A job that could not end would be tried again for ever.
+        logger.exception("job %s could not remove what it had made", job.pk)
+
+
 def end_job(jobs: QuerySet[Job], state: Job.State, **fields: Any) -> bool:
     """End the job that `jobs` still selects. Unless it is done, undo its work in the same step."""
     with transaction.atomic():
@@ -79,10 +93,9 @@ def end_job(jobs: QuerySet[Job], state: Job.State, **fields: Any) -> bool:
         if state != Job.State.DONE:
             for child in job.children.filter(state__in=Job.ACTIVE):
                 end_job(Job.objects.filter(pk=child.pk, state__in=Job.ACTIVE), Job.State.CANCELLED)
-            if undo := find_task(job.task).undo:
-                undo(**job.args)
+            _undo(job)
     shutil.rmtree(scratch_folder(job.pk), ignore_errors=True)
-    logger.info("job %s (%s) %s", job.pk, job.title, state)
+    logger.info("job %s (%s) is %s", job.pk, job.title, state)
     return True
 
 
@@ -104,12 +117,18 @@ def sweep() -> int:
     return len(lost)
 
 
-def note_alive(queue: str) -> None:
-    QueueBeat.objects.update_or_create(queue=queue, defaults={"seen_at": timezone.now()})
+def note_alive(service: str) -> None:
+    """Record that a queue's worker, or the scheduler, is running."""
+    QueueBeat.objects.bulk_create(
+        [QueueBeat(queue=service, seen_at=timezone.now())],
+        update_conflicts=True,
+        unique_fields=["queue"],
+        update_fields=["seen_at"],
+    )
 
 
-def silent_queues() -> list[str]:
-    """The queues whose worker has shown no life for a minute."""
+def silent_services() -> list[str]:
+    """Those of the queues' workers and the scheduler that have shown no life for a minute."""
     recent = QueueBeat.objects.filter(seen_at__gte=timezone.now() - timedelta(minutes=1))
     alive = set(recent.values_list("queue", flat=True))
-    return [queue for queue in Queue.values if queue not in alive]
+    return [service for service in SERVICES if service not in alive]

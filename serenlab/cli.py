@@ -1,8 +1,8 @@
 """The `serenlab` command: Django's `manage.py`, with a data folder that prepares itself."""
 
 import os
+import signal
 import sys
-from importlib.metadata import version
 
 HELP = """\
 usage: serenlab COMMAND [options]      (serenlab COMMAND --help explains each)
@@ -34,6 +34,7 @@ Train
 Operate
   doctor            check the database, broker, workers, disk, GPU and providers
   backup, restore   save a live installation to one file, and bring it back
+  web, worker, scheduler   the parts of `serve`, to run one by one
 
 Data lives in SERENLAB_HOME (default: ~/.serenlab). Django's own commands work too.
 """
@@ -45,10 +46,16 @@ def main() -> None:
         sys.stdout.write(HELP)
         return
     if arguments == ["--version"]:
+        from importlib.metadata import version
+
         print(version("serenlab"))
         return
 
     from django.core.management import execute_from_command_line
 
+    # A closed terminal or a plain `kill` cancels a command as cleanly as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "serenlab.settings")
     execute_from_command_line(["serenlab", *arguments])

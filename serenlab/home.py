@@ -1,6 +1,7 @@
 """The data folder, which settings need before Django starts."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -25,3 +26,18 @@ def secret_key(home: Path) -> str:
             draft.flush()
             os.link(draft.name, path)
     return path.read_text()
+
+
+def remember_url(home: Path, url: str) -> None:
+    """Note where the site is served, for the links that commands in other terminals print."""
+    with suppress(OSError):
+        (home / "url").write_text(url)
+
+
+def site_url(home: Path) -> str:
+    note = home / "url"
+    url = os.environ.get("SERENLAB_URL") or (note.exists() and note.read_text())
+    url = (url or "http://127.0.0.1:8000").rstrip("/")
+    if not re.fullmatch(r"https?://[^/\s]+", url):
+        raise SystemExit(f"SERENLAB_URL must look like https://lab.example.org, not {url!r}.")
+    return url

@@ -31,7 +31,13 @@ UNFOLD = {
     "SCRIPTS": [_static("jobs/pages.js")],
     "SIDEBAR": {
         "navigation": [
-            {"items": [_entry("Jobs", "pending_actions", "jobs.job")]},
+            {
+                "separator": True,
+                "items": [
+                    _entry("Jobs", "pending_actions", "jobs.job"),
+                    _entry("People", "manage_accounts", "auth.user"),
+                ],
+            },
         ]
     },
 }

@@ -8,21 +8,33 @@ from urllib.parse import urlsplit
 import dj_database_url
 import django_stubs_ext
 
-from serenlab.home import open_home, secret_key
+from serenlab.home import open_home, secret_key, site_url
 from serenlab.navigation import UNFOLD  # noqa: F401
 
 django_stubs_ext.monkeypatch()
 
+
+def _number(name: str, default: float) -> float:
+    try:
+        return float(os.environ.get(name) or default)
+    except ValueError:
+        raise SystemExit(f"{name} must be a number, not {os.environ[name]!r}.") from None
+
+
 SERENLAB_HOME = open_home()
-SERENLAB_URL = (os.environ.get("SERENLAB_URL") or "http://127.0.0.1:8000").rstrip("/")
+SERENLAB_URL = site_url(SERENLAB_HOME)
 SERENLAB_INBOX = Path(os.environ.get("SERENLAB_INBOX") or SERENLAB_HOME / "inbox")
 MAX_UPLOAD_BYTES = 200 * 2**20
-JOB_STALE_SECONDS = float(os.environ.get("SERENLAB_JOB_STALE_SECONDS") or 60)
-TICK_SECONDS = float(os.environ.get("SERENLAB_TICK_SECONDS") or 10)
+JOB_STALE_SECONDS = _number("SERENLAB_JOB_STALE_SECONDS", 60)
+TICK_SECONDS = _number("SERENLAB_TICK_SECONDS", 10)
+WEB_PROCESSES = int(_number("SERENLAB_WEB_PROCESSES", 2))
+WEB_THREADS = int(_number("SERENLAB_WEB_THREADS", 4))
+WORK_REQUESTS_PER_MINUTE = _number("SERENLAB_WORK_REQUESTS_PER_MINUTE", 3000)
 
 DEBUG = False
 SECRET_KEY = os.environ.get("SERENLAB_SECRET_KEY") or secret_key(SERENLAB_HOME)
 ALLOWED_HOSTS = [urlsplit(SERENLAB_URL).hostname or "", "127.0.0.1", "localhost", "[::1]"]
+ALLOWED_HOSTS += os.environ.get("SERENLAB_ALLOWED_HOSTS", "").replace(",", " ").split()
 CSRF_TRUSTED_ORIGINS = [SERENLAB_URL]
 
 # SerenLab speaks plain HTTP, so an HTTPS address means that a proxy stands in front of it.
@@ -34,12 +46,9 @@ if BEHIND_PROXY:
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
+OWN_APPS = ["serenlab", "modeling", "labeling", "urcw", "jobs"]
 INSTALLED_APPS = [
-    "serenlab",
-    "modeling",
-    "labeling",
-    "urcw",
-    "jobs",
+    *OWN_APPS,
     "unfold",
     # The URLs load the admin modules, so that commands and workers do not pay for them.
     "django.contrib.admin.apps.SimpleAdminConfig",
@@ -52,13 +61,15 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "serenlab.middleware.worker_pages",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "serenlab.middleware.size_limits",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "serenlab.urls"
 _PACKAGE = Path(__file__).parent
@@ -78,22 +89,22 @@ TEMPLATES = [
     }
 ]
 
-DATABASES: dict[str, Any]
+_database: dict[str, Any] = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": SERENLAB_HOME / "serenlab.sqlite3",
+}
 if os.environ.get("DATABASE_URL"):
-    DATABASES = {"default": dj_database_url.config(conn_max_age=600, conn_health_checks=True)}
-else:
-    DATABASES = {
-        "default": {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": SERENLAB_HOME / "serenlab.sqlite3",
-            "CONN_MAX_AGE": 600,
-            "OPTIONS": {
-                "transaction_mode": "IMMEDIATE",
-                "timeout": 30,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;",
-            },
-        }
+    _database = dict(dj_database_url.config(conn_health_checks=True))
+_database["CONN_MAX_AGE"] = 600
+if "sqlite" in _database["ENGINE"]:
+    _database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;",
     }
+else:
+    _database["OPTIONS"] = {"connect_timeout": 5} | _database.get("OPTIONS", {})
+DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 STORAGES: dict[str, Any] = {
@@ -111,6 +122,7 @@ if bucket := os.environ.get("SERENLAB_S3_BUCKET"):
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
+AUTHENTICATION_BACKENDS = ["serenlab.accounts.RoleBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
@@ -120,16 +132,17 @@ LOGIN_REDIRECT_URL = "admin:index"
 USE_I18N = False
 TIME_ZONE = "UTC"
 
-CELERY_BROKER_URL = os.environ.get("REDIS_URL") or f"sqla+sqlite:///{SERENLAB_HOME}/broker.sqlite3"
+REDIS_URL = os.environ.get("REDIS_URL", "")
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {"plain": {"()": "jobs.logs.Formatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        app: {"level": os.environ.get("SERENLAB_LOG_LEVEL") or "WARNING"}
-        for app in ("serenlab", "modeling", "labeling", "urcw", "jobs")
+        **{app: {"level": os.environ.get("SERENLAB_LOG_LEVEL") or "WARNING"} for app in OWN_APPS},
+        # Its warnings quote every mistyped address, and those are often workers' links.
+        "django.request": {"level": "ERROR"},
     },
 }

@@ -5,6 +5,13 @@ import shutil
 
 import pytest
 from django.core.management import call_command
+from django.db import connection
+from django.test import Client
+
+from tests.servers import Lab, Postgres, Redis, Site
+
+PASSWORD = "a long test password"
+QUICK = {"SERENLAB_TICK_SECONDS": 1, "OMP_NUM_THREADS": 1}
 
 
 def require(found, what):
@@ -49,3 +56,57 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=path)
         yield browser
         browser.close()
+
+
+@pytest.fixture
+def client_as(db):
+    """`client_as("viewer")` is a test client signed in with that role; `.user` is its account."""
+    from django.contrib.auth.models import User
+
+    from serenlab.accounts import add_user
+
+    def sign_in(role):
+        client = Client()
+        client.user = User.objects.filter(username=role).first() or add_user(role, role, PASSWORD)
+        client.force_login(client.user)
+        return client
+
+    return sign_in
+
+
+@pytest.fixture
+def test_database_url(transactional_db):
+    """The address of this test's database, for other processes."""
+    name = connection.settings_dict["NAME"]
+    if connection.vendor == "sqlite":
+        return f"sqlite:///{name}"
+    return f"{os.environ['TEST_DATABASE_URL'].rpartition('/')[0]}/{name}"
+
+
+@pytest.fixture
+def lab(home, test_database_url):
+    """Runs commands in processes of their own, on this test's database and data folder."""
+    return Lab(home, DATABASE_URL=test_database_url, **QUICK)
+
+
+@pytest.fixture
+def site(home, test_database_url, settings):
+    """The real `serenlab serve`, on this test's database and data folder."""
+    with Site(home, DATABASE_URL=test_database_url, **QUICK) as site:
+        settings.SERENLAB_URL = site.url
+        yield site
+    print(site.log)
+
+
+@pytest.fixture
+def postgres():
+    require(Postgres.programs(), "PostgreSQL")
+    with Postgres(fsync="off") as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    require(shutil.which("redis-server"), "Redis")
+    with Redis() as server:
+        yield server

@@ -1,0 +1,82 @@
+"""The People page, on which an owner gives out accounts and roles."""
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.auth import admin as _raw_editors  # noqa: F401
+from django.contrib.auth.models import Group, User
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+
+from jobs.errors import UserError
+from jobs.pages import Pages, page
+from serenlab import accounts
+from serenlab.accounts import Role
+
+# Django registers editors of raw permissions, which roles replace.
+admin.site.unregister([User, Group])
+
+
+def _role_field() -> forms.ChoiceField:
+    return forms.ChoiceField(choices=Role, initial=Role.RESEARCHER, widget=forms.RadioSelect)
+
+
+class NewUserForm(forms.Form):
+    name = forms.CharField(label="Username", max_length=150, help_text="An email address will do.")
+    role = _role_field()
+
+
+class RoleForm(forms.Form):
+    role = _role_field()
+    active = forms.BooleanField(label="May sign in", required=False)
+
+
+@admin.register(User)
+class UserAdmin(Pages):
+    list_display = ["username", "role", "may_sign_in", "last_login"]
+    ordering = ["username"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("groups")
+
+    def role(self, user: User) -> str | None:
+        return accounts.role_of(user)
+
+    @admin.display(boolean=True, ordering="is_active")
+    def may_sign_in(self, user: User) -> bool:
+        return user.is_active
+
+    def add(self, request: HttpRequest) -> HttpResponseBase | None:
+        def create(form: NewUserForm) -> HttpResponse:
+            password = accounts.new_password()
+            user = accounts.add_user(password=password, **form.cleaned_data)
+            return self._show_password(request, user, password)
+
+        intro = "For colleagues. Crowd workers need no account."
+        return self.form_page(
+            request, NewUserForm, create, title="Add a person", submit="Add", intro=intro
+        )
+
+    def detail(self, request: HttpRequest, user: User) -> HttpResponseBase | None:
+        form = RoleForm(initial={"role": accounts.role_of(user), "active": user.is_active})
+        return self.render(request, "accounts/user.html", user, form=form)
+
+    @page("change", post=True)
+    def set_role(self, request: HttpRequest, user: User) -> HttpResponse | None:
+        form = RoleForm(request.POST)
+        if not form.is_valid():
+            raise UserError("Choose a role.")
+        accounts.set_role(user, **form.cleaned_data)
+        messages.success(request, f"Saved {user}.")
+        return redirect("admin:index") if user == request.user else None
+
+    @page("change", post=True)
+    def reset_password(self, request: HttpRequest, user: User) -> HttpResponse:
+        password = accounts.new_password()
+        accounts.set_password(user, password)
+        return self._show_password(request, user, password)
+
+    def _show_password(self, request: HttpRequest, user: User, password: str) -> TemplateResponse:
+        return self.render(request, "accounts/password.html", user, password=password)

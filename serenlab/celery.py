@@ -1,0 +1,109 @@
+"""What the Celery workers run, and what the scheduler sends them."""
+
+import logging
+import threading
+import time
+from importlib.util import find_spec
+from typing import Any
+
+from celery import signals
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import close_old_connections, connection
+from django.utils.module_loading import import_string
+
+from jobs.broker import app
+from jobs.runner import run_attempt, shutting_down
+from jobs.services import note_alive, sweep
+
+logger = logging.getLogger(__name__)
+
+# The functions that the control queue calls again and again, and the seconds between calls.
+ROUTINES = {
+    "jobs.services.sweep": settings.TICK_SECONDS,
+    "labeling.tick.tick": settings.TICK_SECONDS,
+    "labeling.providers.sync.sync_all": settings.TICK_SECONDS,
+    "jobs.broker.forget_delivered": 600,
+}
+
+
+def _exists(name: str) -> bool:
+    try:
+        return find_spec(name.rpartition(".")[0]) is not None
+    except ModuleNotFoundError:
+        return False
+
+
+@app.task(name="jobs.run")
+def run_job(job_id: int) -> None:
+    run_attempt(job_id, on_worker=True)
+
+
+@app.task(name="serenlab.routine")
+def run_routine(name: str) -> None:
+    note_alive("scheduler")
+    if name in ROUTINES and _exists(name):
+        import_string(name)()
+
+
+# Messages expire, so that a worker that was away does not return to a backlog of ticks.
+app.conf.beat_schedule = {
+    name: {
+        "task": run_routine.name,
+        "args": [name],
+        "schedule": seconds,
+        "options": {"expires": 3 * seconds, "shadow": name},
+    }
+    for name, seconds in ROUTINES.items()
+}
+
+
+@signals.setup_logging.connect
+def _keep_django_logging(**_: Any) -> None:
+    """Celery replaces the log handlers unless this signal has a receiver."""
+
+
+@signals.task_prerun.connect
+def _drop_dead_connections(**_: Any) -> None:
+    close_old_connections()
+
+
+@signals.worker_ready.connect
+def _resume_lost_jobs(**_: Any) -> None:
+    sweep()
+
+
+@signals.worker_shutting_down.connect
+def _hand_back_the_job(**_: Any) -> None:
+    shutting_down.set()
+
+
+def _show_life(queue: str) -> None:
+    while True:
+        try:
+            note_alive(queue)
+        except DatabaseError as error:
+            logger.warning("the %s worker cannot reach the database: %s", queue, error)
+        connection.close()
+        time.sleep(15)
+
+
+def run_worker(queue: str) -> int:
+    """Serve one queue, a job at a time, until SIGTERM. Returns the exit status."""
+    threading.Thread(target=_show_life, args=[queue], daemon=True).start()
+    # The solo pool lets a task start processes of its own, and takes the next message at once.
+    worker = app.Worker(
+        queues=[queue],
+        pool_cls="solo",
+        concurrency=1,
+        quiet=True,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    worker.start()
+    return worker.exitcode or 0
+
+
+def run_scheduler() -> None:
+    app.Beat(quiet=True, redirect_stdouts=False).run()
