@@ -32,6 +32,13 @@ UNFOLD = {
     "SIDEBAR": {
         "navigation": [
             {
+                "title": "Find",
+                "items": [
+                    _entry("Corpora", "library_books", "urcw.corpus"),
+                    _entry("Minings", "manage_search", "urcw.mining"),
+                ],
+            },
+            {
                 "separator": True,
                 "items": [
                     _entry("Jobs", "pending_actions", "jobs.job"),

@@ -1,0 +1,3 @@
+from urcw.admin import corpora, minings
+
+__all__ = ["corpora", "minings"]

@@ -1,0 +1,103 @@
+"""The pages that mine a corpus and show the candidates."""
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.utils.http import content_disposition_header
+
+from jobs.errors import UserError
+from jobs.pages import Pages, page, show_job
+from jobs.services import jobs_for
+from urcw import services
+from urcw.core.keywords import Query
+from urcw.forms import QueryForm
+from urcw.models import Mining
+from urcw.snippets import snippet
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+CANDIDATES_SHOWN = 20
+
+
+def csv_download(name: str, tables: Iterable["pa.Table"]) -> StreamingHttpResponse:
+    from urcw.core.spreadsheet import write_csv
+
+    def pieces() -> Iterator[bytes]:
+        for number, table in enumerate(tables):
+            piece = io.BytesIO()
+            write_csv(table, piece, header=not number)
+            yield piece.getvalue()
+
+    headers = {"Content-Disposition": content_disposition_header(True, name) or ""}
+    return StreamingHttpResponse(pieces(), content_type="text/csv; charset=utf-8", headers=headers)
+
+
+@admin.register(Mining)
+class MiningAdmin(Pages):
+    list_display = ["__str__", "matches", "texts", "created_by", "created_at"]
+    list_filter = ["corpus"]
+    list_select_related = ["corpus", "created_by"]
+
+    def add(self, request: HttpRequest) -> HttpResponseBase | None:
+        def mine(form: QueryForm) -> HttpResponse:
+            corpus = form.cleaned_data["corpus"]
+            return show_job(services.start_mining(corpus, form.query, request.user))
+
+        return self.form_page(
+            request,
+            QueryForm,
+            mine,
+            title="Mine candidates",
+            submit="Mine",
+            intro="The reviews that match become candidates, from which batches are drawn.",
+        )
+
+    def detail(self, request: HttpRequest, mining: Mining) -> HttpResponse:
+        if not mining.ready:
+            return self.render(request, "urcw/mining.html", mining, job=jobs_for(mining).first())
+        from urcw.selectors import table_2
+
+        pages = Paginator(mining.candidates.order_by("row"), CANDIDATES_SHOWN)
+        shown = pages.get_page(request.GET.get("page"))
+        return self.render(
+            request,
+            "urcw/mining.html",
+            mining,
+            table=table_2(mining.keywords, mining.counts, mining.alone).to_pylist(),
+            filters=Query.from_json(mining.query).filters,
+            page=shown,
+            candidates=[(each, snippet(each.text, each.spans)) for each in shown],
+        )
+
+    @page("view")
+    def candidates(self, request: HttpRequest, mining: Mining) -> StreamingHttpResponse:
+        from urcw.selectors import candidate_tables
+
+        _require_ready(mining)
+        return csv_download(f"candidates-{mining.pk}.csv", candidate_tables(mining))
+
+    @page("view")
+    def table(self, request: HttpRequest, mining: Mining) -> StreamingHttpResponse:
+        from urcw.selectors import table_2
+
+        _require_ready(mining)
+        table = table_2(mining.keywords, mining.counts, mining.alone)
+        return csv_download(f"keywords-{mining.pk}.csv", [table])
+
+    @page("delete", post=True)
+    def remove(self, request: HttpRequest, mining: Mining) -> HttpResponse:
+        services.delete_unused(mining)
+        messages.success(request, "Deleted the mining and its candidates.")
+        return redirect("admin:urcw_mining_changelist")
+
+
+def _require_ready(mining: Mining) -> None:
+    if not mining.ready:
+        raise UserError("This mining has not finished.")

@@ -1,0 +1,228 @@
+"""CSV and TSV, with any usual separator, and with or without a title above the header.
+
+Python's parser is slower than Arrow's, but it is strict. Arrow lets an unclosed quote swallow
+the next row, and cannot say on which line a row starts.
+"""
+
+import codecs
+import csv
+import io
+from collections import Counter, deque
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+from operator import itemgetter
+from typing import IO, NamedTuple
+
+import charset_normalizer
+import pyarrow as pa
+
+from jobs.errors import UserError
+from urcw.core import limits
+from urcw.core.columns import key
+from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span, line_too_long
+from urcw.core.sources import Source
+from urcw.core.spreadsheet import unguard
+
+SEPARATORS = ",\t;|"
+TITLE_LINES = 30
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Amazon's AWS files never quote, so a quote in them is part of the text.
+UNQUOTED = {"marketplace", "customerid", "reviewbody"}
+
+csv.field_size_limit(limits.LINE_BYTES)
+
+
+class Header(NamedTuple):
+    line: int
+    separator: str
+    names: list[str]
+
+
+class Delimited:
+    unit = "line"
+    splittable = False
+
+    def __init__(
+        self, source: Source, head: bytes, known: Collection[str], encoding: str | None
+    ) -> None:
+        self.source = source
+        self.encoding = _encoding(source.name, head, encoding)
+        text = io.TextIOWrapper(io.BytesIO(head), self.encoding, "replace", newline="")
+        lines = list(islice(text, TITLE_LINES))
+        lines[0] = lines[0].removeprefix("\ufeff")
+        self.header = _find_header(lines, known)
+        self.names = self.header.names
+        separator = self.header.separator
+        self.spaced = f"{separator} " in lines[self.header.line - 1]
+        self.quoted = separator != "\t" or not set(map(key, self.names)) >= UNQUOTED
+        self.kind = "TSV" if separator == "\t" else "CSV"
+        if self.encoding != "utf-8":
+            self.kind += f" in {self.encoding}"
+
+    def chunks(
+        self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
+    ) -> Iterator[Chunk]:
+        # The extra first cell makes `pick` return a tuple even for one column.
+        pick = itemgetter(0, *(self.names.index(name) for name in columns.values()))
+        with self.source.open() as stream:
+            file = io.TextIOWrapper(stream.file, self.encoding, "surrogateescape", newline="")
+            lines = _Lines(self.source.name, file)
+            for _ in islice(lines, self.header.line):
+                lines.accept()
+            rows: list[tuple[str, ...]] = []
+            numbers: list[int] = []
+            problems: list[Problem] = []
+            full_at = size
+            for number, record in self._records(lines):
+                if isinstance(record, str):
+                    problems.append(Problem(number, record))
+                elif record:
+                    rows.append(pick(record))
+                    numbers.append(number)
+                # Short rows cost more as objects than as text.
+                if lines.characters >= full_at or len(rows) + len(problems) >= 50_000:
+                    yield self._chunk(columns, rows, numbers, problems, stream.advance())
+                    rows, numbers, problems = [], [], []
+                    full_at = lines.characters + size
+            yield self._chunk(columns, rows, numbers, problems, stream.advance())
+
+    def _records(self, lines: "_Lines") -> Iterator[tuple[int, list[str] | str]]:
+        """Each record's first line, with its cells (none if blank) or why it is malformed."""
+        width, separator = len(self.names), self.header.separator
+        reader = csv.reader(
+            lines,
+            delimiter=separator,
+            skipinitialspace=self.spaced,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            strict=True,
+        )
+        while True:
+            number = lines.number + 1
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error:
+                cells = lines.keep_first().rstrip("\r\n").split(separator)
+                # Tab-separated files often leave their quotes unescaped.
+                literal = separator == "\t" and len(cells) == width
+                yield number, cells if literal else "a quote is left open or not doubled"
+                continue
+            lines.accept()
+            if not any(map(str.strip, cells)):
+                yield number, []
+            elif len(cells) < width or any(cells[width:]):
+                yield number, f"it has {len(cells)} fields where the header has {width}"
+            else:
+                yield number, cells
+
+    def _chunk(
+        self,
+        columns: Mapping[str, str],
+        rows: list[tuple[str, ...]],
+        numbers: list[int],
+        problems: list[Problem],
+        disk_bytes: int,
+    ) -> Chunk:
+        try:
+            table = pa.table(
+                {
+                    role: unguard(pa.array([row[place] for row in rows], pa.string()))
+                    for place, role in enumerate(columns, 1)
+                }
+            )
+        except UnicodeEncodeError as error:
+            line = next(n for n, row in zip(numbers, rows, strict=True) if error.object in row)
+            raise UserError(
+                f"{self.source.name}, line {line} is not {self.encoding} text. Save the file as "
+                "UTF-8, or name its encoding (such as cp1252)."
+            ) from error
+        return Chunk(table, numbers, problems, disk_bytes=disk_bytes)
+
+
+class _Lines:
+    """A file's lines, counted, with a way back when an open quote has swallowed some."""
+
+    def __init__(self, name: str, file: IO[str]) -> None:
+        self._name, self._readline = name, file.readline
+        self._record: list[str] = []
+        self._again: deque[str] = deque()
+        self._accepted = 0
+        self.number = 0
+        self.characters = 0
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        line = self._again.popleft() if self._again else self._readline(limits.LINE_BYTES)
+        if not line:
+            raise StopIteration
+        self.characters += len(line)
+        if self.characters - self._accepted >= limits.LINE_BYTES:
+            if not self._record:
+                raise line_too_long(self._name)
+            self._again.appendleft(line)
+            raise csv.Error
+        self._record.append(line)
+        return line
+
+    def accept(self) -> None:
+        self.number += len(self._record)
+        self._accepted = self.characters
+        self._record.clear()
+
+    def keep_first(self) -> str:
+        """Returns the record's first line, and offers the others again."""
+        first = self._record[0]
+        self._again.extendleft(reversed(self._record[1:]))
+        del self._record[1:]
+        self.accept()
+        return first
+
+
+def _encoding(name: str, head: bytes, chosen: str | None) -> str:
+    if not chosen:
+        whole_lines = head[: head.rfind(b"\n")] if len(head) == HEAD_BYTES else head
+        best = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS).best()
+        if best is None:
+            raise UserError(
+                f"{name} is not CSV, TSV, JSON lines or Parquet, or not in a usual encoding. "
+                "Save it as UTF-8, or name its encoding."
+            )
+        chosen = best.encoding
+    try:
+        "a".encode(chosen)
+    except LookupError as error:
+        raise UserError(f"“{chosen}” is not an encoding. Try utf-8 or cp1252.") from error
+    return codecs.lookup(chosen).name
+
+
+def _find_header(lines: list[str], known: Collection[str]) -> Header:
+    """The line that names most known columns, or else the first line of the usual width."""
+    rows = [
+        Header(number, separator, _cells(line, separator))
+        for number, line in enumerate(lines, 1)
+        for separator in SEPARATORS
+        if line.strip()
+    ] or [Header(1, ",", [""])]
+
+    def recognised(row: Header) -> int:
+        return len({key(name) for name in row.names}.intersection(known))
+
+    best = max(rows, key=recognised)
+    if recognised(best) > 1:
+        return best
+    # One known word may as well be a title or a review, so the table's shape decides.
+    shapes = Counter((row.separator, len(row.names)) for row in rows if len(row.names) > 1)
+    for (separator, width), count in shapes.most_common(1):
+        first = next(r for r in rows if (r.separator, len(r.names)) == (separator, width))
+        lone_header = best is rows[0] and len(best.names) == 1 and recognised(best)
+        if recognised(first) or (count > 1 and not lone_header):
+            return first
+    return best
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]

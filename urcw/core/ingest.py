@@ -1,0 +1,200 @@
+"""Writes a corpus: files become parts, parts become shards, and a manifest joins them."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jobs.errors import UserError
+from jobs.progress import Progress, silent
+from urcw.core import limits
+from urcw.core.formats.base import Problem, Span
+from urcw.core.index import write_index
+from urcw.core.items import item_batches
+from urcw.core.reviews import ReviewFile
+from urcw.core.store import FORMAT, ITEM_SCHEMA, ITEMS, MANIFEST, SCHEMA, SHARD_ROWS, Shard
+from urcw.core.threads import map_ahead
+
+PART_BYTES = 2_000 * limits.MB
+SHARD_BYTES = 48 * limits.MB
+# Less text than this is scanned in a millisecond, and would be outweighed by its index.
+WORTH_INDEXING_BYTES = 2 * limits.MB
+DISTINCT_ROWS = 40_000_000
+
+
+@dataclass
+class Part:
+    """What became of one file, or of one stretch of a large file."""
+
+    shards: dict[str, int] = field(default_factory=dict)
+    reviews: int = 0
+    without_text: int = 0
+    in_histories: int = 0
+    skipped: int = 0
+    lines: int = 0
+    first_time: int | None = None
+    last_time: int | None = None
+
+
+def spans_of(file: ReviewFile) -> list[Span | None]:
+    """The stretches in which a file can be read side by side. None is the whole file."""
+    size = file.source.size
+    if not file.format.splittable or size <= PART_BYTES:
+        return [None]
+    return list(pairwise([*range(0, size, PART_BYTES), size]))
+
+
+def write_part(
+    file: ReviewFile, span: Span | None, folder: Path, name: str, progress: Progress = silent
+) -> Part:
+    """Writes the shards `name`-N.arrow, and lists the malformed rows in `name`.skipped."""
+    part, size = Part(), span[1] - span[0] if span else file.source.size
+
+    def tables(skipped: IO[bytes]) -> Iterator[pa.Table]:
+        done, first = 0, None
+        for chunk in file.chunks(span):
+            skipped.writelines(json.dumps(problem).encode() + b"\n" for problem in chunk.problems)
+            first = first or next(iter(chunk.problems), None)
+            part.skipped += len(chunk.problems)
+            part.lines = chunk.last_line
+            _count(part, chunk.table)
+            if first and part.skipped > max(limits.SKIPPED_BEFORE_GIVING_UP, part.reviews):
+                where = f"{file.source.name}: {first.reason}" if span else file.where(first)
+                raise UserError(f"Most rows are malformed. The first: {where}.")
+            done += chunk.disk_bytes
+            progress(min(done, size), size, f"Reading {file.source.name}")
+            yield chunk.table
+
+    with _durable(folder / f"{name}.skipped") as skipped, ThreadPoolExecutor(1) as writer:
+        writing: Future[None] | None = None
+        for shard in _shards(tables(skipped)):
+            stem = f"{name}-{len(part.shards):05}"
+            part.shards[stem] = len(shard)
+            if writing:
+                writing.result()
+            writing = writer.submit(_write_shard, shard, folder / f"{stem}.arrow")
+        if writing:
+            writing.result()
+    return part
+
+
+def read_skipped(folder: Path, name: str, lines_before: int) -> Iterator[Problem]:
+    """A part's malformed rows, numbered from the start of their file."""
+    with (folder / f"{name}.skipped").open() as file:
+        for line, reason in map(json.loads, file):
+            yield Problem(line + lines_before, reason)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with _durable(path) as file:
+        file.writelines(f"{line}\n".encode(errors="replace") for line in lines)
+
+
+def write_items(path: Path | str, folder: Path, progress: Progress = silent) -> dict[str, Any]:
+    """Stores item metadata. Returns its rows, and the number and the first few of the malformed."""
+    report: dict[str, Any] = {"rows": 0, "skipped": 0, "problems": []}
+
+    def skip(problem: str) -> None:
+        report["skipped"] += 1
+        if report["skipped"] <= limits.PROBLEMS_SHOWN:
+            report["problems"].append(problem)
+
+    with _durable(folder / ITEMS) as file, pa.ipc.new_file(file, ITEM_SCHEMA) as writer:
+        for batch in item_batches(path, skip):
+            writer.write(batch)
+            report["rows"] += len(batch)
+            progress(0, None, f"Reading item metadata ({report['rows']:,} rows)")
+    return report
+
+
+def write_manifest(folder: Path, parts: Iterable[Part]) -> None:
+    shards = {name: rows for part in parts for name, rows in part.shards.items()}
+    with _durable(folder / MANIFEST) as file:
+        file.write(json.dumps({"format": FORMAT, "shards": shards}).encode())
+
+
+def count_distinct(shards: Sequence[Shard], column: str, progress: Progress = silent) -> int:
+    """Counts 64-bit hashes, a share of them at a time, so that memory stays bounded."""
+    passes = sum(shard.rows for shard in shards) // DISTINCT_ROWS + 1
+    count = 0
+    for share in range(passes):
+
+        def hashes(shard: Shard, share: int = share) -> np.ndarray:
+            progress(share, passes, "Counting users and items")
+            found = pl.Series(shard.read()[column]).drop_nulls().hash().to_numpy()
+            return found[found % np.uint64(passes) == share]
+
+        found = np.concatenate(list(map_ahead(hashes, shards)))
+        found.sort()
+        count += int(np.count_nonzero(found[1:] != found[:-1])) + bool(len(found))
+    return count
+
+
+def write_indexes(shards: Sequence[Shard], folder: Path, progress: Progress = silent) -> None:
+    """Writes into `folder` the index of each shard that lacks one and would gain by it."""
+
+    def write(shard: Shard) -> None:
+        texts = shard.read()["review"]
+        if texts.nbytes >= WORTH_INDEXING_BYTES and not shard.index_path.exists():
+            with _durable(folder / shard.index_path.name) as file:
+                write_index(texts, file)
+
+    for done, _ in enumerate(map_ahead(write, shards), 1):
+        progress(done, len(shards), "Indexing")
+
+
+def publish(draft: Path, folder: Path) -> None:
+    """Moves whole files into the corpus, each by one rename."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in draft.iterdir():
+        path.replace(folder / path.name)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def _count(part: Part, table: pa.Table) -> None:
+    part.reviews += len(table)
+    part.without_text += table["review"].null_count
+    linked = pc.and_(table["user_id"].is_valid(), table["item_id"].is_valid())
+    part.in_histories += pc.sum(linked, min_count=0).as_py()
+    times = [part.first_time, part.last_time, *pc.min_max(table["timestamp"]).as_py().values()]
+    if known := [time for time in times if time is not None]:
+        part.first_time, part.last_time = min(known), max(known)
+
+
+def _shards(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    held = SCHEMA.empty_table()
+    for table in tables:
+        held = pa.concat_tables([held, table])
+        while len(held) >= SHARD_ROWS or held.nbytes >= SHARD_BYTES:
+            yield held.slice(0, SHARD_ROWS)
+            held = held.slice(min(SHARD_ROWS, len(held)))
+    if len(held):
+        yield held
+
+
+def _write_shard(table: pa.Table, path: Path) -> None:
+    with _durable(path) as file, pa.ipc.new_file(file, SCHEMA) as writer:
+        writer.write(table.combine_chunks())
+
+
+@contextmanager
+def _durable(path: Path) -> Iterator[IO[bytes]]:
+    """A file that is on the disk before the database says so."""
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,29 @@
+"""Every limit of stage one, as docs/corpora.md states them."""
+
+MB = 1_000_000
+
+REVIEW_BYTES = 1 * MB
+ID_BYTES = 256
+LINE_BYTES = 16 * MB
+COLUMNS = 1_000
+JSON_ARRAY_BYTES = 100 * MB
+ROW_GROUP_BYTES = 1_000 * MB
+SIDE_FILE_BYTES = 500 * MB
+FILES = 1_000
+
+# Reviews pack about 3 to 1. The allowance lets small, repetitive files through.
+EXPANSION = 200
+EXPANSION_ALLOWANCE = 32 * MB
+
+# An import stops once it has skipped this many rows and more than it has kept.
+SKIPPED_BEFORE_GIVING_UP = 10_000
+PROBLEMS_SHOWN = 20
+
+KEYWORDS = 200
+KEYWORD_CHARS = 500
+CANDIDATES = 100_000
+SPANS = 20
+
+# A raw regex is refused once it has fallen this far behind this rate.
+REGEX_BYTES_PER_SECOND = 1 * MB
+REGEX_GRACE_SECONDS = 5.0

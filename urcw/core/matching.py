@@ -1,0 +1,102 @@
+"""Runs keywords over texts. Every match is decided here, by Rust's regex crate through Polars."""
+
+import time
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from jobs.errors import UserError
+from urcw.core import limits
+from urcw.core.keywords import Keyword, compile_keyword
+
+# No stored text has a NUL, so one can stand at each end of a match.
+EDGE = "\0"
+STEP_SECONDS = 0.2
+
+
+class Marked(NamedTuple):
+    keywords: list[str]
+    spans: list[list[int]]
+
+
+def check_regex(regex: str) -> None:
+    try:
+        pl.Series([""]).str.contains(f"(?i){regex}")
+    except pl.exceptions.PolarsError as error:
+        lines = str(error).split("\n\n")[0].splitlines()
+        reason = lines[-1].removeprefix("regex error: ").removeprefix("error: ").rstrip(".")
+        raise UserError(f"“{regex}” is not a usable regex: {reason}.") from None
+
+
+class Matcher:
+    """Finds which texts have one keyword.
+
+    Linear time can still be slow: `(.{0,99}a){9}z` keeps hundreds of states alive. So a raw regex
+    runs in short steps, with a call to `pause` between them, and is refused if it crawls.
+    """
+
+    def __init__(self, keyword: Keyword, pause: Callable[[], None] = lambda: None) -> None:
+        self.keyword, self._pause = keyword, pause
+        self._step_bytes = 20_000
+        self._seconds_left = limits.REGEX_GRACE_SECONDS
+
+    def __call__(self, texts: pl.Series) -> np.ndarray:
+        if self.keyword.parts or texts.is_empty():
+            return self._contains(texts)
+        ends = np.cumsum(texts.str.len_bytes().fill_null(0).to_numpy(), dtype=np.int64)
+        found, start, done = [], 0, 0
+        while start < len(texts):
+            self._pause()
+            stop = max(int(np.searchsorted(ends, done + self._step_bytes, "right")), start + 1)
+            began = time.perf_counter()
+            found.append(self._contains(texts[start:stop]))
+            self._pace(int(ends[stop - 1]) - done, time.perf_counter() - began)
+            start, done = stop, int(ends[stop - 1])
+        return np.concatenate(found)
+
+    def _contains(self, texts: pl.Series) -> np.ndarray:
+        return texts.str.contains(self.keyword.regex).fill_null(False).to_numpy(writable=True)
+
+    def _pace(self, size: int, seconds: float) -> None:
+        affordable = int(size * min(STEP_SECONDS / max(seconds, 1e-6), 16))
+        self._step_bytes = min(max(affordable, 20_000), 50 * limits.MB)
+        left = self._seconds_left + size / limits.REGEX_BYTES_PER_SECOND - seconds
+        self._seconds_left = min(left, limits.REGEX_GRACE_SECONDS)
+        if left < 0:
+            raise UserError(
+                f"“{self.keyword.text}” is too slow to run over a corpus. Use fewer or shorter "
+                "counted repeats, such as {0,500}."
+            )
+
+
+def mark_texts(keywords: Sequence[str], texts: Sequence[str]) -> list[Marked]:
+    """For each text, the keywords that it has and where they stand."""
+    series = pl.Series(texts, dtype=pl.String).str.replace_all(EDGE, " ", literal=True)
+    marked = [Marked([], []) for _ in texts]
+    for keyword in map(compile_keyword, keywords):
+        rows = np.flatnonzero(Matcher(keyword)(series))
+        if not len(rows):
+            continue
+        having = series.gather(rows).str
+        # Finding every match of a raw regex can take quadratic time, so only its first is marked.
+        replace = having.replace_all if keyword.parts else having.replace
+        pieces = replace(keyword.regex, EDGE + "${0}" + EDGE).str.split(EDGE)
+        lengths = pieces.list.head(2 * limits.SPANS).list.eval(pl.element().str.len_chars())
+        for row, sizes in zip(rows.tolist(), lengths.to_list(), strict=True):
+            edges = list(accumulate(sizes))
+            marked[row].keywords.append(keyword.text)
+            marked[row].spans.extend(map(list, zip(edges[::2], edges[1::2], strict=False)))
+    return [Marked(found, _merge(spans)) for found, spans in marked]
+
+
+def _merge(spans: list[list[int]]) -> list[list[int]]:
+    merged: list[list[int]] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1][1] = max(merged[-1][1], end)
+        elif start < end:
+            merged.append([start, end])
+    return merged[: limits.SPANS]

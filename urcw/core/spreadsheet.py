@@ -1,0 +1,36 @@
+"""Writes CSV in which no cell can run as a formula, and undoes that guard on reading.
+
+A dangerous cell gets a leading apostrophe. So does a cell that already looks guarded, which
+makes the round trip exact.
+"""
+
+import io
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+ROWS = 20_000
+DANGEROUS = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"
+
+
+def write_csv(table: pa.Table, target: Path | str | IO[Any], *, header: bool = True) -> None:
+    """Writes UTF-8 to a path or an open file. Null becomes an empty cell."""
+    import polars as pl
+
+    if isinstance(target, Path | str):
+        with Path(target).open("wb") as file:
+            return write_csv(table, file, header=header)
+    guard = pl.col(pl.String, pl.Categorical).cast(pl.String).str.replace(f"^{DANGEROUS}", "'${0}")
+    for start in range(0, max(len(table), 1), ROWS):
+        rows = pl.DataFrame(table.slice(start, ROWS)).with_columns(guard)
+        text = rows.write_csv(include_header=header and not start)
+        target.write(text if isinstance(target, io.TextIOBase) else text.encode())
+
+
+def unguard(column: pa.Array) -> pa.Array:
+    if not pc.any(pc.starts_with(column, "'")).as_py():
+        return column
+    guarded = pc.match_substring_regex(column, f"^'{DANGEROUS}")
+    return pc.if_else(guarded, pc.utf8_slice_codeunits(column, 1), column)

@@ -1,0 +1,165 @@
+"""A corpus on disk: uncompressed Arrow shards, which are mapped into memory and never changed.
+
+    manifest.json    the format version, and each shard's name and number of rows
+    NAME.arrow       up to 65,536 reviews
+    NAME.index       that shard's word index, once it is built
+    items.arrow      item metadata, if any was given
+    skipped.txt      every malformed row that the import left out
+
+A review's `row` is its place in the corpus, counted from 0.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jobs.errors import UserError
+from urcw.core.columns import ITEM_COLUMNS
+from urcw.core.sampling import priorities
+from urcw.core.threads import map_ahead
+
+FORMAT = 1
+MANIFEST, ITEMS, SKIPPED = "manifest.json", "items.arrow", "skipped.txt"
+SHARD_ROWS = 1 << 16
+SCHEMA = pa.schema(
+    {
+        "user_id": pa.string(),
+        "item_id": pa.string(),
+        "timestamp": pa.int64(),
+        "review": pa.string(),
+        "rating": pa.float64(),
+    }
+)
+ITEM_SCHEMA = pa.schema(dict.fromkeys(ITEM_COLUMNS, pa.string()))
+
+
+class Shard(NamedTuple):
+    stem: str
+    """The path of its files, without their suffix."""
+    first_row: int
+    rows: int
+
+    @property
+    def index_path(self) -> Path:
+        return Path(f"{self.stem}.index")
+
+    def read(self) -> pa.RecordBatch:
+        try:
+            with pa.memory_map(f"{self.stem}.arrow") as file:
+                return pa.ipc.open_file(file).get_batch(0)
+        except (OSError, pa.ArrowInvalid) as error:
+            raise _unreadable(f"{self.stem}.arrow") from error
+
+
+class Store:
+    """Reviews come as tables of user_id, item_id, timestamp, review, rating and row.
+
+    Any of the first five is null where the source had no value.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+        except (OSError, ValueError) as error:
+            raise _unreadable(folder / MANIFEST) from error
+        if manifest["format"] != FORMAT:
+            raise UserError(
+                f"This corpus has format {manifest['format']}, and this version of SerenLab reads "
+                f"format {FORMAT}. Upgrade SerenLab, or import the corpus again."
+            )
+        self.shards: list[Shard] = []
+        self.rows = 0
+        for name, rows in manifest["shards"].items():
+            self.shards.append(Shard(f"{folder}/{name}", self.rows, rows))
+            self.rows += rows
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> pa.Table:
+        """These rows, in this order."""
+        wanted, order = np.unique(np.asarray(rows, np.int64), return_inverse=True)
+        ends = np.searchsorted(wanted, [shard.first_row + shard.rows for shard in self.shards])
+        if len(wanted) and not 0 <= wanted[0] <= wanted[-1] < self.rows:
+            raise IndexError(f"The corpus has rows 0 to {self.rows - 1}.")
+        batches = [
+            shard.read().take(inside - shard.first_row)
+            for shard, inside in zip(self.shards, np.split(wanted, ends[:-1]), strict=True)
+            if len(inside)
+        ]
+        table = pa.Table.from_batches(batches, SCHEMA).append_column("row", pa.array(wanted))
+        return table if np.array_equal(wanted, rows) else table.take(order)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The whole corpus in order, without the `row` column."""
+        return (shard.read() for shard in self.shards)
+
+    def histories(self, user_ids: Iterable[str]) -> pa.Table:
+        """Every review by these users, with or without text, in the corpus's order."""
+        return self.take(self._find("user_id", user_ids)[0])
+
+    def item_reviews(
+        self,
+        item_ids: Iterable[str],
+        per_item: int | None = None,
+        *,
+        without_users: Iterable[str] = (),
+        seed: int = 0,
+    ) -> pa.Table:
+        """These items' reviews that have text: all, or a seeded sample of `per_item` of each."""
+        rows, items = self._find("item_id", item_ids, with_text=True)
+        if users := list(without_users):
+            others = ~np.isin(rows, self._find("user_id", users)[0])
+            rows, items = rows[others], items[others]
+        if per_item is not None:
+            order = np.lexsort((priorities(rows, seed), items))
+            place = np.arange(len(order)) - np.searchsorted(items[order], items[order])
+            rows = np.sort(rows[order[place < per_item]])
+        return self.take(rows)
+
+    def items(self, item_ids: Iterable[str]) -> pa.Table:
+        """`item_id`, `title` and `categories` (joined by "|") of the items that have metadata."""
+        if not (self.folder / ITEMS).exists():
+            return ITEM_SCHEMA.empty_table()
+        with pa.memory_map(str(self.folder / ITEMS)) as file:
+            items = pa.ipc.open_file(file).read_all()
+        return first_of_each(items.filter(pc.is_in(items["item_id"], _ids(item_ids))))
+
+    def _find(
+        self, column: str, ids: Iterable[str], *, with_text: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have one of the ids, and which one."""
+        wanted = _ids(ids)
+
+        def find(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
+            batch = shard.read()
+            places = pc.index_in(batch[column], wanted)
+            found = places.is_valid()
+            if with_text:
+                found = pc.and_(found, batch["review"].is_valid())
+            rows = pc.indices_nonzero(found).to_numpy().astype(np.int64) + shard.first_row
+            return rows, places.filter(found).to_numpy()
+
+        rows, places = zip(*map_ahead(find, self.shards), strict=True)
+        return np.concatenate(rows), np.concatenate(places)
+
+
+def first_of_each(items: pa.Table) -> pa.Table:
+    """Each item once, with the first title and the first categories that it was given."""
+    firsts = items.group_by("item_id", use_threads=False).aggregate(
+        [("title", "first"), ("categories", "first")]
+    )
+    return firsts.rename_columns(ITEM_SCHEMA.names)
+
+
+def _ids(ids: Iterable[str]) -> pa.Array:
+    return pa.array(ids if isinstance(ids, pa.Array) else list(ids), pa.string()).drop_null()
+
+
+def _unreadable(path: Path | str) -> UserError:
+    return UserError(
+        f"The corpus file {path} is missing or damaged. Restore it, or import the corpus again."
+    )

@@ -1,0 +1,26 @@
+"""Spreads work that releases the GIL over the machine's cores."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import pyarrow as pa
+
+Given = TypeVar("Given")
+Result = TypeVar("Result")
+
+# Each thread holds a block of input, so the cap also bounds memory.
+THREADS = min(pa.cpu_count(), 8)
+
+
+def map_ahead(function: Callable[[Given], Result], inputs: Iterable[Given]) -> Iterator[Result]:
+    """Like `map`, in order, working a few inputs ahead of the consumer and no further."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        waiting: deque[Future[Result]] = deque()
+        for given in inputs:
+            waiting.append(pool.submit(function, given))
+            if len(waiting) > THREADS:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

@@ -1,0 +1,86 @@
+"""Turns a column as a file holds it into text, ids or ratings."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jobs.errors import UserError
+
+LIST_SEPARATOR = "|"
+ABSENT = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
+RATING = re.compile(r"(.+?)(?:\s*(?:/|out of|of)\s*\d+)?(?:\s*stars?)?")
+
+
+class Parsed(NamedTuple):
+    values: pa.Array
+    bad: np.ndarray
+    """True on the rows whose value could not be read."""
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Text without NUL, which PostgreSQL cannot store. Lists are joined."""
+    try:
+        if pa.types.is_nested(column.type):
+            column = pc.binary_join(column.cast(pa.list_(pa.string())), LIST_SEPARATOR)
+        elif pa.types.is_floating(column.type):
+            # Ids that pandas has turned into floats must not come out as 1e+15.
+            numbers = pc.if_else(pc.is_nan(column), None, column)
+            whole = pc.equal(numbers, pc.trunc(numbers))
+            digits = numbers.cast(pa.int64(), safe=False).cast(pa.string())
+            column = pc.if_else(whole, digits, numbers.cast(pa.string()))
+        column = column.cast(pa.string())
+    except pa.ArrowException as error:
+        raise UserError(f"A column of type {column.type} cannot be read as text.") from error
+    if np.frombuffer(column.buffers()[2] or b"", np.uint8).min(initial=1) == 0:
+        return pc.replace_substring(column, "\0", "")
+    return column
+
+
+def blank_to_null(column: pa.Array) -> pa.Array:
+    blank = pc.or_(pc.utf8_is_space(column), pc.equal(pc.binary_length(column), 0))
+    return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
+
+
+def as_id(column: pa.Array) -> pa.Array:
+    return blank_to_null(pc.utf8_trim_whitespace(as_text(column)))
+
+
+def is_number(column: pa.Array) -> bool:
+    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+
+
+def as_floats(column: pa.Array) -> np.ndarray:
+    """NaN stands for null."""
+    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def parse_each(column: pa.Array, parse: Callable[[str], float]) -> np.ndarray:
+    """Parses each distinct text once. NaN stands for an absent value, infinity for a bad one."""
+
+    def attempt(text: str) -> float:
+        if text.lower() in ABSENT:
+            return math.nan
+        try:
+            return parse(text) if len(text) < 100 else math.inf
+        except (ValueError, ArithmeticError):
+            return math.inf
+
+    encoded = as_text(column).fill_null("").dictionary_encode()
+    parsed = np.array([attempt(text.strip()) for text in encoded.dictionary.to_pylist()], float)
+    return parsed[encoded.indices.to_numpy()]
+
+
+def as_ratings(column: pa.Array) -> Parsed:
+    numbers = as_floats(column) if is_number(column) else parse_each(column, _rating)
+    return Parsed(pa.array(numbers, mask=~np.isfinite(numbers)), np.isinf(numbers))
+
+
+def _rating(text: str) -> float:
+    """Reads 4.5, "4,5", "4.5/5" and "4.5 out of 5 stars"."""
+    match = RATING.fullmatch(text.lower())
+    return float((match[1] if match else text).replace(",", "."))

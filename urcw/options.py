@@ -1,0 +1,39 @@
+"""The command-line options that make up a query."""
+
+from argparse import ArgumentParser
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from urcw.core.keywords import PAPER, PRESETS, RAW, Query
+from urcw.services import find_keyword_set
+
+
+def add_query_arguments(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("keywords (without any, the paper's seven)")
+    add = group.add_argument
+    add("--keyword", action="append", metavar="K", help="such as 'find/buy*by chance'; repeatable")
+    add("--regex", action="append", metavar="R", help=f"the same as --keyword '{RAW}R'")
+    add("--preset", choices=list(PRESETS), help="a built-in keyword set")
+    add("--keyword-set", metavar="NAME", help="a set saved in the keyword lab, with its filters")
+    add("--exclude", action="append", metavar="K", help="leave out reviews that have this keyword")
+    add("--min-rating", type=float, metavar="X")
+    add("--max-rating", type=float, metavar="X")
+    add("--since", metavar="YYYY-MM-DD", help="the first day")
+    add("--until", metavar="YYYY-MM-DD", help="the last day")
+    add("--min-length", type=int, metavar="N", help="in characters")
+    add("--max-length", type=int, metavar="N", help="in characters")
+
+
+def query_from_options(options: Mapping[str, Any]) -> Query:
+    """Keywords and exclusions add to those of a preset or a saved set; filters replace theirs."""
+    saved = find_keyword_set(name).query if (name := options.get("keyword_set")) else {}
+    keywords = [
+        *saved.get("keywords", ()),
+        *PRESETS.get(options.get("preset") or "", ()),
+        *(options.get("keyword") or ()),
+        *(RAW + regex for regex in options.get("regex") or ()),
+    ]
+    given = {f.name: options[f.name] for f in fields(Query) if options.get(f.name) is not None}
+    exclude = [*saved.get("exclude", ()), *given.get("exclude", ())]
+    return Query.from_json(saved | given | {"keywords": keywords or PAPER, "exclude": exclude})

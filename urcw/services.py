@@ -1,0 +1,193 @@
+"""What can be done with corpora, keyword sets and minings. The long work is in `urcw.tasks`."""
+
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import ProtectedError, RestrictedError
+
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.services import create_job, end_job, jobs_for
+from urcw.core.keywords import PRESETS, Query
+from urcw.models import Corpus, KeywordSet, Mining
+
+if TYPE_CHECKING:
+    from urcw.core.store import Store
+
+Named = TypeVar("Named", Corpus, KeywordSet)
+
+# A running job's heart beats twice a second.
+SILENCE_SECONDS = 3.0
+FILTERS = {"rating": "ratings", "timestamp": "dates"}
+
+
+def corpus_folder(corpus: Corpus) -> Path:
+    return settings.SERENLAB_HOME / "corpora" / corpus.key.hex
+
+
+def find_corpus(name: str) -> Corpus:
+    corpus = _find(Corpus, name, "Import one with import_corpus.")
+    _require_ready(corpus)
+    return corpus
+
+
+def find_keyword_set(name: str) -> KeywordSet:
+    return _find(KeywordSet, name, "Save one in the keyword lab.")
+
+
+def open_store(corpus: Corpus) -> "Store":
+    from urcw.core.store import Store
+
+    _require_ready(corpus)
+    return Store(corpus_folder(corpus))
+
+
+def start_import(
+    name: str,
+    paths: Sequence[Path | str],
+    *,
+    items: Path | str | None = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    by: Any = None,
+) -> Job:
+    """Checks the start of every file, then records the corpus and the job that will fill it."""
+    from urcw.core.items import open_items
+    from urcw.core.reviews import Reading, ReviewFile
+    from urcw.core.sources import find_sources
+
+    name = _checked_name(name)
+    reading = Reading(dict(columns or {}), encoding, date_order)
+    sources = find_sources(paths)
+    if not sources:
+        raise UserError("Give at least one file of reviews.")
+    for source in sources:
+        ReviewFile(source, reading).check()
+    for source in find_sources([items] if items else []):
+        open_items(source)
+    _end_dead_import(name)
+    try:
+        with transaction.atomic():
+            corpus = Corpus.objects.create(name=name, created_by=by)
+            args = {
+                "corpus_id": corpus.pk,
+                "paths": [str(Path(path).absolute()) for path in paths],
+                "items": str(Path(items).absolute()) if items else None,
+                "reading": asdict(reading),
+            }
+            return create_job(
+                "urcw.tasks.importing.import_corpus",
+                title=f"Import {name}",
+                args=args,
+                subject=corpus,
+                by=by,
+            )
+    except IntegrityError:
+        raise UserError(f"There is already a corpus named “{name}”. Choose another name.") from None
+
+
+def start_indexing(corpus: Corpus, by: Any = None) -> Job:
+    """The job that is building the corpus's index, or else a new one."""
+    _require_ready(corpus)
+    task = "urcw.tasks.importing.index_corpus"
+    return jobs_for(corpus).filter(task=task, state__in=Job.ACTIVE).first() or create_job(
+        task, title=f"Index {corpus.name}", args={"corpus_id": corpus.pk}, subject=corpus, by=by
+    )
+
+
+def start_mining(
+    corpus: Corpus, query: Query, by: Any = None, *, may_be_empty: bool = False
+) -> Job:
+    """If nothing matches, no Mining is kept, and the job fails unless it `may_be_empty`."""
+    check_query(corpus, query)
+    with transaction.atomic():
+        mining = Mining.objects.create(
+            corpus=corpus, keywords=list(query.keywords), query=query.to_json(), created_by=by
+        )
+        args = {"mining_id": mining.pk, "may_be_empty": may_be_empty}
+        return create_job(
+            "urcw.tasks.mining.mine", title=f"Mine {corpus.name}", args=args, subject=mining, by=by
+        )
+
+
+def check_query(corpus: Corpus, query: Query) -> None:
+    """Refuses a filter on what the corpus lacks, which would look like a keyword that is rare."""
+    _require_ready(corpus)
+    for column, noun in FILTERS.items():
+        if column in query.bounds and column not in corpus.report["columns"]:
+            raise UserError(f"“{corpus.name}” has no {noun}, so it cannot be filtered by them.")
+
+
+def save_keyword_set(
+    name: str, query: Query, *, replace: KeywordSet | None = None, by: Any = None
+) -> KeywordSet:
+    name = _checked_name(name)
+    if name in PRESETS:
+        raise UserError(f"“{name}” is a preset. Choose another name.")
+    saved = replace or KeywordSet(created_by=by)
+    saved.name, saved.query = name, query.to_json()
+    try:
+        with transaction.atomic():
+            saved.save()
+    except IntegrityError:
+        raise UserError(f"There is already a set named “{name}”. Choose another name.") from None
+    return saved
+
+
+def delete_unused(row: Corpus | Mining) -> None:
+    """Deletes a corpus or a mining, unless a job is at work on it or a batch was drawn from it."""
+    if jobs_for(row).filter(state__in=Job.ACTIVE).exists():
+        raise UserError(f"A job is still at work on “{row}”. Cancel it first.")
+    try:
+        discard(row)
+    except (ProtectedError, RestrictedError):
+        raise UserError(f"“{row}” cannot be deleted, since a batch draws on it.") from None
+
+
+def discard(row: Corpus | Mining) -> None:
+    row.delete()
+    if isinstance(row, Corpus):
+        # At once, not on commit: when the disk is full, the commit needs the space.
+        shutil.rmtree(corpus_folder(row), ignore_errors=True)
+
+
+def _end_dead_import(name: str) -> None:
+    """Frees the name that a killed import holds, without waiting for a sweep."""
+    corpus = Corpus.objects.filter(name=name, ready=False).first()
+    job = jobs_for(corpus).filter(state__in=Job.ACTIVE).first() if corpus else None
+    if job is None:
+        return
+    time.sleep(SILENCE_SECONDS)
+    silent = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, heartbeat_at=job.heartbeat_at)
+    if not end_job(silent, Job.State.FAILED, error="Its process died, and it was started anew."):
+        raise UserError(f"Job {job.pk} is importing “{name}”. Wait for it, or cancel it.")
+
+
+def _require_ready(corpus: Corpus) -> None:
+    if not corpus.ready:
+        raise UserError(
+            f"The import of “{corpus.name}” has not finished. Wait for it or, if it was "
+            "interrupted, import it again."
+        )
+
+
+def _checked_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= 100 or not name.isprintable():
+        raise UserError("A name must be 1 to 100 characters long, on one line.")
+    return name
+
+
+def _find(model: type[Named], name: str, advice: str) -> Named:
+    if name.isprintable() and (found := model.objects.filter(name=name.strip()).first()):
+        return found
+    names = ", ".join(model.objects.values_list("name", flat=True)[:20])
+    hint = f"There are: {names}." if names else advice
+    raise UserError(f"There is no {model._meta.verbose_name} named “{name}”. {hint}")

@@ -1,0 +1,171 @@
+"""Imports a corpus and builds its index."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from jobs.errors import UserError
+from jobs.files import drop_upload
+from jobs.registry import Queue, Result, Task, task
+from jobs.runner import Attempt
+from jobs.services import enqueue
+from urcw.core import ingest, limits
+from urcw.core.ingest import Part
+from urcw.core.reviews import Reading, ReviewFile
+from urcw.core.sources import Source, find_sources
+from urcw.core.store import SKIPPED, Store
+from urcw.models import Corpus
+from urcw.services import corpus_folder, discard, start_indexing
+
+SHARDS_PER_INDEX_PART = 32
+
+
+def _undo(corpus_id: int, paths: list[str], items: str | None, **_: Any) -> None:
+    for corpus in Corpus.objects.filter(pk=corpus_id, ready=False):
+        discard(corpus)
+    _drop_uploads(paths, items)
+
+
+@task(Queue.BULK, undo=_undo)
+def import_corpus(
+    attempt: Attempt, corpus_id: int, paths: list[str], items: str | None, reading: dict[str, Any]
+) -> Result:
+    began = time.perf_counter()
+    corpus = Corpus.objects.get(pk=corpus_id)
+    if not corpus.ready:
+        _fill(attempt, corpus, paths, items, reading)
+    _drop_uploads(paths, items)
+    counts = {name: getattr(corpus, name) for name in ("reviews", "users", "items", "skipped")}
+    return {"corpus": corpus.name, **counts, "seconds": round(time.perf_counter() - began, 3)}
+
+
+@task(Queue.BULK)
+def import_part(
+    attempt: Attempt,
+    corpus_id: int,
+    name: str,
+    source: dict[str, Any],
+    span: list[int] | None,
+    reading: dict[str, Any],
+) -> Result:
+    folder = corpus_folder(Corpus.objects.get(pk=corpus_id))
+    file = ReviewFile(Source(**source), Reading(**reading))
+    stretch = (span[0], span[1]) if span else None
+    part = ingest.write_part(file, stretch, attempt.scratch, name, attempt.progress)
+    with attempt.commit():
+        ingest.publish(attempt.scratch, folder)
+    return asdict(part)
+
+
+@task(Queue.BULK)
+def index_corpus(attempt: Attempt, corpus_id: int) -> Result:
+    began = time.perf_counter()
+    corpus = Corpus.objects.get(pk=corpus_id)
+    starts = range(0, len(Store(corpus_folder(corpus)).shards), SHARDS_PER_INDEX_PART)
+    _run_parts(
+        attempt, index_part, [{"corpus_id": corpus_id, "start": n} for n in starts], "Indexing"
+    )
+    with attempt.commit():
+        Corpus.objects.filter(pk=corpus_id).update(indexed=True)
+    return {"seconds": round(time.perf_counter() - began, 3)}
+
+
+@task(Queue.BULK)
+def index_part(attempt: Attempt, corpus_id: int, start: int) -> Result:
+    folder = corpus_folder(Corpus.objects.get(pk=corpus_id))
+    shards = Store(folder).shards[start : start + SHARDS_PER_INDEX_PART]
+    ingest.write_indexes(shards, attempt.scratch, attempt.progress)
+    with attempt.commit():
+        ingest.publish(attempt.scratch, folder)
+    return {}
+
+
+def _run_parts(
+    attempt: Attempt, part: Task, arguments: Sequence[dict[str, Any]], message: str
+) -> list[Result]:
+    """Fans out, unless there is only one part."""
+    if len(arguments) == 1:
+        return [part.function(attempt, **arguments[0])]
+    return attempt.map(part, arguments, message)
+
+
+def _fill(
+    attempt: Attempt, corpus: Corpus, paths: list[str], items: str | None, reading: dict[str, Any]
+) -> None:
+    folder = corpus_folder(corpus)
+    files: list[dict[str, Any]] = []
+    arguments: list[dict[str, Any]] = []
+    for source in find_sources(paths):
+        file = ReviewFile(source, Reading(**reading))
+        found = {"name": source.name, "format": file.description, "columns": file.columns}
+        files.append(found | {"unit": file.format.unit, "parts": []})
+        for span in ingest.spans_of(file):
+            name = f"{len(arguments):05}"
+            files[-1]["parts"].append(name)
+            shared = {"corpus_id": corpus.pk, "reading": reading}
+            arguments.append(shared | {"name": name, "source": asdict(source), "span": span})
+
+    # Metadata first: it is the smaller, and a fault in it should not waste the long part.
+    item_report = ingest.write_items(items, attempt.scratch, attempt.progress) if items else None
+    results = _run_parts(attempt, import_part, arguments, "Reading")
+    parts = {given["name"]: Part(**part) for given, part in zip(arguments, results, strict=True)}
+    for found in files:
+        found["reviews"] = sum(parts[name].reviews for name in found["parts"])
+        found["skipped"] = sum(parts[name].skipped for name in found["parts"])
+    problems = list(islice(_skipped(folder, files, parts), limits.PROBLEMS_SHOWN))
+    corpus.reviews = sum(part.reviews for part in parts.values())
+    if not corpus.reviews:
+        why = f"Every row is malformed. The first: {problems[0]}" if problems else "It has no rows"
+        raise UserError(f"{files[0]['name']} holds no reviews. {why}.")
+
+    ingest.write_lines(attempt.scratch / SKIPPED, _skipped(folder, files, parts))
+    ingest.write_manifest(attempt.scratch, parts.values())
+    with attempt.commit():
+        ingest.publish(attempt.scratch, folder)
+
+    shards = Store(folder).shards
+    corpus.users = ingest.count_distinct(shards, "user_id", attempt.progress)
+    corpus.items = ingest.count_distinct(shards, "item_id", attempt.progress)
+    corpus.skipped = sum(part.skipped for part in parts.values())
+    corpus.has_histories = any(part.in_histories for part in parts.values())
+    corpus.report = _report(files, list(parts.values())) | {
+        "problems": problems,
+        "metadata": item_report,
+    }
+    # One shard is indexed sooner than another job could start.
+    corpus.indexed = len(shards) == 1
+    if corpus.indexed:
+        ingest.write_indexes(shards, attempt.scratch, attempt.progress)
+    with attempt.commit():
+        ingest.publish(attempt.scratch, folder)
+        corpus.ready = True
+        corpus.save()
+        if not corpus.indexed:
+            enqueue(start_indexing(corpus, attempt.job.created_by))
+
+
+def _skipped(folder: Path, files: list[dict[str, Any]], parts: dict[str, Part]) -> Iterator[str]:
+    for file in files:
+        before = 0
+        for name in file["parts"]:
+            for line, reason in ingest.read_skipped(folder, name, before):
+                yield f"{file['name']}, {file['unit']} {line}: {reason}"
+            before += parts[name].lines
+
+
+def _report(files: list[dict[str, Any]], parts: Sequence[Part]) -> dict[str, Any]:
+    times = [t for part in parts for t in (part.first_time, part.last_time) if t is not None]
+    return {
+        "files": files,
+        "columns": sorted({role for file in files for role in file["columns"]}),
+        "without_text": sum(part.without_text for part in parts),
+        "times": [min(times), max(times)] if times else None,
+    }
+
+
+def _drop_uploads(paths: list[str], items: str | None) -> None:
+    for path in filter(None, [*paths, items]):
+        drop_upload(path)
