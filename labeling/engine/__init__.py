@@ -1,0 +1,1 @@
+"""The crowd engine, shared by every provider. docs/architecture.md states the rules it keeps."""

@@ -54,6 +54,7 @@ class Migration(migrations.Migration):
                 ('simulated', models.BooleanField(default=False)),
                 ('pilot', models.BooleanField(default=False)),
                 ('seed', models.BigIntegerField(default=0)),
+                ('per_keyword', models.BooleanField(default=False)),
                 ('wording', models.JSONField(default=dict)),
                 ('provider', models.CharField(default='pool', max_length=20)),
                 ('provider_options', models.JSONField(default=dict)),

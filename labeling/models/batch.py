@@ -34,6 +34,8 @@ class Batch(models.Model):
     simulated = models.BooleanField(default=False)
     pilot = models.BooleanField(default=False)
     seed = models.BigIntegerField(default=0)
+    # Whether the draw takes turns among the keywords, and so is not a simple random sample.
+    per_keyword = models.BooleanField(default=False)
     # The study's wording, frozen on publishing: see labeling.core.wording.
     wording = models.JSONField(default=dict)
 
@@ -87,7 +89,7 @@ class Batch(models.Model):
 
     @property
     def complete(self) -> bool:
-        return self.labelled == self.size
+        return self.labelled == self.size or 0 < (self.wanted_positives or 0) <= self.positive
 
     @property
     def status(self) -> str:

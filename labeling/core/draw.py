@@ -1,0 +1,28 @@
+"""The seeded order in which candidates enter a batch."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+
+
+def chance(seed: int, purpose: str, text_hash: str) -> float:
+    """A number in [0, 1) that depends on the text alone, not on what else is there."""
+    digest = hashlib.blake2b(f"{seed} {purpose} {text_hash}".encode(), digest_size=6).digest()
+    return int.from_bytes(digest) / 2**48
+
+
+def draw_order(keywords: Mapping[str, Sequence[str]], seed: int, *, per_keyword: bool) -> list[str]:
+    """Shuffle texts, given as {hash: the keywords that found it}.
+
+    With `per_keyword` the keywords take turns, so that any first part has equal shares of them.
+    """
+    order = sorted(keywords, key=lambda text: chance(seed, "draw", text))
+    if not per_keyword:
+        return order
+    found = defaultdict(list)
+    for text in order:
+        for keyword in keywords[text]:
+            found[keyword].append(text)
+    turns = (text for turn in zip_longest(*found.values()) for text in turn if text)
+    return list(dict.fromkeys(turns))

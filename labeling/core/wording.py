@@ -1,0 +1,57 @@
+"""A study's wording as a batch freezes it, and the multiple-choice questions within it."""
+
+import random
+from collections.abc import Sequence
+from typing import TypedDict
+
+CHECKS_PER_HIT = 2
+
+Shuffled = tuple[int, list[int]]
+"""A question's position in its bank, and the order in which its options are shown."""
+
+
+class ExampleText(TypedDict):
+    text: str
+    answer: bool
+    explanation: str
+
+
+class Choice(TypedDict):
+    prompt: str
+    options: list[str]
+    """The right answer comes first."""
+    explanation: str
+
+
+class Wording(TypedDict):
+    title: str
+    question: str
+    instructions: str
+    examples: list[ExampleText]
+    consent: str
+    consent_version: int
+    contact: str
+    protocol: str
+    quiz: list[Choice]
+    quiz_pass_percent: int
+    checks: list[Choice]
+
+
+def shuffle(bank: Sequence[Choice], positions: Sequence[int], rng: random.Random) -> list[Shuffled]:
+    sizes = {position: len(bank[position]["options"]) for position in positions}
+    return [(position, rng.sample(range(size), size)) for position, size in sizes.items()]
+
+
+def deal_checks(bank: Sequence[Choice], turn: int, rng: random.Random) -> list[Shuffled]:
+    """A HIT's checks. Successive turns go round the bank."""
+    first = turn * CHECKS_PER_HIT
+    return shuffle(bank, [(first + step) % len(bank) for step in range(CHECKS_PER_HIT)], rng)
+
+
+def missed(questions: Sequence[Shuffled], picks: Sequence[int]) -> list[int]:
+    """The bank positions of the questions answered wrongly. A pick is a place in the shown order.
+
+    >>> missed([(0, [1, 0]), (3, [1, 0])], picks=[1, 0])
+    [3]
+    """
+    return [at for (at, order), pick in zip(questions, picks, strict=True) if order[pick] != 0]

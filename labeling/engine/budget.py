@@ -1,0 +1,56 @@
+"""Committed money. Call these under the study's lock, with the change that the money is for."""
+
+from django.db.models import F, Q
+
+from labeling.engine.audit import AUTOMATIC, audit
+from labeling.models import Batch, Study
+
+
+def available_cents(batch: Batch) -> int | None:
+    """What the batch may still commit. None means that nothing caps this simulated batch."""
+    fresh = Batch.objects.select_related("study").defer("examples").get(pk=batch.pk)
+    limits = [] if fresh.simulated else [fresh.study.left_cents]
+    if fresh.budget_cents is not None:
+        limits.append(max(fresh.budget_cents - fresh.committed_cents, 0))
+    return min(limits, default=None)
+
+
+def reserve(batch: Batch, cents: int) -> bool:
+    """Commit the money if both the study's budget and the batch's allow it."""
+    if not cents:
+        return True
+    fits = Q(committed_cents__lte=F("budget_cents") - cents)
+    more = F("committed_cents") + cents
+    this = Batch.objects.filter(pk=batch.pk)
+    if not this.filter(fits | Q(budget_cents=None)).update(committed_cents=more):
+        return False
+    if batch.simulated or Study.objects.filter(fits, pk=batch.study_id).update(
+        committed_cents=more
+    ):
+        return True
+    this.update(committed_cents=F("committed_cents") - cents)
+    return False
+
+
+def release(batch: Batch, cents: int) -> None:
+    _add(batch, -cents)
+
+
+def impose(batch: Batch, cents: int, why: str) -> None:
+    """Record a charge that we could not refuse. Beyond the budget, it pauses the batch."""
+    if reserve(batch, cents):
+        return
+    _add(batch, cents)
+    reason = f"{why} That went beyond the budget."
+    open_batch = Batch.objects.filter(pk=batch.pk, state=Batch.State.OPEN)
+    open_batch.update(state=Batch.State.PAUSED, state_reason=reason)
+    audit(batch, "overspent", AUTOMATIC, reason)
+
+
+def _add(batch: Batch, cents: int) -> None:
+    if not cents:
+        return
+    changed = F("committed_cents") + cents
+    Batch.objects.filter(pk=batch.pk).update(committed_cents=changed)
+    if not batch.simulated:
+        Study.objects.filter(pk=batch.study_id).update(committed_cents=changed)

@@ -1,0 +1,172 @@
+"""Bind reviews to a worker when they arrive, and take them back when the worker does not finish."""
+
+import random
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.db.models import Exists, F, OuterRef, QuerySet
+from django.utils import timezone
+
+from labeling.core.wording import deal_checks
+from labeling.engine import budget
+from labeling.engine.entry import Step, next_step, worker_stop
+from labeling.engine.lock import study_lock
+from labeling.engine.stops import Stop, Stopped
+from labeling.models import Batch, Enrolment, Gold, Hit, Judgement, Review, Visit
+
+# Work that comes this long after its HIT expired is still paid without anyone's decision.
+GRACE = timedelta(hours=2)
+
+_rng = random.SystemRandom()
+
+
+def batches_for(visit: Visit) -> QuerySet[Batch]:
+    """The published batches that a visit may work on."""
+    batches = Batch.objects.defer("examples").exclude(state=Batch.State.DRAFT).order_by("pk")
+    if visit.batch_id:
+        return batches.filter(pk=visit.batch_id)
+    return batches.filter(study_id=visit.enrolment.study_id, provider="pool", simulated=False)
+
+
+def free_reviews(batch: Batch) -> QuerySet[Review]:
+    return Review.objects.filter(batch=batch, wanted__gt=F("held"))
+
+
+def reviews_for(worker_id: int, batch: Batch) -> QuerySet[Review]:
+    """The reviews with a free slot that the worker has not answered, tie-breaks first."""
+    answered = Judgement.objects.filter(review=OuterRef("pk"), worker_id=worker_id)
+    return free_reviews(batch).filter(~Exists(answered)).order_by("tier", "priority")
+
+
+def batch_stop(batch: Batch) -> Stop | None:
+    if batch.state == Batch.State.OPEN:
+        return Stop.NOTHING_LEFT if batch.complete else None
+    return Stop.PAUSED if batch.state == Batch.State.PAUSED else Stop.CLOSED
+
+
+def claim(visit: Visit, batch_id: int) -> Hit:
+    """The HIT that the visit is working on, or else a new one. Raises Stopped if there is none."""
+    with study_lock(visit.enrolment.study_id):
+        try:
+            return _claim(visit.pk, batch_id)
+        except Stopped as stopped:
+            # Raised only after the commit, so that the leases reclaimed on the way stay reclaimed.
+            refusal = stopped
+    raise refusal
+
+
+def _claim(visit_id: int, batch_id: int) -> Hit:
+    visit = Visit.objects.select_related("enrolment__study").get(pk=visit_id)
+    enrolment = visit.enrolment
+    batch = batches_for(visit).filter(pk=batch_id).first()
+    if batch is None:
+        raise Stopped(Stop.CLOSED)
+    _end_overdue(enrolment.study_id)
+    if visit.assignment and visit.hits.exclude(submitted_at=None).exists():
+        raise Stopped(Stop.DONE)
+    if stop := worker_stop(visit):
+        raise Stopped(stop)
+    own = list(Hit.objects.filter(worker_id=enrolment.worker_id, holding=True))
+    for hit in own:
+        if hit.visit_id == visit.pk:
+            return hit
+    if stop := batch_stop(batch):
+        raise Stopped(stop)
+    if next_step(enrolment, batch) != Step.WORK:
+        raise Stopped(Stop.NO_CONSENT)
+    if 0 < enrolment.study.max_hits <= enrolment.hits + len(own):
+        raise Stopped(Stop.CAPPED)
+    if visit.place_id:
+        # A place has one worker at a time, so whoever had it has left, or was never there.
+        expire(Hit.objects.filter(visit__place_id=visit.place_id, holding=True))
+
+    reviews = reviews_for(enrolment.worker_id, batch)
+    if own:
+        reviews = reviews.exclude(pk__in=[pk for hit in own for pk in hit.review_ids])
+    ids = list(reviews.values_list("pk", flat=True)[: batch.reviews_per_hit])
+    if not ids:
+        raise Stopped(Stop.NOTHING_LEFT)
+    # A marketplace's HIT is paid for by its place, which was reserved when it was published.
+    cents = 0 if visit.assignment else batch.hit_cents
+    if not budget.reserve(batch, cents):
+        raise Stopped(Stop.PAUSED)
+    Review.objects.filter(pk__in=ids).update(held=F("held") + 1)
+
+    items: list[int | None] = list(ids)
+    if gold := _unseen_gold(enrolment, ids) if batch.gold else None:
+        items.insert(_rng.randint(0, len(items)), None)
+    now = timezone.now()
+    expires_at = now + timedelta(minutes=batch.lease_minutes)
+    return Hit.objects.create(
+        batch=batch,
+        worker_id=enrolment.worker_id,
+        visit=visit,
+        items=items,
+        gold=gold,
+        checks=deal_checks(batch.wording["checks"], enrolment.worker_id + enrolment.hits, _rng),
+        reserved_cents=cents,
+        leased_at=now,
+        expires_at=expires_at,
+        due_at=expires_at,
+    )
+
+
+def _unseen_gold(enrolment: Enrolment, beside: list[int]) -> Gold | None:
+    judged = Judgement.objects.filter(worker_id=enrolment.worker_id).values("review__text_hash")
+    shown = Hit.objects.filter(worker_id=enrolment.worker_id, gold__isnull=False).values("gold")
+    return (
+        Gold.objects.filter(study_id=enrolment.study_id, active=True)
+        .exclude(pk__in=shown)
+        .exclude(text_hash__in=judged)
+        .exclude(text_hash__in=Review.objects.filter(pk__in=beside).values("text_hash"))
+        .first()
+    )
+
+
+def let_go(hit: Hit, state: str) -> None:
+    """Reopen a HIT's slots, once. Only an expired HIT keeps its money, for the grace period."""
+    if hit.holding:
+        Review.objects.filter(pk__in=hit.review_ids).update(held=F("held") - 1)
+    hit.state, hit.holding, hit.due_at = state, False, None
+    if state == Hit.State.EXPIRED and hit.reserved_cents:
+        hit.due_at = min(hit.expires_at, timezone.now()) + GRACE
+    else:
+        _release_money(hit)
+    hit.save(update_fields=["state", "holding", "due_at", "reserved_cents"])
+
+
+def _release_money(hit: Hit) -> None:
+    if hit.reserved_cents:
+        budget.release(hit.batch, hit.reserved_cents)
+    hit.reserved_cents = 0
+
+
+def expire(hits: Iterable[Hit]) -> None:
+    """Take back the slots of HITs that hold them. Their work is still welcome if it comes."""
+    for hit in hits:
+        let_go(hit, Hit.State.EXPIRED if hit.state == Hit.State.LEASED else hit.state)
+
+
+def _end_overdue(study_id: int) -> None:
+    now = timezone.now()
+    for hit in Hit.objects.filter(due_at__lte=now, batch__study_id=study_id):
+        expire([hit] if hit.holding else [])
+        if hit.due_at and hit.due_at <= now:
+            _release_money(hit)
+            hit.due_at = None
+            hit.save(update_fields=["due_at", "reserved_cents"])
+
+
+def end_overdue() -> None:
+    """Expire leases and unconfirmed work, and free the money whose grace period has passed."""
+    overdue = Hit.objects.filter(due_at__lte=timezone.now())
+    for study_id in set(overdue.values_list("batch__study_id", flat=True)):
+        with study_lock(study_id):
+            _end_overdue(study_id)
+
+
+def give_back(visit: Visit) -> None:
+    """The worker returned their HIT, here or on the marketplace."""
+    with study_lock(visit.enrolment.study_id):
+        for hit in visit.hits.filter(state=Hit.State.LEASED):
+            let_go(hit, Hit.State.RETURNED)

@@ -1,0 +1,137 @@
+"""Take a worker's answers, and turn them into judgements once it is known who gave them."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.utils import timezone
+
+from labeling.core.wording import missed
+from labeling.engine.audit import AUTOMATIC
+from labeling.engine.entry import verify
+from labeling.engine.leases import GRACE, let_go
+from labeling.engine.lock import study_lock
+from labeling.engine.settle import settle
+from labeling.engine.standing import block
+from labeling.models import Enrolment, Hit, Judgement, Payment, Visit
+
+# How long work holds its slots while its marketplace has not confirmed it.
+PENDING_HOLD = timedelta(minutes=30)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One answer for each review shown (None skips it), and one pick for each check."""
+
+    reviews: list[bool | None]
+    picks: list[int]
+    flagged: list[int] = field(default_factory=list)
+    comment: str = ""
+
+
+def _fresh(hit_id: int) -> Hit:
+    hits = Hit.objects.select_related("batch", "visit__enrolment__study")
+    return hits.defer("batch__examples").get(pk=hit_id)
+
+
+def submit(visit: Visit, hit_id: int, answers: Answers) -> Hit:
+    """Keep the first answers sent for one of the visit's HITs, however late they come."""
+    with study_lock(visit.enrolment.study_id):
+        hit = _fresh(hit_id)
+        if hit.submitted_at:
+            return hit
+        now = hit.submitted_at = timezone.now()
+        hit.answers, hit.picks = answers.reviews, answers.picks
+        hit.flagged, hit.comment = answers.flagged, answers.comment
+        hit.seconds = round((now - hit.leased_at).total_seconds())
+        answered = sum(answer is not None for answer in hit.answers)
+        hit.too_fast = hit.seconds < answered * hit.visit.enrolment.study.min_seconds
+        hit.checks_missed = len(missed(hit.checks, hit.picks))
+        if hit.gold and (given := hit.answers[hit.items.index(None)]) is not None:
+            hit.gold_right = given == hit.gold.answer
+
+        if not hit.visit.assignment:
+            _owe(hit)
+        if hit.visit.verified:
+            _accept(hit, hit.visit.enrolment)
+        else:
+            hit.state = Hit.State.PENDING
+            hit.due_at = now + PENDING_HOLD if hit.holding else None
+            hit.save()
+        return hit
+
+
+def _owe(hit: Hit) -> None:
+    """Pay follows the work, whether or not it counts. Past the grace period a person decides."""
+    batch = hit.batch
+    payment = Payment(batch=batch, worker_id=hit.worker_id, hit=hit, cents=batch.reward_cents)
+    if hit.due_at is None or timezone.now() > hit.expires_at + GRACE:
+        let_go(hit, Hit.State.RETURNED)
+        payment.state = Payment.State.UNDECIDED
+        payment.note = "Submitted after the HIT was returned, or long after it expired."
+    if payment.cents:
+        hit.reserved_cents = 0
+        payment.save()
+
+
+def _accept(hit: Hit, enrolment: Enrolment) -> None:
+    standing = Judgement.Standing.ELIGIBLE
+    if hit.checks_missed:
+        standing = Judgement.Standing.FAILED
+    elif enrolment.blocked or hit.visit.revoked:
+        standing = Judgement.Standing.BLOCKED
+    arriving = [
+        Judgement(
+            review_id=review_id,
+            worker_id=hit.worker_id,
+            hit=hit,
+            answer=answer,
+            standing=Judgement.Standing.SKIPPED if answer is None else standing,
+            discarded=enrolment.discarded,
+            flagged=position in hit.flagged,
+        )
+        for position, (review_id, answer) in enumerate(zip(hit.items, hit.answers, strict=True))
+        if review_id is not None
+    ]
+    saved = settle(hit.batch, hit.review_ids, arriving=arriving, freeing=hit.holding)
+    hit.judged = sum(judgement.answer is not None for judgement in saved)
+    hit.state, hit.holding, hit.due_at = Hit.State.DONE, False, None
+    hit.save()
+
+    enrolment.hits += 1
+    enrolment.seconds += hit.seconds or 0
+    enrolment.failed += bool(hit.checks_missed)
+    enrolment.too_fast += hit.too_fast
+    enrolment.gold_right += hit.gold_right is True
+    enrolment.gold_wrong += hit.gold_right is False
+    enrolment.save(
+        update_fields=["hits", "seconds", "failed", "too_fast", "gold_right", "gold_wrong"]
+    )
+    if reason := _reason_to_block(hit, enrolment):
+        block(enrolment, reason, by=AUTOMATIC)
+
+
+def _reason_to_block(hit: Hit, record: Enrolment) -> str:
+    """Only a new failure blocks, so a worker whom a researcher let back in gets their chance."""
+    limit = record.study.block_after
+    gold = record.gold_right + record.gold_wrong
+    if hit.checks_missed and 0 < limit <= record.failed > record.hits / 4:
+        return f"Failed the checks in {record.failed} of {record.hits} HITs."
+    if hit.gold_right is False and 0 < limit < record.gold_wrong > gold / 3:
+        return f"Missed {record.gold_wrong} of {gold} gold reviews."
+    return ""
+
+
+def confirm(hit: Hit) -> None:
+    """The marketplace says that the worker named did submit this HIT, so it can now count."""
+    with study_lock(hit.batch.study_id):
+        hit = _fresh(hit.pk)
+        if hit.state in (Hit.State.PENDING, Hit.State.VOID) and hit.submitted_at:
+            _accept(hit, verify(hit.visit))
+
+
+def void(hit: Hit) -> None:
+    """The marketplace says that someone else had this assignment. The HIT casts no vote."""
+    with study_lock(hit.batch.study_id):
+        hit = _fresh(hit.pk)
+        if hit.state != Hit.State.DONE:
+            let_go(hit, Hit.State.VOID)

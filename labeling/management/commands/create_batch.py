@@ -1,0 +1,123 @@
+import sys
+from argparse import ArgumentParser, BooleanOptionalAction
+from typing import Any
+
+from django import forms
+from django.conf import settings
+
+from jobs.commands import Command as Base
+from jobs.errors import UserError
+from jobs.services import create_job
+from labeling.core.money import format_money
+from labeling.forms import TermsForm
+from labeling.models import Batch
+from labeling.providers.registry import PROVIDERS
+from labeling.services.batches import prepare_batch, publish_batch
+from labeling.services.draws import check_name, discard_draft
+from labeling.services.forecast import forecast
+from labeling.services.studies import find_study
+from urcw.options import add_query_arguments, query_from_options
+from urcw.services import find_corpus
+
+FLAGS = {"reward_cents": "reward", "budget_cents": "cap"}
+
+
+def _cleaned(form: forms.Form, prefix: str) -> dict[str, Any]:
+    for name, errors in form.errors.items():
+        flag = FLAGS.get(name, name).replace("_", "-") if prefix == "--" else name
+        raise UserError(f"{prefix}{flag}: {errors[0]}")
+    return form.cleaned_data
+
+
+class Command(Base):
+    help = "Mine a corpus and make a batch of HITs from the matches."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("name")
+        add("--corpus", required=True)
+        add("--study", help="default: the first study, which asks about serendipity")
+        add("--publish", action="store_true", help="open the batch to workers")
+        add("--yes", action="store_true", help="spend real money on a marketplace without asking")
+        add("--provider", choices=list(PROVIDERS), default="pool")
+        add("--option", action="append", default=[], metavar="K=V", help="a marketplace's option")
+        add("--rule", choices=Batch.Rule.values, default=Batch.Rule.TIEBREAK.value)
+        add("--examples", metavar="FILE", help="review,label rows from which the ranker starts")
+        add_query_arguments(parser)
+        terms = parser.add_argument_group("terms")
+        for name, field in TermsForm.base_fields.items():
+            if name in ("provider", "rule"):
+                continue
+            flag = "--" + FLAGS.get(name, name).replace("_", "-")
+            shared: dict[str, Any] = {"dest": name, "help": str(field.help_text).replace("%", "%%")}
+            if isinstance(field, forms.BooleanField):
+                action: Any = BooleanOptionalAction if field.initial else "store_true"
+                terms.add_argument(flag, action=action, default=bool(field.initial), **shared)
+            else:
+                terms.add_argument(flag, metavar="N", **shared)
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        check_name(options["name"])
+        corpus = find_corpus(options["corpus"])
+        ask = options["publish"] and not options["yes"] and not options["queue"]
+        args = {
+            "name": options["name"],
+            "corpus_id": corpus.pk,
+            "query": query_from_options(options).to_json(),
+            "study_id": find_study(options["study"]).pk,
+            "terms": self._terms(options),
+            "publish": options["publish"] and not ask,
+            "confirmed": options["yes"],
+        }
+        title = f"Make batch {options['name']}"
+        made = self.finish(create_job("labeling.tasks.mine_for_batch", title=title, args=args))
+        batch = Batch.objects.get(pk=made["batch"])
+        cost = forecast(batch)
+        amount = format_money(cost.expected.cents, batch.currency)
+        if ask:
+            try:
+                self._publish(batch, amount)
+            except BaseException:
+                discard_draft(batch)
+                raise
+
+        self.say(f"Batch “{batch}” has {batch.size:,} reviews, and is {batch.state}.")
+        self.say(f"It should take about {cost.expected.hits:,} HITs and cost {amount}.")
+        if cost.over_budget:
+            left = format_money(cost.available_cents or 0, batch.currency)
+            self.say(f"The budget has {left} left. Work stops there until you top it up.")
+        self.say(f"{settings.SERENLAB_URL}/admin/labeling/batch/{batch.pk}/change/")
+        return {
+            "batch": batch.name,
+            "reviews": batch.size,
+            "state": batch.state,
+            "expected_hits": cost.expected.hits,
+            "expected_cents": cost.expected.cents,
+            "currency": batch.currency,
+        }
+
+    def _terms(self, options: dict[str, Any]) -> dict[str, Any]:
+        terms = _cleaned(TermsForm(options), "--")
+        given = dict(pair.partition("=")[::2] for pair in options["option"])
+        form = PROVIDERS[terms["provider"]].options_form or forms.Form
+        if unknown := given.keys() - form.base_fields.keys():
+            known = ", ".join(form.base_fields) or "none"
+            raise UserError(f"--option {min(unknown)} is unknown. This provider has: {known}.")
+        defaults = {name: field.initial for name, field in form.base_fields.items()}
+        terms["provider_options"] = _cleaned(form(defaults | given), "--option ")
+        if options["examples"]:
+            from labeling.core.ranker import read_examples
+
+            terms |= {"ranked": True, "examples": read_examples(options["examples"])}
+        return terms
+
+    def _publish(self, batch: Batch, amount: str) -> None:
+        account = prepare_batch(batch)
+        if account and not batch.simulated:
+            spend = f"Publishing spends about {amount} of real money from {account.name}."
+            if not sys.stdin.isatty():
+                raise UserError(f"{spend} Add --yes to confirm.")
+            self.stderr.write(f"{spend} Type yes to go on: ", ending="", style_func=str)
+            if input().strip().lower() != "yes":
+                return
+        publish_batch(batch, confirmed=True)

@@ -1,0 +1,50 @@
+from argparse import ArgumentParser
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from jobs.commands import Command as Base
+from labeling.core.forecast import PAPER_POSITIVES
+from labeling.services.batches import find_batch
+from labeling.services.simulation import Crowd, start_simulation
+
+
+class Command(Base):
+    help = "Answer a batch with simulated workers. The batch becomes a simulated one for good."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        def add(flag: str, kind: type, metavar: str, text: str) -> None:
+            default = getattr(Crowd, flag[2:])
+            text = f"{text} (default: {default})"
+            parser.add_argument(flag, type=kind, metavar=metavar, default=default, help=text)
+
+        parser.add_argument("batch")
+        parser.add_argument("--truth", type=Path, metavar="FILE", help="columns: review,label")
+        add("--workers", int, "N", "how many work at once; more are recruited as needed")
+        add("--accuracy", float, "P", "an attentive worker's chance of a right answer")
+        add("--careless", float, "P", "the share of workers who click at random")
+        add(
+            "--slips",
+            float,
+            "P",
+            "an attentive worker's chance of missing a quiz or check question",
+        )
+        add("--seed", int, "N", "the same seed gives the same crowd")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        crowd = Crowd(**{field.name: options[field.name] for field in fields(Crowd)})
+        truth = options["truth"] and options["truth"].absolute()
+        result = self.finish(start_simulation(find_batch(options["batch"]), truth, crowd))
+        self.say(
+            "{workers:,} simulated workers did {hits:,} HITs. Of their {judgements_collected:,} "
+            "judgements, {judgements_counted:,} count.\n"
+            "{labelled:,} of {reviews:,} reviews are labelled, {positive:,} of them yes.".format(
+                **result
+            )
+        )
+        if seeded := result["seeded_truths"]:
+            self.say(
+                f"{seeded:,} reviews had no given truth, so they got a seeded one at the paper's "
+                f"rate of {PAPER_POSITIVES:.1%}."
+            )
+        return result

@@ -1,0 +1,62 @@
+"""What the rest of SerenLab asks of a provider. A provider recruits, identifies and pays people."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from django import forms
+
+from labeling.engine.stops import Stop, Stopped
+from labeling.models import Batch, Visit
+
+
+@dataclass(frozen=True)
+class Account:
+    """Whose money a batch would spend."""
+
+    name: str
+    balance_cents: int
+
+
+@dataclass(frozen=True)
+class Exit:
+    """The way back to a marketplace from a worker's last page."""
+
+    url: str = ""
+    label: str = ""
+    # With fields, the browser posts them to `url`. Without, it follows a link.
+    fields: Mapping[str, str] = field(default_factory=dict)
+    # What this ending means for pay, and what the worker should do.
+    note: str = ""
+
+
+class Provider:
+    title: str
+    summary: str
+    """One sentence for the batch form."""
+    reviews_per_hit = 5
+    overhead_seconds = 30
+    """The paid time in a HIT beside its reviews."""
+    options_form: type[forms.Form] | None = None
+    """Its cleaned data become `Batch.provider_options`. Every field needs an initial value."""
+
+    def fee_cents(self, batch: Batch) -> int:
+        """The fee on one reward. It makes no call."""
+        return 0
+
+    def prepare(self, batch: Batch) -> Account | None:
+        """Check that a draft can be published, or raise UserError. It may call out and set the fee.
+
+        If it returns an account, a person must confirm the amount.
+        """
+        return None
+
+    def arrive(self, batch: Batch, query: Mapping[str, str]) -> Visit | None:
+        """Admit the worker that /work/join/KEY/?QUERY names, or raise Stopped. None: a preview."""
+        raise Stopped(Stop.UNKNOWN)
+
+    def exit(self, batch: Batch, visit: Visit | None, stop: Stop) -> Exit:
+        return Exit()
+
+    def origins(self, batch: Batch) -> list[str]:
+        """The other sites to which the batch's worker pages may post a form."""
+        return []

@@ -1,0 +1,117 @@
+"""Figures about batches, for their pages and for datasheets."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from django.db.models import Count, Exists, OuterRef, Q, Sum
+
+from labeling.core.agreement import Pairs
+from labeling.core.money import hourly_cents
+from labeling.models import Batch, Hit, Review
+from urcw.models import Candidate
+
+
+@dataclass
+class Yield:
+    reviews: int = 0
+    labelled: int = 0
+    positive: int = 0
+
+    @property
+    def share(self) -> float | None:
+        return self.positive / self.labelled if self.labelled else None
+
+    def add(self, label: bool | None, count: int) -> None:
+        self.reviews += count
+        self.labelled += count * (label is not None)
+        self.positive += count * bool(label)
+
+
+@dataclass
+class Report:
+    total: Yield = field(default_factory=Yield)
+    keywords: dict[str, Yield] = field(default_factory=lambda: defaultdict(Yield))
+    pairs: Pairs = field(default_factory=lambda: Pairs(0, 0, 0))
+    judged_reviews: int = 0
+    judgements_counted: int = 0
+    judgements_collected: int = 0
+    hits_done: int = 0
+    hits_passed: int = 0
+    seconds: Counter[int] = field(default_factory=Counter)
+    """How many HITs took each number of seconds."""
+    wages: Counter[int] = field(default_factory=Counter)
+    """How many HITs earned each hourly wage, in cents."""
+
+    @property
+    def median_seconds(self) -> int | None:
+        return _median(self.seconds)
+
+    @property
+    def hourly_cents(self) -> int | None:
+        """The wage of the median HIT, by reward alone."""
+        return _median(self.wages)
+
+    @property
+    def judgements_per_positive(self) -> float | None:
+        return self.judgements_collected / self.total.positive if self.total.positive else None
+
+    def table3(self) -> list[tuple[str, int]]:
+        """The rows of the paper's Table 3 that concern the crowd."""
+        return [
+            ("HITs done", self.hits_done),
+            ("HITs that passed their checks", self.hits_passed),
+            ("Judgements collected", self.judgements_collected),
+            ("Judgements counted", self.judgements_counted),
+            ("Judgements with initial agreement", 2 * (self.pairs.total - self.pairs.split)),
+            ("Judgements that needed a third opinion", 2 * self.pairs.split),
+            ("Reviews with judgements", self.judged_reviews),
+            ("Reviews labelled yes", self.total.positive),
+            ("Reviews labelled no", self.total.labelled - self.total.positive),
+        ]
+
+
+def _median(counts: Counter[int]) -> int | None:
+    values = sorted(counts)
+    running = zip(values, accumulate(counts[value] for value in values), strict=True)
+    half = counts.total() / 2
+    return next((value for value, seen in running if seen >= half), None)
+
+
+def batch_report(batches: Sequence[Batch]) -> Report:
+    """Reads each batch's reviews once and its HITs once."""
+    report, first = Report(), Counter[int | None]()
+    for batch in batches:
+        keywords = batch.mining.keywords
+        groups = batch.reviews.values_list("found_by", "label", "first_yeses", "votes")
+        for found_by, label, first_yeses, votes, count in groups.annotate(Count("pk")):
+            report.total.add(label, count)
+            for position in found_by.split(","):
+                report.keywords[keywords[int(position)]].add(label, count)
+            first[first_yeses] += count
+            report.judged_reviews += count * bool(votes)
+            report.judgements_counted += count * votes
+
+        hits = batch.hits.filter(state=Hit.State.DONE).values_list("seconds")
+        passed = Count("pk", filter=Q(checks_missed=0))
+        for seconds, done, good, judged in hits.annotate(
+            done=Count("pk"), good=passed, answers=Sum("judged")
+        ):
+            report.seconds[seconds or 0] += done
+            report.wages[hourly_cents(batch.reward_cents, seconds or 0)] += done
+            report.hits_done += done
+            report.hits_passed += good
+            report.judgements_collected += judged
+    report.pairs = Pairs(first[0], first[1], first[2])
+    report.keywords = dict(sorted(report.keywords.items(), key=lambda item: -item[1].reviews))
+    return report
+
+
+def people_and_items(batch: Batch) -> dict[str, int]:
+    """How many reviewers and items have a review that the batch labelled yes."""
+    positive = Review.objects.filter(batch=batch, label=True, text_hash=OuterRef("text_hash"))
+    rows = Candidate.objects.filter(Exists(positive), mining_id=batch.mining_id)
+    return rows.aggregate(
+        users=Count("user_id", distinct=True), items=Count("item_id", distinct=True)
+    )

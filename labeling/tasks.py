@@ -1,0 +1,64 @@
+"""Stage two's long work."""
+
+from typing import Any
+
+from jobs.errors import UserError
+from jobs.files import drop_upload
+from jobs.registry import Queue, Result, task
+from jobs.runner import Attempt, run_here
+from labeling.models import Batch, Study
+from labeling.services.batches import publish_batch
+from labeling.services.draws import create_batch, discard_draft
+from labeling.services.simulation import Crowd, read_truth, simulate
+from urcw.core.keywords import Query
+from urcw.models import Corpus, Mining
+from urcw.services import discard, start_mining
+
+
+@task(Queue.BULK)
+def mine_for_batch(
+    attempt: Attempt,
+    name: str,
+    corpus_id: int,
+    query: dict[str, Any],
+    study_id: int,
+    terms: dict[str, Any],
+    publish: bool,
+    confirmed: bool,
+) -> Result:
+    """Mine, and make a batch of the matches. If any step fails, neither is kept."""
+    batch = attempt.job.subject
+    if not isinstance(batch, Batch):
+        job = start_mining(Corpus.objects.get(pk=corpus_id), Query.from_json(query))
+        run_here(job, attempt.progress)
+        mining = Mining.objects.get(pk=job.subject_id or 0)
+        try:
+            with attempt.commit():
+                batch = create_batch(name, Study.objects.get(pk=study_id), mining, **terms)
+                attempt.job.subject = batch
+                attempt.job.save(update_fields=["subject_type", "subject_id"])
+        except BaseException:
+            discard(mining)
+            raise
+    if publish and batch.state == Batch.State.DRAFT:
+        try:
+            publish_batch(batch, confirmed=confirmed)
+        except UserError:
+            discard_draft(batch)
+            raise
+    return {"batch": batch.pk}
+
+
+def _drop_truth(truth: str | None, **others: Any) -> None:
+    if truth:
+        drop_upload(truth)
+
+
+@task(Queue.BULK, undo=_drop_truth)
+def simulate_crowd(
+    attempt: Attempt, batch_id: int, truth: str | None, crowd: dict[str, Any]
+) -> Result:
+    batch = Batch.objects.get(pk=batch_id)
+    result = simulate(batch, read_truth(truth), Crowd(**crowd), attempt.progress)
+    _drop_truth(truth)
+    return result

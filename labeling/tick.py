@@ -1,0 +1,18 @@
+"""What the scheduler does for stage two every few seconds."""
+
+import logging
+
+from labeling.engine.leases import end_overdue
+from labeling.models import Batch
+from labeling.steering import steer
+
+logger = logging.getLogger(__name__)
+
+
+def tick() -> None:
+    end_overdue()
+    for batch in Batch.objects.filter(state=Batch.State.OPEN).defer("examples"):
+        try:
+            steer(batch)
+        except Exception:
+            logger.exception("batch %s could not be steered", batch.pk)

@@ -1,0 +1,15 @@
+from django.urls import path
+
+from labeling.work import views
+
+app_name = "work"
+urlpatterns = [
+    path("<slug:token>/<int:hit_id>/", views.task, name="task"),
+    path("<slug:token>/", views.home, name="home"),
+    path("join/<slug:key>/", views.join, name="join"),
+    path("<slug:token>/consent/", views.consent, name="consent"),
+    path("<slug:token>/quiz/", views.quiz, name="quiz"),
+    path("<slug:token>/start/<int:batch_id>/", views.start, name="start"),
+    path("<slug:token>/return/", views.give_back, name="return"),
+    path("<slug:token>/withdraw/", views.withdraw, name="withdraw"),
+]

@@ -1,0 +1,243 @@
+"""The workers' pages. Anyone with a visit's token may enter, and sees only that visit.
+
+They use no cookie or session, so they work in a frame and with cookies blocked.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.db.models import Count, Q, Sum
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
+from django.views.decorators.clickjacking import xframe_options_exempt
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods
+
+from labeling.engine import entry, leases, standing, submissions
+from labeling.engine.entry import Step
+from labeling.engine.stops import Stop, Stopped
+from labeling.models import Batch, Hit, Payment, Visit
+from labeling.providers.base import Exit
+from labeling.providers.registry import PROVIDERS
+from labeling.work import screens
+from labeling.work.answers import read_answers, read_picks
+
+View = Callable[..., HttpResponse]
+
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Robots-Tag": "noindex",
+    # A sandboxed frame has no origin of its own. The token, not the origin, is the credential.
+    "Access-Control-Allow-Origin": "*",
+}
+
+
+def worker_page(*methods: str) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @csrf_exempt
+        @xframe_options_exempt
+        @require_http_methods(list(methods))
+        @wraps(view)
+        def page(request: HttpRequest, **parts: Any) -> HttpResponse:
+            response = view(request, **parts)
+            for name, value in HEADERS.items():
+                response[name] = value
+            return response
+
+        return page
+
+    return decorate
+
+
+def with_visit(view: View) -> View:
+    """Turn the address's token into its visit, and Stopped into a page that explains."""
+
+    @wraps(view)
+    def page(request: HttpRequest, token: str, **parts: Any) -> HttpResponse:
+        visit = Visit.objects.select_related("enrolment__study").filter(token=token).first()
+        if visit is None:
+            return screens.ending(None, Stop.UNKNOWN, Exit()).response(404)
+        try:
+            return view(request, visit, **parts)
+        except Stopped as stopped:
+            return _ending(request, visit, stopped.stop)
+
+    return page
+
+
+def _home(visit: Visit) -> str:
+    return f"/work/{visit.token}/"
+
+
+def _go(request: HttpRequest, url: str) -> HttpResponse:
+    """Redirect. The page's script asks for the address instead, to keep the form until it knows."""
+    if request.headers.get("Accept") == "application/json":
+        return JsonResponse({"next": url})
+    return HttpResponseRedirect(url, status=303)
+
+
+def _show(request: HttpRequest, visit: Visit, screen: screens.Screen, **extra: Any) -> HttpResponse:
+    return screen.response(home=_home(visit), saved=request.GET.get("saved"), **extra)
+
+
+def _earnings(visit: Visit) -> dict[str, int] | None:
+    if visit.assignment:
+        return None
+    enrolment = visit.enrolment
+    payments = Payment.objects.filter(
+        worker_id=enrolment.worker_id, batch__study_id=enrolment.study_id
+    )
+    return payments.aggregate(
+        earned=Sum("cents", filter=Q(state__in=[*Payment.UNPAID, Payment.State.PAID]), default=0),
+        paid=Sum("cents", filter=Q(state=Payment.State.PAID), default=0),
+        undecided=Count("pk", filter=Q(state=Payment.State.UNDECIDED)),
+    )
+
+
+def _ending(request: HttpRequest, visit: Visit, stop: Stop) -> HttpResponse:
+    batch = leases.batches_for(visit).last()
+    if batch and visit.assignment:
+        stopped = "" if stop == Stop.DONE else stop
+        if stopped != visit.stopped:
+            Visit.objects.filter(pk=visit.pk).update(stopped=stopped)
+    way_back = PROVIDERS[batch.provider].exit(batch, visit, stop) if batch else Exit()
+    earnings = None if stop == Stop.REVOKED else _earnings(visit)
+    return _show(request, visit, screens.ending(batch, stop, way_back), earnings=earnings)
+
+
+def _offers(visit: Visit) -> list[Batch]:
+    """The batches that have work for this visit. Raises Stopped if there are none."""
+    if visit.assignment and visit.hits.exclude(submitted_at=None).exists():
+        raise Stopped(Stop.DONE)
+    if stop := entry.worker_stop(visit):
+        raise Stopped(stop)
+    leases.end_overdue()
+    stops = {}
+    for batch in leases.batches_for(visit):
+        free = leases.reviews_for(visit.enrolment.worker_id, batch)
+        # A place's slots may be held by whoever had the place before: claiming frees them.
+        stops[batch] = leases.batch_stop(batch) or (
+            None if visit.place_id or free.exists() else Stop.NOTHING_LEFT
+        )
+    if offers := [batch for batch, stop in stops.items() if stop is None]:
+        return offers
+    likeliest = (stop for stop in (Stop.PAUSED, Stop.NOTHING_LEFT) if stop in stops.values())
+    raise Stopped(next(likeliest, Stop.CLOSED))
+
+
+def _first_at(step: Step, visit: Visit, offers: list[Batch]) -> Batch | None:
+    """The newest batch for which the worker has yet to take this step."""
+    waiting = (b for b in reversed(offers) if entry.next_step(visit.enrolment, b) == step)
+    return next(waiting, None)
+
+
+@worker_page("GET")
+def join(request: HttpRequest, key: str) -> HttpResponse:
+    """Where a marketplace sends its workers."""
+    batch = Batch.objects.exclude(state=Batch.State.DRAFT).filter(key=key).first()
+    if batch is None:
+        return screens.ending(None, Stop.UNKNOWN, Exit()).response(404)
+    provider = PROVIDERS[batch.provider]
+    try:
+        visit = provider.arrive(batch, {name: str(request.GET[name]) for name in request.GET})
+    except Stopped as stopped:
+        way_back = provider.exit(batch, None, stopped.stop)
+        return screens.ending(batch, stopped.stop, way_back).response()
+    return _go(request, _home(visit)) if visit else screens.offer(batch).response()
+
+
+@worker_page("GET", "HEAD")
+@with_visit
+def home(request: HttpRequest, visit: Visit) -> HttpResponse:
+    """Whatever the worker should see next."""
+    leases.end_overdue()
+    if hit := visit.hits.filter(state=Hit.State.LEASED).first():
+        return _go(request, f"{_home(visit)}{hit.pk}/")
+    offers, enrolment = _offers(visit), visit.enrolment
+    if batch := _first_at(Step.CONSENT, visit, offers):
+        return _show(request, visit, screens.consent(batch))
+    if batch := _first_at(Step.QUIZ, visit, offers):
+        questions = entry.quiz_questions(enrolment, batch.wording)
+        screen = screens.quiz(batch, questions, enrolment.quiz_tries, enrolment.quiz_missed)
+        return _show(request, visit, screen)
+    if visit.assignment:
+        return _go(request, f"{_home(visit)}{leases.claim(visit, offers[0].pk).pk}/")
+    return _show(request, visit, screens.start(offers), earnings=_earnings(visit))
+
+
+@worker_page("POST")
+@with_visit
+def consent(request: HttpRequest, visit: Visit) -> HttpResponse:
+    if "agree" not in request.POST:
+        raise Stopped(Stop.NO_CONSENT)
+    batch = _first_at(Step.CONSENT, visit, _offers(visit))
+    # Consent holds only for the text that the worker was shown.
+    if batch and request.POST["agree"] == str(batch.wording["consent_version"]):
+        entry.give_consent(visit.enrolment, batch.wording["consent_version"])
+    return _go(request, _home(visit))
+
+
+@worker_page("POST")
+@with_visit
+def quiz(request: HttpRequest, visit: Visit) -> HttpResponse:
+    enrolment = visit.enrolment
+    batch = _first_at(Step.QUIZ, visit, _offers(visit))
+    if batch and request.POST.get("try") == str(enrolment.quiz_tries):
+        picks = read_picks(request.POST, entry.quiz_questions(enrolment, batch.wording))
+        if picks is not None:
+            entry.take_quiz(enrolment, batch.wording, picks)
+    return _go(request, _home(visit))
+
+
+@worker_page("POST")
+@with_visit
+def start(request: HttpRequest, visit: Visit, batch_id: int) -> HttpResponse:
+    return _go(request, f"{_home(visit)}{leases.claim(visit, batch_id).pk}/")
+
+
+@worker_page("GET", "POST")
+@with_visit
+def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
+    hit = visit.hits.select_related("batch").defer("batch__examples").filter(pk=hit_id).first()
+    if hit is None:
+        return _go(request, _home(visit))
+    if request.method == "POST" and (answers := read_answers(request.POST, hit)):
+        return _go(request, _submit(visit, hit, answers, go_on="next" in request.POST))
+    if hit.submitted_at or visit.revoked or hit.state == Hit.State.RETURNED:
+        return _go(request, _home(visit))
+    first, repeat = not visit.enrolment.hits, not visit.assignment
+    screen = screens.task(hit.batch, hit, screens.texts_of(hit), first=first, repeat=repeat)
+    if request.method == "POST":
+        return _show(request, visit, screen, status=400, incomplete=True)
+    return _show(request, visit, screen)
+
+
+def _submit(visit: Visit, hit: Hit, answers: submissions.Answers, *, go_on: bool) -> str:
+    """Save the answers, and return where the worker goes next."""
+    hit = submissions.submit(visit, hit.pk, answers)
+    saved = "?saved=missed" if hit.checks_missed else "?saved=yes"
+    try:
+        following = f"{leases.claim(visit, hit.batch_id).pk}/" if go_on else ""
+    except Stopped:
+        following = ""
+    return _home(visit) + following + saved
+
+
+@worker_page("POST")
+@with_visit
+def give_back(request: HttpRequest, visit: Visit) -> HttpResponse:
+    leases.give_back(visit)
+    raise Stopped(Stop.RETURNED)
+
+
+@worker_page("GET", "POST")
+@with_visit
+def withdraw(request: HttpRequest, visit: Visit) -> HttpResponse:
+    if visit.revoked:
+        raise Stopped(Stop.REVOKED)
+    if request.method == "GET":
+        batch = leases.batches_for(visit).last()
+        return _show(request, visit, screens.withdrawal(batch, verified=visit.verified))
+    standing.withdraw(visit, remove_answers="remove" in request.POST)
+    raise Stopped(Stop.WITHDRAWN if visit.verified else Stop.RETURNED)
