@@ -1,0 +1,1 @@
+"""A dataset's files: the SerenLens rows, their manifest, and the release without text."""

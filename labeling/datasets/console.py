@@ -1,0 +1,17 @@
+"""What the dataset commands say."""
+
+from typing import Any
+
+from labeling.core.release.datasheet import SIMULATED
+
+
+def describe(result: dict[str, Any]) -> str:
+    lines = [
+        "{dataset}: {reviews:,} reviews by {users:,} users on {items:,} items, {positive:,} "
+        "positive.\nChecksum {checksum}".format(**result),
+        *[SIMULATED] * result["simulated"],
+        *result["notes"],
+    ]
+    if result.get("out"):
+        lines.append(f"Its files are in {result['out']}")
+    return "\n".join(lines)

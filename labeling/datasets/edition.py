@@ -1,0 +1,110 @@
+"""Write a dataset's files in an attempt's scratch folder, then publish them in one step."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from django.utils import timezone
+
+from jobs import files
+from jobs.runner import Attempt
+from labeling.core.release import datasheet, keys, names
+from labeling.core.release.corpus import item_context
+from labeling.core.release.manifest import checksum, describe_files, write_manifest
+from labeling.core.release.rows import count, write_parquet, write_published_csv
+from labeling.models import Dataset
+from urcw.core.store import Store
+from urcw.core.threads import map_ahead
+from urcw.models import Corpus
+
+
+class Edition:
+    """`facts` and `notes` go into the manifest."""
+
+    def __init__(self, attempt: Attempt, dataset: Dataset, rows: pa.Table, simulated: bool) -> None:
+        self.attempt, self.dataset, self.rows, self.simulated = attempt, dataset, rows, simulated
+        self.folder = attempt.scratch / "dataset"
+        self.folder.mkdir()
+        self.facts: dict[str, Any] = {}
+        self.notes: list[str] = []
+
+    def name_corpus(self, corpus: Corpus) -> None:
+        sources = [file["name"] for file in corpus.report["files"]]
+        self.facts["corpus"] = {"name": corpus.name, "reviews": corpus.reviews, "files": sources}
+
+    def add_item_context(self, store: Store) -> bool:
+        """Returns whether the corpus knows any of the items."""
+        self.attempt.progress(2, 5, "Collecting other reviews of the items")
+        items, reviews = item_context(store, self.rows)
+        self.add_for_training(names.ITEMS, items)
+        self.add_for_training(names.ITEM_REVIEWS, reviews)
+        return bool(len(items) or len(reviews))
+
+    def add_for_training(self, name: str, table: pa.Table) -> None:
+        if len(table):
+            pq.write_table(table, self.folder / name, use_dictionary=False, write_statistics=False)
+
+    def write(self) -> names.Manifest:
+        self.attempt.progress(3, 5, "Writing the files")
+        release = self.attempt.scratch / "labels-only"
+        release.mkdir()
+        writers = [
+            lambda: write_published_csv(self.rows, self.folder),
+            lambda: write_parquet(self.rows, self.folder, simulated=self.simulated),
+        ]
+        if with_crowd := (self.folder / names.LABELS).exists():
+            writers.append(lambda: keys.write_keys(self.rows, release / names.KEYS))
+        list(map_ahead(lambda write: write(), writers))
+
+        listed = _listed(self.folder)
+        self.manifest = {
+            "format": names.FORMAT,
+            "name": self.dataset.name,
+            "version": self.dataset.version,
+            "checksum": checksum(listed),
+            "simulated": self.simulated,
+            "source": self.dataset.source,
+            "created": timezone.now().isoformat(timespec="seconds"),
+            "software": version("serenlab"),
+            "counts": count(self.rows),
+            "notes": self.notes,
+            "files": listed,
+            **self.facts,
+        }
+        _document(self.folder, self.manifest)
+        if with_crowd:
+            for name in (names.LABELS, names.JUDGEMENTS):
+                shutil.copyfile(self.folder / name, release / name)
+            without_text = {"labels_only": True, "files": _listed(release), "full_files": listed}
+            _document(release, self.manifest | without_text)
+            keys.pack(release, self.folder / names.LABELS_ONLY)
+        return self.manifest
+
+    def publish(self, root: str) -> None:
+        """Each attempt stores under its own name, so a stale one cannot touch the winner's files."""
+        self.attempt.progress(4, 5, "Storing the files")
+        number = self.attempt.job.attempt
+        for earlier in range(1, number):
+            files.delete_folder(f"{root}/{earlier}")
+        dataset, counts = self.dataset, self.manifest["counts"]
+        dataset.folder = f"{root}/{number}"
+        dataset.files = files.store_folder(self.folder, dataset.folder)
+        dataset.manifest, dataset.checksum = self.manifest, self.manifest["checksum"]
+        dataset.ready, dataset.simulated = True, self.simulated
+        dataset.has_vectors = names.VECTORS in dataset.files
+        for name in ("reviews", "users", "items", "positive"):
+            setattr(dataset, name, counts[name])
+        with self.attempt.commit():
+            dataset.save(force_update=True)
+
+
+def _listed(folder: Path) -> dict[str, Any]:
+    return describe_files(path for name in names.ALL if (path := folder / name).exists())
+
+
+def _document(folder: Path, manifest: names.Manifest) -> None:
+    (folder / names.DATASHEET).write_text(datasheet.markdown(manifest), encoding="utf-8")
+    write_manifest(folder, manifest)

@@ -1,0 +1,209 @@
+"""Find, make, copy and withdraw datasets. A version never changes once it is ready."""
+
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import Max
+
+from jobs import files
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.services import create_job
+from labeling.core.release import names
+from labeling.models import Batch, Dataset
+from urcw.models import Corpus
+
+NAME = re.compile(r"\w[\w .+()-]{0,99}")
+
+
+def find_dataset(reference: str) -> Dataset:
+    """`name` is the newest version of a dataset, and `name@2` its second."""
+    name, _, version = reference.partition("@")
+    versions = Dataset.objects.filter(name=name).order_by("-ready", "-version")
+    if version:
+        versions = versions.filter(version=version if re.fullmatch("[0-9]{1,9}", version) else 0)
+    dataset = versions.first()
+    if dataset is None:
+        known = ", ".join(map(str, Dataset.objects.filter(ready=True)[:10]))
+        advice = f"There is: {known}." if known else "Make one with export_dataset or import_dataset."
+        raise UserError(f"There is no dataset “{reference}”. {advice}")
+    return require_ready(dataset)
+
+
+def require_ready(dataset: Dataset) -> Dataset:
+    if dataset.withdrawn:
+        raise UserError(f"{dataset} was withdrawn, and its files are gone.")
+    if not dataset.ready:
+        raise UserError(f"{dataset} is still being made.")
+    names.check_format(dataset.manifest)
+    return dataset
+
+
+def start_export(
+    name: str,
+    batches: Sequence[Batch],
+    *,
+    out: Path | str | None = None,
+    labels_only: bool = False,
+    by: Any = None,
+) -> Job:
+    """The job that makes the next version of `name`, and copies it to `out` if that is given."""
+    batches = sorted(set(batches), key=lambda batch: batch.pk)
+    _check_batches(batches)
+    with transaction.atomic():
+        dataset = _reserve(name, Dataset.Source.EXPORTED, batches[0].mining.corpus, by)
+        dataset.batches.set(batches)
+        return _start("export", dataset, by, out=_free_folder(out), labels_only=labels_only)
+
+
+def _check_batches(batches: Sequence[Batch]) -> None:
+    if not batches:
+        raise UserError("Name at least one batch to export.")
+    for batch in batches:
+        if batch.pilot:
+            raise UserError(f"“{batch}” is a pilot, and pilots stay out of datasets.")
+        if batch.study_id != batches[0].study_id:
+            raise UserError(
+                f"“{batches[0]}” and “{batch}” belong to different studies, so their labels "
+                "answer different questions. Export them apart."
+            )
+        if batch.mining.corpus_id != batches[0].mining.corpus_id:
+            raise UserError(
+                f"“{batches[0]}” and “{batch}” come from different corpora. A dataset holds the "
+                "histories of one corpus, so export them apart."
+            )
+    if not Batch.objects.filter(pk__in=[batch.pk for batch in batches], labelled__gt=0).exists():
+        listed = ", ".join(f"“{batch}”" for batch in batches)
+        raise UserError(f"No review in {listed} has a label yet, so there is nothing to export.")
+
+
+def start_dataset_import(
+    name: str,
+    path: Path | str,
+    *,
+    item_vectors: Path | str | None = None,
+    items: Path | str | None = None,
+    corpus: Corpus | None = None,
+    date_order: str | None = None,
+    by: Any = None,
+) -> Job:
+    """`path` is a table of SerenLens rows, or the folder or zip of an export."""
+    paths = {"path": path, "item_vectors": item_vectors, "items": items}
+    given = {role: _existing(path) for role, path in paths.items() if path is not None}
+    with transaction.atomic():
+        dataset = _reserve(name, Dataset.Source.IMPORTED, corpus, by)
+        return _start("import", dataset, by, date_order=date_order, **given)
+
+
+def start_rebuild(
+    name: str, release: Path | str, corpus: Corpus, *, out: Path | str | None = None, by: Any = None
+) -> Job:
+    """`release` is the folder or zip of a labels-only release."""
+    with transaction.atomic():
+        dataset = _reserve(name, Dataset.Source.REBUILT, corpus, by)
+        return _start("rebuild", dataset, by, path=_existing(release), out=_free_folder(out))
+
+
+def _existing(path: Path | str) -> str:
+    if not Path(path).exists():
+        raise UserError(f"{path} does not exist.")
+    return str(Path(path).absolute())
+
+
+def _reserve(name: str, source: Dataset.Source, corpus: Corpus | None, by: Any) -> Dataset:
+    name = name.strip()
+    if not NAME.fullmatch(name):
+        raise UserError(
+            "A dataset's name starts with a letter or digit, has at most 100 characters, and no "
+            "signs but spaces and . _ + - ( ). Versions are numbered for you."
+        )
+    while True:
+        last = Dataset.objects.filter(name=name).aggregate(last=Max("version"))["last"] or 0
+        try:
+            with transaction.atomic():
+                return Dataset.objects.create(
+                    name=name, version=last + 1, source=source, corpus=corpus, created_by=by
+                )
+        except IntegrityError:
+            # Someone else has just taken that number.
+            continue
+
+
+def _start(verb: str, dataset: Dataset, by: Any, **args: Any) -> Job:
+    return create_job(
+        f"labeling.datasets.tasks.{verb}_dataset",
+        title=f"{verb.capitalize()} {dataset}",
+        args={"dataset_id": dataset.pk, "root": files.new_folder("datasets"), **args},
+        subject=dataset,
+        by=by,
+    )
+
+
+def withdraw(dataset: Dataset) -> None:
+    """Remove the files. The row stays, so that the version number never names other data."""
+    if Dataset.objects.filter(pk=dataset.pk, ready=True).update(ready=False, files=[], folder=""):
+        files.delete_folder(dataset.folder)
+
+
+def summary(dataset: Dataset) -> dict[str, Any]:
+    return {
+        "dataset": str(dataset),
+        "name": dataset.name,
+        "version": dataset.version,
+        "checksum": dataset.checksum,
+        "simulated": dataset.simulated,
+        "notes": dataset.manifest["notes"],
+        **dataset.manifest["counts"],
+    }
+
+
+def published_files(dataset: Dataset) -> list[str]:
+    """What an export folder holds. Files that serve only training stay behind."""
+    return [*dataset.manifest["files"], names.DATASHEET, names.MANIFEST]
+
+
+def save_copy(dataset: Dataset, out: Path | str, *, labels_only: bool = False) -> None:
+    """Copy a dataset to a folder that holds none yet."""
+    _free_folder(out)
+    copy_files(require_ready(dataset), Path(out), labels_only=labels_only)
+
+
+def copy_files(dataset: Dataset, out: Path, *, labels_only: bool = False) -> None:
+    """Each file appears whole, and the manifest last."""
+    if labels_only and names.LABELS_ONLY not in dataset.files:
+        raise UserError(f"{dataset} was not labelled by a crowd here, so it has no such release.")
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as drafts:
+        if labels_only:
+            with zipfile.ZipFile(stored_path(dataset, names.LABELS_ONLY)) as archive:
+                archive.extractall(drafts)
+        else:
+            for name in published_files(dataset):
+                shutil.copyfile(stored_path(dataset, name), Path(drafts, name))
+        for draft in sorted(Path(drafts).iterdir(), key=lambda path: path.name == names.MANIFEST):
+            draft.replace(out / draft.name)
+
+
+def stored_path(dataset: Dataset, name: str) -> Path:
+    return files.local_copy(f"{dataset.folder}/{name}")
+
+
+def _free_folder(out: Path | str | None) -> str | None:
+    if out is None:
+        return None
+    out = Path(out).absolute()
+    nearest = next(path for path in (out, *out.parents) if path.exists())
+    if not nearest.is_dir():
+        raise UserError(f"{nearest} is a file, not a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise UserError(f"You may not write to {nearest}.")
+    if taken := [name for name in names.ALL if (out / name).exists()]:
+        raise UserError(f"{out} already holds {taken[0]}. Choose another folder, or empty it.")
+    return str(out)

@@ -1,0 +1,205 @@
+"""Export, import and rebuild. A second run finds the dataset ready and only reports it."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from jobs import files
+from jobs.errors import UserError
+from jobs.registry import Queue, Result, task
+from jobs.runner import Attempt
+from labeling.core.release import keys, names
+from labeling.core.release.corpus import about_items, reviews_behind, serenlens_rows
+from labeling.core.release.manifest import find_release, manifest_beside, read_manifest, verify
+from labeling.core.release.rows import marked_simulated, read_rows
+from labeling.core.release.vectors import read_vectors
+from labeling.datasets.crowd import read_crowd_work
+from labeling.datasets.edition import Edition
+from labeling.datasets.services import copy_files, summary
+from labeling.models import Dataset
+from urcw.core.items import read_items
+from urcw.core.spreadsheet import write_csv
+from urcw.models import Corpus
+from urcw.services import open_store
+
+UPLOADS = ("path", "item_vectors", "items")
+
+
+def _undo(dataset_id: int, root: str, **args: Any) -> None:
+    if not Dataset.objects.filter(pk=dataset_id).exclude(checksum="").exists():
+        Dataset.objects.filter(pk=dataset_id).delete()
+        files.delete_folder(root)
+    _drop_uploads(*map(args.get, UPLOADS))
+
+
+def _drop_uploads(*paths: str | None) -> None:
+    for path in filter(None, paths):
+        files.drop_upload(path)
+
+
+def _corpus(dataset: Dataset) -> Corpus:
+    if dataset.corpus is None:
+        raise UserError("The corpus has been deleted.")
+    return dataset.corpus
+
+
+def _deliver(dataset: Dataset, out: str | None, labels_only: bool = False) -> Result:
+    if out:
+        copy_files(dataset, Path(out), labels_only=labels_only)
+    return summary(dataset) | {"out": out}
+
+
+@task(Queue.BULK, undo=_undo)
+def export_dataset(
+    attempt: Attempt, dataset_id: int, root: str, out: str | None, labels_only: bool
+) -> Result:
+    dataset = Dataset.objects.get(pk=dataset_id)
+    if not dataset.checksum:
+        _exported(attempt, dataset).publish(root)
+    return _deliver(dataset, out, labels_only)
+
+
+def _exported(attempt: Attempt, dataset: Dataset) -> Edition:
+    attempt.progress(0, 5, "Reading the labels")
+    batches, corpus = list(dataset.batches.all()), _corpus(dataset)
+    work = read_crowd_work([batch.pk for batch in batches], batches[0].study_id)
+    attempt.progress(1, 5, "Collecting the users' histories")
+    store = open_store(corpus)
+    rows = serenlens_rows(store, work.statuses, histories=corpus.has_histories)
+
+    edition = Edition(attempt, dataset, rows, work.simulated)
+    edition.name_corpus(corpus)
+    positives = rows.select(["item_id"]).filter(pc.equal(rows["label"], 1))
+    items = pc.count_distinct(positives["item_id"]).as_py()
+    edition.facts["crowd"] = work.facts | {"positive_items": items}
+    if not corpus.has_histories:
+        edition.notes.append(
+            f"The corpus “{corpus}” lacks user or item ids, so there are no histories. This "
+            "dataset holds only the reviews that were drawn, and cannot train a recommender."
+        )
+    elif not len(rows):
+        edition.notes.append(
+            f"No review is positive, so no user's history is included. {names.LABELS} and "
+            f"{names.JUDGEMENTS} hold the crowd's work."
+        )
+    else:
+        edition.add_item_context(store)
+    if waiting := len(work.statuses) - len(work.labels):
+        edition.notes.append(f"{waiting:,} of the {len(work.statuses):,} texts drawn had no label.")
+    write_csv(work.labels, edition.folder / names.LABELS)
+    write_csv(work.judgements, edition.folder / names.JUDGEMENTS)
+    edition.write()
+    return edition
+
+
+@task(Queue.BULK, undo=_undo)
+def import_dataset(
+    attempt: Attempt,
+    dataset_id: int,
+    root: str,
+    path: str,
+    date_order: str | None,
+    item_vectors: str | None = None,
+    items: str | None = None,
+) -> Result:
+    dataset = Dataset.objects.get(pk=dataset_id)
+    if not dataset.checksum:
+        edition = _imported(attempt, dataset, Path(path), date_order)
+        _add_items(edition, items, item_vectors)
+        edition.write()
+        edition.publish(root)
+    _drop_uploads(path, item_vectors, items)
+    return summary(dataset)
+
+
+def _imported(attempt: Attempt, dataset: Dataset, path: Path, date_order: str | None) -> Edition:
+    attempt.progress(0, 5, f"Reading {path.name}")
+    if folder := find_release(path, attempt.scratch / "unpacked"):
+        manifest = read_manifest(folder)
+        if names.PARQUET not in manifest["files"]:
+            raise UserError(
+                f"{path.name} is a labels-only release. Rebuild it from its corpus, with "
+                "rebuild_dataset."
+            )
+        verify(folder, manifest)
+        rows = read_rows(folder / names.PARQUET)
+        edition = Edition(attempt, dataset, rows, manifest["simulated"])
+        _inherit(edition, folder, manifest)
+        return edition
+
+    rows = read_rows(path, date_order)
+    beside = manifest_beside(path)
+    simulated = marked_simulated(path) or bool(beside and beside["simulated"])
+    edition = Edition(attempt, dataset, rows, simulated)
+    edition.facts["file"] = path.name
+    if not pc.any(pc.equal(rows["label"], 1)).as_py():
+        edition.notes.append("No row has the label 1, so it serves only the next-item target.")
+    if gaps := len(rows) - len(rows.select(["user_id", "item_id", "timestamp"]).drop_null()):
+        edition.notes.append(f"{gaps:,} rows lack a user, item or time. Training leaves them out.")
+    return edition
+
+
+def _inherit(edition: Edition, folder: Path, manifest: names.Manifest) -> None:
+    """Carry over what another SerenLab recorded about the same rows."""
+    for name in (names.LABELS, names.JUDGEMENTS, names.VECTORS):
+        if name in manifest["files"]:
+            shutil.copyfile(folder / name, edition.folder / name)
+    edition.facts = {key: manifest[key] for key in ("corpus", "crowd") if key in manifest}
+    edition.facts["original"] = {key: manifest[key] for key in ("name", "version", "checksum")}
+    edition.notes = list(manifest.get("notes", []))
+
+
+def _add_items(edition: Edition, items: str | None, item_vectors: str | None) -> None:
+    ids = pc.unique(edition.rows["item_id"]).drop_null()
+    if item_vectors:
+        covered, vectors = read_vectors(Path(item_vectors), ids)
+        np.savez(edition.folder / names.VECTORS, item_ids=covered, vectors=vectors)
+        if len(covered) < len(ids):
+            edition.notes.append(f"{len(ids) - len(covered):,} of {len(ids):,} items lack a vector.")
+    if corpus := edition.dataset.corpus:
+        edition.name_corpus(corpus)
+        if not edition.add_item_context(open_store(corpus)):
+            edition.notes.append(f"The corpus “{corpus}” has nothing more about these items.")
+    if items:
+        described = about_items(read_items(items), ids)
+        if not len(described):
+            raise UserError(f"{Path(items).name} describes none of the dataset's items.")
+        edition.add_for_training(names.ITEMS, described)
+
+
+@task(Queue.BULK, undo=_undo)
+def rebuild_dataset(
+    attempt: Attempt, dataset_id: int, root: str, path: str, out: str | None
+) -> Result:
+    dataset = Dataset.objects.get(pk=dataset_id)
+    if not dataset.checksum:
+        _rebuilt(attempt, dataset, Path(path)).publish(root)
+    _drop_uploads(path)
+    return _deliver(dataset, out)
+
+
+def _rebuilt(attempt: Attempt, dataset: Dataset, path: Path) -> Edition:
+    attempt.progress(0, 5, f"Reading {path.name}")
+    folder = find_release(path, attempt.scratch / "unpacked")
+    manifest = read_manifest(folder) if folder else {}
+    if not folder or names.KEYS not in manifest["files"]:
+        raise UserError(
+            f"{path.name} is not a labels-only release: a folder or zip with {names.KEYS} and "
+            f"{names.MANIFEST}. A dataset that has its text needs only import_dataset."
+        )
+    verify(folder, manifest)
+    attempt.progress(1, 5, "Finding the reviews in the corpus")
+    store, wanted = open_store(_corpus(dataset)), keys.read_keys(folder / names.KEYS)
+    rows = keys.restore(wanted, reviews_behind(store, wanted))
+    edition = Edition(attempt, dataset, rows, manifest["simulated"])
+    _inherit(edition, folder, manifest)
+    edition.add_item_context(store)
+    if edition.write()["checksum"] != manifest["checksum"]:
+        raise UserError(
+            "The corpus has every review, but their ratings differ from the original's, so the "
+            "checksum does too. Import the files that the release's datasheet names."
+        )
+    return edition

@@ -1,0 +1,33 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from jobs.commands import Command as BaseCommand
+from labeling.datasets.console import describe
+from labeling.datasets.services import start_dataset_import
+from urcw.services import find_corpus
+
+
+class Command(BaseCommand):
+    help = "Import a SerenLens file, plain histories, or another SerenLab's export."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("name", help="the dataset's name; a name in use gets its next version")
+        add("file", help="user_id, item_id, timestamp, and any of review, rating and label")
+        add("--item-vectors", metavar="FILE.npz", help="the arrays item_ids and vectors")
+        add("--items", metavar="FILE", help="item metadata: titles and categories")
+        add("--corpus", help="a corpus from which to take metadata and other reviews of the items")
+        add("--date-order", choices=["day-first", "month-first"], help="of dates like 01/02/2024")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        job = start_dataset_import(
+            options["name"],
+            options["file"],
+            item_vectors=options["item_vectors"],
+            items=options["items"],
+            corpus=find_corpus(options["corpus"]) if options["corpus"] else None,
+            date_order=options["date_order"],
+        )
+        result = self.finish(job)
+        self.say(describe(result))
+        return result
