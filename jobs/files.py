@@ -4,6 +4,7 @@ Give each stored folder a fresh name (`new_folder`), and let a row point to it o
 whole. Nothing half-written is then ever served, on a storage without renames too.
 """
 
+import re
 import shutil
 import tempfile
 import uuid
@@ -14,7 +15,8 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage, default_storage
 from django.core.files.uploadedfile import UploadedFile
-from django.utils.text import get_valid_filename
+
+from jobs.errors import UserError
 
 
 def new_folder(kind: str) -> str:
@@ -62,9 +64,13 @@ def keep_upload(upload: UploadedFile) -> Path:
     """Save an uploaded file where a worker can read it. Pass the path to `drop_upload` after."""
     path: Path = settings.SERENLAB_HOME / new_folder("uploads")
     path.mkdir(parents=True)
-    path /= get_valid_filename(upload.name or "upload")
-    with path.open("wb") as file:
-        file.writelines(upload.chunks())
+    path /= re.sub(r"[^-\w.]+", "_", upload.name or "")[-60:].strip("._") or "upload"
+    try:
+        with path.open("wb") as file:
+            file.writelines(upload.chunks())
+    except OSError as error:
+        drop_upload(path)
+        raise UserError(f"The upload could not be saved: {error.strerror}.") from None
     return path
 
 

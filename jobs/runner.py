@@ -183,6 +183,11 @@ def _explain(error: Exception) -> str:
 
 def run_attempt(job_id: int, watcher: Progress = silent, *, on_worker: bool = False) -> None:
     """Do the job if nobody else has it. The row records the outcome."""
+    if shutting_down.is_set():
+        # Celery takes one more message as it stops. Pass it on, for the next worker.
+        for waiting in Job.objects.filter(pk=job_id, state=Job.State.QUEUED):
+            enqueue(waiting)
+        return
     job = _claim(job_id)
     if job is None:
         return

@@ -110,7 +110,7 @@ def sweep() -> int:
     """Send again each job whose message or process was lost. Returns how many."""
     now = timezone.now()
     patience = timedelta(seconds=settings.JOB_STALE_SECONDS / 2)
-    lost = list(Job.objects.filter(claimable(), nudged_at__lt=now - patience))
+    lost = list(Job.objects.filter(claimable(), nudged_at__lt=now - patience).order_by("pk"))
     for job in lost:
         Job.objects.filter(pk=job.pk).update(nudged_at=now)
         enqueue(job)

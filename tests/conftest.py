@@ -2,6 +2,7 @@ import io
 import json
 import os
 import shutil
+import uuid
 
 import pytest
 from django.core.management import call_command
@@ -110,3 +111,17 @@ def redis():
     require(shutil.which("redis-server"), "Redis")
     with Redis() as server:
         yield server
+
+
+@pytest.fixture
+def s3():
+    """An empty bucket on a loopback moto server, as the variables that point SerenLab to it."""
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    endpoint, bucket = f"http://127.0.0.1:{server.get_host_and_port()[1]}", uuid.uuid4().hex
+    boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket=bucket)
+    yield {"SERENLAB_S3_ENDPOINT": endpoint, "SERENLAB_S3_BUCKET": bucket}
+    server.stop()
