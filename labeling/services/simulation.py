@@ -84,7 +84,7 @@ def read_truth(path: Path | str | None) -> dict[str, bool]:
     """The right answer for each text hash, from a file with the columns review and label."""
     if path is None:
         return {}
-    from labeling.core.ranker import read_examples
+    from labeling.core.answers import read_examples
 
     return {text_hash(text): label for text, label in read_examples(path)}
 

@@ -106,7 +106,7 @@ class Command(Base):
         defaults = {name: field.initial for name, field in form.base_fields.items()}
         terms["provider_options"] = _cleaned(form(defaults | given), "--option ")
         if options["examples"]:
-            from labeling.core.ranker import read_examples
+            from labeling.core.answers import read_examples
 
             terms |= {"ranked": True, "examples": read_examples(options["examples"])}
         return terms
