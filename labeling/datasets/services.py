@@ -32,7 +32,9 @@ def find_dataset(reference: str) -> Dataset:
     dataset = versions.first()
     if dataset is None:
         known = ", ".join(map(str, Dataset.objects.filter(ready=True)[:10]))
-        advice = f"There is: {known}." if known else "Make one with export_dataset or import_dataset."
+        advice = (
+            f"There is: {known}." if known else "Make one with export_dataset or import_dataset."
+        )
         raise UserError(f"There is no dataset “{reference}”. {advice}")
     return require_ready(dataset)
 
@@ -117,13 +119,17 @@ def _existing(path: Path | str) -> str:
     return str(Path(path).absolute())
 
 
-def _reserve(name: str, source: Dataset.Source, corpus: Corpus | None, by: Any) -> Dataset:
-    name = name.strip()
-    if not NAME.fullmatch(name):
+def checked_name(name: str) -> str:
+    if not NAME.fullmatch(name.strip()):
         raise UserError(
             "A dataset's name starts with a letter or digit, has at most 100 characters, and no "
             "signs but spaces and . _ + - ( ). Versions are numbered for you."
         )
+    return name.strip()
+
+
+def _reserve(name: str, source: Dataset.Source, corpus: Corpus | None, by: Any) -> Dataset:
+    name = checked_name(name)
     while True:
         last = Dataset.objects.filter(name=name).aggregate(last=Max("version"))["last"] or 0
         try:
@@ -148,8 +154,9 @@ def _start(verb: str, dataset: Dataset, by: Any, **args: Any) -> Job:
 
 def withdraw(dataset: Dataset) -> None:
     """Remove the files. The row stays, so that the version number never names other data."""
-    if Dataset.objects.filter(pk=dataset.pk, ready=True).update(ready=False, files=[], folder=""):
-        files.delete_folder(dataset.folder)
+    this = Dataset.objects.filter(pk=require_ready(dataset).pk)
+    this.update(ready=False, files=[], folder="")
+    files.delete_folder(dataset.folder)
 
 
 def summary(dataset: Dataset) -> dict[str, Any]:

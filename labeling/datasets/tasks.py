@@ -158,7 +158,9 @@ def _add_items(edition: Edition, items: str | None, item_vectors: str | None) ->
         covered, vectors = read_vectors(Path(item_vectors), ids)
         np.savez(edition.folder / names.VECTORS, item_ids=covered, vectors=vectors)
         if len(covered) < len(ids):
-            edition.notes.append(f"{len(ids) - len(covered):,} of {len(ids):,} items lack a vector.")
+            edition.notes.append(
+                f"{len(ids) - len(covered):,} of {len(ids):,} items lack a vector."
+            )
     if corpus := edition.dataset.corpus:
         edition.name_corpus(corpus)
         if not edition.add_item_context(open_store(corpus)):

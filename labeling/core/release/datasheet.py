@@ -117,7 +117,9 @@ def _table3(crowd: Facts, counts: Facts) -> Section:
     ]
     return Section(
         "Collection (Table 3)",
-        ["The crowd's figures count texts. The dataset's count rows, and a text may be in several."],
+        [
+            "The crowd's figures count texts. The dataset's count rows, and a text may be in several."
+        ],
         ["What", "Count"],
         [(what, f"{count:,}") for what, count in rows],
     )

@@ -14,7 +14,6 @@ from urcw.core.reviews import read_reviews
 from urcw.core.spreadsheet import write_csv
 from urcw.core.text import text_hash
 
-
 POSITIVE, NEGATIVE, UNFINISHED, UNJUDGED = STATUSES = (
     "positive",
     "negative",

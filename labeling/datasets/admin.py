@@ -1,0 +1,118 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+
+from jobs.pages import Pages, page, show_job
+from jobs.services import jobs_for
+from labeling.core.release import datasheet, names
+from labeling.datasets import downloads, services
+from labeling.datasets.forms import ExportForm, ImportForm, RebuildForm
+from labeling.models import Dataset
+from urcw.uploads import Given, keep_files
+
+
+@admin.register(Dataset)
+class DatasetAdmin(Pages):
+    list_display = ["__str__", "state", "source", "reviews", "users", "positive", "created_at"]
+    list_filter = ["source", "simulated"]
+    search_fields = ["name", "checksum"]
+    list_before_template = "datasets/list_actions.html"
+
+    @admin.display(description="state")
+    def state(self, dataset: Dataset) -> str:
+        if not dataset.ready:
+            return "Withdrawn" if dataset.withdrawn else "Being made"
+        return "Ready, simulated" if dataset.simulated else "Ready"
+
+    def detail(self, request: HttpRequest, dataset: Dataset) -> HttpResponse:
+        if not dataset.ready:
+            job = jobs_for(dataset).first()
+            return self.render(request, "datasets/unready.html", dataset, job=job)
+        manifest = services.require_ready(dataset).manifest
+        files = [
+            {"name": name, "about": datasheet.FILES[name], "bytes": file["bytes"]}
+            for name, file in manifest["files"].items()
+        ]
+        return self.render(
+            request,
+            "datasets/dataset.html",
+            dataset,
+            files=files,
+            labels_only=names.LABELS_ONLY in dataset.files and names.LABELS_ONLY,
+            sections=datasheet.sections(manifest),
+            simulated=datasheet.SIMULATED,
+            batches=dataset.batches.only("name"),
+            versions=Dataset.objects.filter(name=dataset.name, ready=True).only("name", "version"),
+        )
+
+    def add(self, request: HttpRequest) -> HttpResponseBase | None:
+        def export(form: ExportForm) -> HttpResponse:
+            return show_job(services.start_export(**form.cleaned_data, by=request.user))
+
+        latest = Dataset.objects.filter(source=Dataset.Source.EXPORTED).first()
+        initial = {
+            "name": latest.name if latest else "serenlens",
+            "batches": request.GET.getlist("batch"),
+        }
+        return self.form_page(
+            request,
+            ExportForm,
+            export,
+            title="Export a dataset",
+            submit="Export",
+            intro="Every review by every user with a positive, with the labels, the judgements "
+            "and a datasheet. A version never changes, so it can be cited.",
+            form_options={"initial": initial},
+        )
+
+    @page("add", detail=False)
+    def upload(self, request: HttpRequest) -> HttpResponseBase | None:
+        def start(form: ImportForm) -> HttpResponse:
+            data = form.cleaned_data
+            job = services.start_dataset_import(
+                services.checked_name(data["name"]),
+                keep_files(data["file"])[0],
+                item_vectors=_kept(data["item_vectors"]),
+                items=_kept(data["items"]),
+                corpus=data["corpus"],
+                date_order=data["date_order"] or None,
+                by=request.user,
+            )
+            return show_job(job)
+
+        return self.form_page(request, ImportForm, start, title="Import a dataset", submit="Import")
+
+    @page("add", detail=False)
+    def rebuild(self, request: HttpRequest) -> HttpResponseBase | None:
+        def start(form: RebuildForm) -> HttpResponse:
+            data = form.cleaned_data
+            name, release = services.checked_name(data["name"]), keep_files(data["release"])[0]
+            return show_job(services.start_rebuild(name, release, data["corpus"], by=request.user))
+
+        return self.form_page(
+            request,
+            RebuildForm,
+            start,
+            title="Rebuild a dataset",
+            submit="Rebuild",
+            intro="A labels-only release has keys and text hashes. Your corpus supplies the text, "
+            "and the result must have the original's checksum.",
+        )
+
+    @page("view")
+    def download(self, request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
+        services.require_ready(dataset)
+        name = request.GET.get("file")
+        return downloads.one_file(dataset, name) if name else downloads.whole_folder(dataset)
+
+    @page("delete", post=True)
+    def withdraw(self, request: HttpRequest, dataset: Dataset) -> None:
+        services.withdraw(dataset)
+        messages.success(request, f"The files of {dataset} are removed.")
+
+
+def _kept(files: Sequence[Given]) -> Path | None:
+    return keep_files(files)[0] if files else None
