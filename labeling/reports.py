@@ -39,6 +39,8 @@ class Report:
     judgements_collected: int = 0
     hits_done: int = 0
     hits_passed: int = 0
+    minutes: Counter[int] = field(default_factory=Counter)
+    """How many reviews were labelled in each minute of Unix time."""
     seconds: Counter[int] = field(default_factory=Counter)
     """How many HITs took each number of seconds."""
     wages: Counter[int] = field(default_factory=Counter)
@@ -80,7 +82,6 @@ def _median(counts: Counter[int]) -> int | None:
 
 
 def batch_report(batches: Sequence[Batch]) -> Report:
-    """Reads each batch's reviews once and its HITs once."""
     report, first = Report(), Counter[int | None]()
     for batch in batches:
         keywords = batch.mining.keywords
@@ -92,6 +93,9 @@ def batch_report(batches: Sequence[Batch]) -> Report:
             first[first_yeses] += count
             report.judged_reviews += count * bool(votes)
             report.judgements_counted += count * votes
+
+        labelled = batch.reviews.exclude(labelled_minute=None).values_list("labelled_minute")
+        report.minutes.update(dict(labelled.annotate(Count("pk"))))
 
         hits = batch.hits.filter(state=Hit.State.DONE).values_list("seconds")
         passed = Count("pk", filter=Q(checks_missed=0))

@@ -31,11 +31,27 @@ UNFOLD = {
     "SCRIPTS": [_static("jobs/pages.js")],
     "SIDEBAR": {
         "navigation": [
+            {"items": [{"title": "Home", "icon": "home", "link": reverse_lazy("admin:index")}]},
             {
                 "title": "Find",
                 "items": [
                     _entry("Corpora", "library_books", "urcw.corpus"),
                     _entry("Minings", "manage_search", "urcw.mining"),
+                ],
+            },
+            {
+                "title": "Label",
+                "items": [
+                    _entry("Studies", "science", "labeling.study"),
+                    _entry("Batches", "fact_check", "labeling.batch"),
+                    _entry("Workers", "groups", "labeling.enrolment"),
+                    _entry("Audit trail", "history", "labeling.auditentry"),
+                ],
+            },
+            {
+                "title": "Train",
+                "items": [
+                    _entry("Datasets", "dataset", "labeling.dataset"),
                 ],
             },
             {

@@ -93,7 +93,7 @@ def _decide(rule: Rule, judgements: list[Judgement], old: dict[str, Any]) -> dic
         "votes": verdict.counted,
         "yeses": sum(vote.answer for vote in votes[: verdict.counted]),
         "first_yeses": votes[0].answer + votes[1].answer if len(votes) >= 2 else None,
-        "flags": sum(judgement.flagged for judgement in judgements),
+        "flags": sum(j.flagged or j.answer is None for j in judgements),
         "label": verdict.label,
         "origin": verdict.origin,
         "probability": verdict.probability,

@@ -136,6 +136,7 @@ class Review(models.Model):
     votes = models.PositiveSmallIntegerField(default=0)
     yeses = models.PositiveSmallIntegerField(default=0)
     first_yeses = models.PositiveSmallIntegerField(null=True)
+    # How many workers flagged or skipped it.
     flags = models.PositiveIntegerField(default=0)
 
     override = models.BooleanField(null=True)

@@ -32,7 +32,7 @@ class Worker(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.ref
+        return self.pseudonym
 
 
 class Enrolment(models.Model):

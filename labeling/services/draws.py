@@ -1,5 +1,6 @@
 """Make a batch from a mining's candidates, and add more to it."""
 
+from pathlib import Path
 from typing import Any
 
 from django.db import connection
@@ -46,6 +47,13 @@ def create_batch(
         _draw(batch, size)
         audit(batch, "created", by, f"{batch.size:,} reviews from {mining}")
     return batch
+
+
+def ranker_terms(path: Path | str) -> dict[str, Any]:
+    """The terms of a ranked batch that starts from a file of labelled examples."""
+    from labeling.core.answers import read_examples
+
+    return {"ranked": True, "examples": read_examples(path)}
 
 
 def discard_draft(batch: Batch) -> None:

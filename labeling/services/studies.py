@@ -84,10 +84,28 @@ def set_budget(study: Study, cents: int, *, by: Any) -> None:
         if cents < study.committed_cents:
             committed = format_money(study.committed_cents, study.currency)
             raise UserError(f"{committed} is already committed. The budget cannot be less.")
+        if cents == study.budget_cents:
+            return
         old, new = (format_money(c, study.currency) for c in (study.budget_cents, cents))
         study.budget_cents = cents
         study.save(update_fields=["budget_cents"])
         audit(study, "set the budget", by, f"{old} to {new}")
+
+
+def save_part(part: Example | Question, *, by: Any) -> None:
+    with transaction.atomic():
+        action = "edited" if part.pk else "added"
+        part.save()
+        audit(part.study, "edited the study", by, f"{action} “{part}”")
+
+
+def remove_part(part: Example | Question | Gold, *, by: Any) -> None:
+    with transaction.atomic():
+        audit(part.study, "edited the study", by, f"removed “{part}”")
+        if isinstance(part, Gold):
+            Gold.objects.filter(pk=part.pk).update(active=False)
+        else:
+            part.delete()
 
 
 def current_wording(study: Study) -> Wording:

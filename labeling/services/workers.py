@@ -60,6 +60,13 @@ def revoke(enrolment: Enrolment, *, by: Any) -> None:
         audit(enrolment, "revoked the link", by)
 
 
+def renew(enrolment: Enrolment, *, by: Any) -> None:
+    worker = enrolment.worker
+    if worker.provider != "pool" or worker.simulated or worker.erased:
+        raise UserError("Only a worker in the built-in pool has a link.")
+    invite(enrolment.study, [worker.ref], by=by)
+
+
 def erase(worker: Worker, *, by: Any) -> None:
     """Remove a worker's name, ids and comments from every study. Their judgements stay."""
     unsettled = [*Payment.UNPAID, Payment.State.UNDECIDED]

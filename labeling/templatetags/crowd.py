@@ -1,10 +1,11 @@
 from collections.abc import Sequence
 
 from django import template
-from django.utils.html import escape
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 
 from labeling.core.money import format_money
+from labeling.models import Worker
+from urcw.snippets import snippet
 
 register = template.Library()
 
@@ -32,9 +33,10 @@ def duration(seconds: float | None) -> str:
 @register.filter
 def marked(text: str, spans: Sequence[Sequence[int]]) -> SafeString:
     """A review as typed, with its keywords in <mark>."""
-    parts, at = [], 0
-    for start, end in sorted(spans):
-        if end > (start := max(start, at)):
-            parts += [escape(text[at:start]), "<mark>", escape(text[start:end]), "</mark>"]
-            at = end
-    return mark_safe("".join([*parts, escape(text[at:])]))
+    return snippet(text, spans, context=len(text))
+
+
+@register.simple_tag(takes_context=True)
+def worker_name(context: template.Context, worker: Worker) -> str:
+    """Viewers see the pseudonym. Only those who manage workers see a name or an id."""
+    return worker.ref if context["perms"]["labeling"]["change_enrolment"] else worker.pseudonym

@@ -9,8 +9,6 @@ from typing import Any
 
 from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
-from django.views.decorators.clickjacking import xframe_options_exempt
-from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from labeling.engine import entry, leases, standing, submissions
@@ -26,7 +24,6 @@ View = Callable[..., HttpResponse]
 
 HEADERS = {
     "Cache-Control": "no-store",
-    "Referrer-Policy": "no-referrer",
     "X-Robots-Tag": "noindex",
     # A sandboxed frame has no origin of its own. The token, not the origin, is the credential.
     "Access-Control-Allow-Origin": "*",
@@ -35,8 +32,6 @@ HEADERS = {
 
 def worker_page(*methods: str) -> Callable[[View], View]:
     def decorate(view: View) -> View:
-        @csrf_exempt
-        @xframe_options_exempt
         @require_http_methods(list(methods))
         @wraps(view)
         def page(request: HttpRequest, **parts: Any) -> HttpResponse:

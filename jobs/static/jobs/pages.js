@@ -2,6 +2,7 @@
 //   data-live="SECONDS" with an id: the element refreshes itself. Once the fresh page drops the
 //                                   attribute, or redirects, the whole page loads.
 //   <canvas data-chart="ID">:       a Chart.js chart; ID names a json_script with its config.
+//   <input data-when="NAME=VALUE">: its field shows only while the form has that value.
 //   <form data-confirm="QUESTION">: asks first.
 //   <button data-copy="TEXT">:      copies the text.
 (() => {
@@ -37,7 +38,17 @@
     setTimeout(refresh, element.dataset.live * 1000, element);
   }
 
+  function showChosenFields() {
+    for (const input of document.querySelectorAll("[data-when]")) {
+      const [name, value] = input.dataset.when.split("=");
+      const field = input.closest(".sl-field");
+      field.hidden = field.closest("form").elements[name].value !== value;
+    }
+  }
+
+  document.addEventListener("change", showChosenFields);
   document.addEventListener("DOMContentLoaded", () => {
+    showChosenFields();
     Chart.defaults.font.family = "Inter";
     Chart.defaults.color = "#80869a";
     Chart.defaults.borderColor = "#80869a33";

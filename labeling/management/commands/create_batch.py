@@ -13,7 +13,7 @@ from labeling.forms import TermsForm
 from labeling.models import Batch
 from labeling.providers.registry import PROVIDERS
 from labeling.services.batches import prepare_batch, publish_batch
-from labeling.services.draws import check_name, discard_draft
+from labeling.services.draws import check_name, discard_draft, ranker_terms
 from labeling.services.forecast import forecast
 from labeling.services.studies import find_study
 from urcw.options import add_query_arguments, query_from_options
@@ -106,9 +106,7 @@ class Command(Base):
         defaults = {name: field.initial for name, field in form.base_fields.items()}
         terms["provider_options"] = _cleaned(form(defaults | given), "--option ")
         if options["examples"]:
-            from labeling.core.answers import read_examples
-
-            terms |= {"ranked": True, "examples": read_examples(options["examples"])}
+            terms |= ranker_terms(options["examples"])
         return terms
 
     def _publish(self, batch: Batch, amount: str) -> None:

@@ -1,0 +1,5 @@
+import labeling.admin.audit
+import labeling.admin.batches
+import labeling.admin.studies
+import labeling.admin.workers
+import labeling.datasets.admin  # noqa: F401

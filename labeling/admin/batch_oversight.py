@@ -1,0 +1,115 @@
+"""The pages that show how a batch is going."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, F, Prefetch, Q, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from jobs.models import Job
+from jobs.pages import Pages, admin_url, page
+from jobs.services import jobs_for
+from labeling.admin import charts
+from labeling.engine.budget import available_cents
+from labeling.engine.demand import people_needed
+from labeling.engine.standing import override
+from labeling.models import Batch, Judgement, Payment
+from labeling.providers.registry import PROVIDERS
+from labeling.reports import batch_report, people_and_items
+from labeling.services.draws import FAIR_HOURLY_CENTS
+from labeling.services.forecast import forecast
+from labeling.services.studies import promote_to_gold
+
+PER_PAGE = 20
+KEYWORDS_SHOWN = 12
+
+FILTERS = {
+    "Disagreements": Q(yeses__gt=0, yeses__lt=F("votes")),
+    "Flagged or skipped": Q(flags__gt=0),
+    "Yes": Q(label=True),
+    "No": Q(label=False),
+    "Unlabelled": Q(label=None),
+    "Settled by a researcher": Q(override__isnull=False),
+}
+
+
+class BatchOversight(Pages):
+    def detail(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        context: dict[str, Any] = {"provider": PROVIDERS[batch.provider]}
+        if batch.state == Batch.State.DRAFT:
+            context["forecast"] = forecast(batch)
+            return self.render(request, "labeling/batch_draft.html", batch, **context)
+
+        report, left = batch_report([batch]), available_cents(batch)
+        minutes = report.minutes
+        paid = batch.payments.filter(state=Payment.State.PAID)
+        context |= {
+            "report": report,
+            "keywords": list(report.keywords.items())[:KEYWORDS_SHOWN],
+            "job": jobs_for(batch).filter(state__in=Job.ACTIVE, created_by__isnull=False).first(),
+            "working": batch.hits.filter(due_at__isnull=False, holding=True).count(),
+            "people_needed": 0 if batch.simulated else people_needed(batch),
+            "left_cents": left,
+            "out_of_money": left is not None and left < batch.hit_cents and not batch.complete,
+            "paid_cents": paid.aggregate(cents=Sum(F("cents") + F("fee_cents"), default=0))[
+                "cents"
+            ],
+            "seconds_left": charts.seconds_left(batch, minutes),
+            "progress_chart": charts.progress_chart(batch, minutes) if minutes else None,
+            "time_chart": charts.time_chart(report) if report.seconds else None,
+            "fair_cents": FAIR_HOURLY_CENTS[batch.currency],
+        }
+        return self.render(request, "labeling/batch.html", batch, tab="overview", **context)
+
+    @page("view")
+    def table3(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        report, involved = batch_report([batch]), people_and_items(batch)
+        rows = [
+            *report.table3(),
+            ("Users with a review labelled yes", involved["users"]),
+            ("Items with a review labelled yes", involved["items"]),
+        ]
+        context = {"rows": rows, "report": report, "keywords": report.keywords.items()}
+        return self.render(request, "labeling/batch_table3.html", batch, tab="table3", **context)
+
+    @page("view")
+    def reviews(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        """The disagreement browser."""
+        shown = next((name for name in FILTERS if name == request.GET.get("show")), "Disagreements")
+        counts = batch.reviews.aggregate(
+            **{f"n{at}": Count("pk", filter=only) for at, only in enumerate(FILTERS.values())}
+        )
+        ids = batch.reviews.filter(FILTERS[shown]).order_by("pk").values_list("pk", flat=True)
+        pages = Paginator(ids, PER_PAGE)
+        pages.count = counts[f"n{list(FILTERS).index(shown)}"]
+        sheet = pages.get_page(request.GET.get("page"))
+        votes = Prefetch("judgements", Judgement.objects.select_related("worker").order_by("pk"))
+        reviews = batch.reviews.filter(pk__in=list(sheet)).order_by("pk")
+        context = {
+            "filters": zip(FILTERS, counts.values(), strict=True),
+            "shown": shown,
+            "sheet": sheet,
+            "reviews": reviews.select_related("candidate").prefetch_related(votes),
+        }
+        return self.render(request, "labeling/batch_reviews.html", batch, tab="reviews", **context)
+
+    @page("change", post=True)
+    def settle(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        pk, choice = request.POST.get("review", ""), request.POST.get("choice")
+        review = get_object_or_404(batch.reviews, pk=int(pk) if pk.isdecimal() else 0)
+        if choice == "gold":
+            promote_to_gold(review, by=request.user)
+            messages.success(request, f"{review} is now one of the study's gold reviews.")
+        elif choice in ("yes", "no", "crowd"):
+            override(review, {"yes": True, "no": False, "crowd": None}[choice], by=request.user)
+        return redirect(f"{admin_url(batch, 'reviews')}?{request.GET.urlencode()}#r{review.pk}")
+
+    @page("labeling.change_enrolment")
+    def comments(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        """Not for viewers: workers may write anything about themselves."""
+        hits = batch.hits.exclude(comment="").select_related("worker", "visit").order_by("-pk")
+        sheet = Paginator(hits, 50).get_page(request.GET.get("page"))
+        template = "labeling/batch_comments.html"
+        return self.render(request, template, batch, tab="comments", sheet=sheet)

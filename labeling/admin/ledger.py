@@ -1,0 +1,80 @@
+"""A study's ledger, and the pool's payout sheets."""
+
+from django.core.paginator import Paginator
+from django.db.models import Count, Max, Sum
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+
+from jobs.pages import Pages, admin_url, page
+from labeling.core.money import to_amount
+from labeling.models import Payment, Study
+from labeling.services import payouts
+from urcw.admin.minings import csv_download
+
+
+def _number(request: HttpRequest, name: str) -> int:
+    if not (text := request.GET.get(name, "")).isdecimal() or len(text) > 9:
+        raise Http404
+    return int(text)
+
+
+class LedgerPages(Pages):
+    @page("view")
+    def ledger(self, request: HttpRequest, study: Study) -> HttpResponse:
+        balances = list(payouts.balances(study))
+        sheet = Paginator(balances, 100).get_page(request.GET.get("page"))
+        enrolments = study.enrolments.filter(
+            provisional=False, worker_id__in=[row["worker_id"] for row in sheet]
+        ).select_related("worker")
+        by_worker = {enrolment.worker_id: enrolment for enrolment in enrolments}
+        pool = payouts.pool_payments(study)
+        context = {
+            "sheet": sheet,
+            "balances": [row | {"enrolment": by_worker.get(row["worker_id"])} for row in sheet],
+            "owed": sum(row["owed"] for row in balances),
+            "paid": sum(row["paid"] for row in balances),
+            "unlisted": pool.filter(state=Payment.State.OWED).exists(),
+            "late": pool.filter(state=Payment.State.UNDECIDED).select_related("worker", "hit")[:50],
+            "payouts": pool.exclude(payout=None)
+            .values("payout")
+            .annotate(
+                total=Sum("cents"), workers=Count("worker", distinct=True), paid=Max("paid_at")
+            )
+            .order_by("-payout"),
+        }
+        return self.render(request, "labeling/study_ledger.html", study, tab="ledger", **context)
+
+    @page("change", post=True)
+    def start_payout(self, request: HttpRequest, study: Study) -> HttpResponse:
+        payouts.start_payout(study, by=request.user)
+        return redirect(admin_url(study, "ledger"))
+
+    @page("change")
+    def payout_sheet(self, request: HttpRequest, study: Study) -> HttpResponseBase:
+        import pyarrow as pa
+
+        number = _number(request, "sheet")
+        rows = [
+            {
+                "worker": row["worker__ref"],
+                "hits": row["hits"],
+                "amount": str(to_amount(row["total"])),
+                "currency": study.currency,
+            }
+            for row in payouts.payout_rows(study, number)
+        ]
+        if not rows:
+            raise Http404
+        return csv_download(f"payout-{number}.csv", [pa.Table.from_pylist(rows)])
+
+    @page("change", post=True)
+    def mark_paid(self, request: HttpRequest, study: Study) -> HttpResponse:
+        payouts.mark_paid(study, _number(request, "sheet"), by=request.user)
+        return redirect(admin_url(study, "ledger"))
+
+    @page("change", post=True)
+    def decide(self, request: HttpRequest, study: Study) -> HttpResponse:
+        payment = get_object_or_404(payouts.pool_payments(study), pk=_number(request, "payment"))
+        payouts.decide_late_work(payment, "pay" in request.POST, by=request.user)
+        return redirect(admin_url(study, "ledger"))

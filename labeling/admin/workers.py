@@ -1,0 +1,204 @@
+"""The worker table, and what a researcher can do about one worker."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Sum
+from django.db.models.functions import Greatest
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404
+
+from jobs.pages import Pages, page
+from labeling.admin.forms import BonusForm, InviteForm
+from labeling.engine import standing
+from labeling.models import Batch, Enrolment, Hit, Judgement, Payment, Study, Visit
+from labeling.models.work import QUIZ_TRIES
+from labeling.providers.registry import PROVIDERS
+from labeling.services import payouts, workers
+from labeling.services.studies import find_study
+from labeling.templatetags.crowd import duration
+from urcw.admin.minings import csv_download
+
+STANDINGS = {
+    "Withdrawn": Q(withdrawn_at__isnull=False),
+    "Discarded": Q(discarded=True),
+    "Blocked": Q(blocked=True),
+    "Failed the quiz": Q(quiz_passed=False, quiz_tries__gte=QUIZ_TRIES),
+    "Too fast": Q(too_fast__gt=0),
+    "Not started": Q(hits=0),
+}
+
+
+def standing_of(enrolment: Enrolment) -> str:
+    states = {
+        "Withdrawn": enrolment.withdrawn_at,
+        "Discarded": enrolment.discarded,
+        "Blocked": enrolment.blocked,
+        "Failed the quiz": enrolment.failed_quiz,
+        "Working": enrolment.hits,
+    }
+    return next((name for name, holds in states.items() if holds), "Not started")
+
+
+class StandingFilter(admin.SimpleListFilter):
+    title = parameter_name = "standing"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, name) for name in STANDINGS]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Enrolment]) -> QuerySet[Enrolment]:
+        return queryset.filter(STANDINGS.get(self.value() or "", Q()))
+
+
+class BatchFilter(admin.SimpleListFilter):
+    title = parameter_name = "batch"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[Any, str]]:
+        return list(Batch.objects.values_list("pk", "name"))
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Enrolment]) -> QuerySet[Enrolment]:
+        if not (pk := self.value() or "").isdecimal():
+            return queryset
+        visits = Visit.objects.filter(
+            Q(batch=int(pk)) | Exists(Hit.objects.filter(visit=OuterRef("pk"), batch=int(pk)))
+        )
+        return queryset.filter(pk__in=visits.values("enrolment"))
+
+
+@admin.register(Enrolment)
+class WorkerAdmin(Pages):
+    list_filter = ["study", BatchFilter, StandingFilter, "worker__simulated"]
+    ordering = ["worker__simulated", "-hits", "pk"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Enrolment]:
+        enrolments = super().get_queryset(request).filter(provisional=False)
+        return enrolments.select_related("worker", "study")
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        first = "name" if self.may(request, "change") else "worker"
+        return [first, "study", "source", "standing", "hits", "failed", "too_fast", "gold", "pace"]
+
+    def get_search_fields(self, request: HttpRequest) -> Sequence[str]:
+        return ["worker__pseudonym", *["worker__ref"] * self.may(request, "change")]
+
+    @admin.display(ordering="worker__ref")
+    def name(self, enrolment: Enrolment) -> str:
+        return enrolment.worker.ref
+
+    def source(self, enrolment: Enrolment) -> str:
+        worker = enrolment.worker
+        return "Simulated" if worker.simulated else PROVIDERS[worker.provider].title
+
+    def standing(self, enrolment: Enrolment) -> str:
+        return standing_of(enrolment)
+
+    @admin.display(description="gold right", ordering="gold_wrong")
+    def gold(self, enrolment: Enrolment) -> str | None:
+        shown = enrolment.gold_right + enrolment.gold_wrong
+        return f"{enrolment.gold_right} of {shown}" if shown else None
+
+    @admin.display(description="time per HIT", ordering=F("seconds") / Greatest("hits", 1))
+    def pace(self, enrolment: Enrolment) -> str | None:
+        return duration(enrolment.seconds / enrolment.hits) if enrolment.hits else None
+
+    def add(self, request: HttpRequest) -> HttpResponseBase | None:
+        def invite(form: InviteForm) -> HttpResponse:
+            data = form.cleaned_data
+            names = data["names"].splitlines() or workers.numbered_names(data["count"] or 0)
+            visits = workers.invite(data["study"], names, by=request.user)
+            links = {name: workers.link(visit) for name, visit in visits.items()}
+            context = {"title": "Send each person their link", "study": data["study"]}
+            return self.render(request, "labeling/invitations.html", links=links, **context)
+
+        return self.form_page(
+            request,
+            InviteForm,
+            invite,
+            title="Invite workers",
+            submit="Make links",
+            intro="Each person gets a link of their own to every open pool batch of the study.",
+            form_options={"initial": {"study": find_study()}},
+        )
+
+    @page("change", detail=False)
+    def links(self, request: HttpRequest) -> HttpResponseBase:
+        """Every working invitation of a study, for a mail merge."""
+        import pyarrow as pa
+
+        pk = request.GET.get("study", "")
+        study = get_object_or_404(Study, pk=int(pk) if pk.isdecimal() else 0)
+        visits = Visit.objects.filter(enrolment__study=study, batch=None, revoked=False)
+        visits = visits.select_related("enrolment__worker").order_by("pk")
+        names = pa.array([visit.enrolment.worker.ref for visit in visits], pa.string())
+        links = pa.array([workers.link(visit) for visit in visits], pa.string())
+        return csv_download("invitations.csv", [pa.table({"name": names, "link": links})])
+
+    def detail(self, request: HttpRequest, enrolment: Enrolment) -> HttpResponse:
+        worker, manages = enrolment.worker, self.may(request, "change")
+        hits = Hit.objects.filter(worker=worker, visit__enrolment=enrolment)
+        judged = Judgement.objects.filter(worker=worker, hit__in=hits)
+        settled = Q(review__label__isnull=False, answer__isnull=False)
+        visit = workers.invitation(enrolment) if manages else None
+        context = {
+            "title": worker.ref if manages else worker.pseudonym,
+            "standing": standing_of(enrolment),
+            "source": self.source(enrolment),
+            "in_pool": worker.provider == "pool" and not worker.simulated and not worker.erased,
+            "link": visit and workers.link(visit),
+            "hits": hits.select_related("batch").defer("batch__examples").order_by("-pk")[:50],
+            "votes": judged.aggregate(
+                all=Count("answer"),
+                counts=Count("pk", filter=Q(counted=True)),
+                skipped=Count("pk", filter=Q(answer=None)),
+                settled=Count("pk", filter=settled),
+                agreed=Count("pk", filter=settled & Q(answer=F("review__label"))),
+            ),
+            "pay": worker.payments.filter(batch__study=enrolment.study).aggregate(
+                owed=Sum("cents", filter=Q(state__in=Payment.UNPAID), default=0),
+                paid=Sum("cents", filter=Q(state=Payment.State.PAID), default=0),
+            ),
+        }
+        return self.render(request, "labeling/worker.html", enrolment, **context)
+
+    @page("change", post=True)
+    def block(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        standing.block(enrolment, "Blocked by a researcher.", by=request.user)
+
+    @page("change", post=True)
+    def unblock(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        standing.unblock(enrolment, by=request.user)
+
+    @page("change", post=True)
+    def discard(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        count = standing.set_discarded(enrolment, True, by=request.user)
+        messages.success(request, f"Discarded {count:,} judgements. Their reviews are open again.")
+
+    @page("change", post=True)
+    def restore(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        count = standing.set_discarded(enrolment, False, by=request.user)
+        messages.success(request, f"Restored {count:,} judgements.")
+
+    @page("change", post=True)
+    def revoke(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        workers.revoke(enrolment, by=request.user)
+
+    @page("change", post=True)
+    def new_link(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        workers.renew(enrolment, by=request.user)
+
+    @page("delete", post=True)
+    def erase(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        workers.erase(enrolment.worker, by=request.user)
+
+    @page("change")
+    def bonus(self, request: HttpRequest, enrolment: Enrolment) -> HttpResponseBase | None:
+        return self.form_page(
+            request,
+            BonusForm,
+            lambda form: payouts.grant_bonus(enrolment, **form.cleaned_data, by=request.user),
+            title=f"Bonus for {enrolment.worker.ref}",
+            submit="Add to what they are owed",
+            row=enrolment,
+        )
