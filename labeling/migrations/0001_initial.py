@@ -343,6 +343,21 @@ class Migration(migrations.Migration):
                 'constraints': [models.UniqueConstraint(fields=('name', 'version'), name='one_dataset_per_version')],
             },
         ),
+        migrations.CreateModel(
+            name='SnippetMark',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('created_at', models.DateTimeField(auto_now_add=True, verbose_name='created')),
+                ('text_hash', models.CharField(max_length=64)),
+                ('text', models.TextField()),
+                ('answer', models.BooleanField()),
+                ('created_by', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('study', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeling.study')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('study', 'text_hash'), name='one_mark_per_text')],
+            },
+        ),
         migrations.AddIndex(
             model_name='review',
             index=models.Index(condition=models.Q(('wanted__gt', models.F('held'))), fields=['batch', 'tier', 'priority'], name='review_with_free_slot'),

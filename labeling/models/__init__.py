@@ -1,5 +1,6 @@
 from labeling.models.batch import Batch, Review
 from labeling.models.dataset import Dataset
+from labeling.models.lab import SnippetMark
 from labeling.models.ledger import AuditEntry, Payment
 from labeling.models.market import Place
 from labeling.models.study import Example, Gold, Question, Study
@@ -18,6 +19,7 @@ __all__ = [
     "Place",
     "Question",
     "Review",
+    "SnippetMark",
     "Study",
     "Visit",
     "Worker",
