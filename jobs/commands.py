@@ -105,6 +105,9 @@ class Command(BaseCommand):
             raise CommandError(str(error)) from None
         except OperationalError as error:
             raise CommandError(f"The database is not usable: {error}") from error
+        except OSError as error:
+            where = f": {error.filename}" if error.filename else ""
+            raise CommandError(f"{error.strerror or error}{where}.") from error
         except KeyboardInterrupt:
             raise CommandError("Cancelled.", returncode=130) from None
         if self._json:

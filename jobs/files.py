@@ -4,10 +4,13 @@ Give each stored folder a fresh name (`new_folder`), and let a row point to it o
 whole. Nothing half-written is then ever served, on a storage without renames too.
 """
 
+import os
 import re
 import shutil
 import tempfile
+import time
 import uuid
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,19 +20,39 @@ from django.core.files.storage import FileSystemStorage, default_storage
 from django.core.files.uploadedfile import UploadedFile
 
 from jobs.errors import UserError
+from jobs.models import Job
 
 
 def new_folder(kind: str) -> str:
     return f"{kind}/{uuid.uuid4().hex}"
 
 
+def store_file(local: Path, name: str) -> None:
+    with local.open("rb") as file:
+        default_storage.save(name, File(file))
+    if isinstance(default_storage, FileSystemStorage):
+        # The row that will point here survives a power cut, so the bytes must too.
+        with Path(default_storage.path(name)).open("rb") as stored:
+            os.fsync(stored.fileno())
+
+
 def store_folder(local: Path, folder: str) -> list[str]:
     """Copy a local folder's files into storage. Returns their names within it."""
     names = sorted(str(path.relative_to(local)) for path in local.rglob("*") if path.is_file())
     for name in names:
-        with (local / name).open("rb") as file:
-            default_storage.save(f"{folder}/{name}", File(file))
+        store_file(local / name, f"{folder}/{name}")
     return names
+
+
+def stored_names(folder: str = "") -> Iterator[str]:
+    """The name of every file in storage, or in one folder of it."""
+    try:
+        folders, files = default_storage.listdir(folder)
+    except FileNotFoundError:
+        return
+    yield from (folder + name for name in sorted(files))
+    for name in sorted(folders):
+        yield from stored_names(f"{folder}{name}/")
 
 
 def local_copy(name: str) -> Path:
@@ -79,3 +102,16 @@ def drop_upload(path: Path | str) -> None:
     folder = Path(path).parent
     if folder.parent == settings.SERENLAB_HOME / "uploads":
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def drop_leftovers() -> None:
+    """Remove day-old uploads and scratch folders that no waiting or running job has a claim on."""
+    active = dict(Job.objects.filter(state__in=Job.ACTIVE).values_list("pk", "args"))
+    numbers, arguments = set(map(str, active)), repr(list(active.values()))
+    home, yesterday = settings.SERENLAB_HOME, time.time() - 24 * 3600
+    unclaimed = [path for path in home.glob("uploads/*") if path.name not in arguments]
+    unclaimed += [path for path in home.glob("scratch/*") if path.name not in numbers]
+    for path in unclaimed:
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < yesterday:
+                shutil.rmtree(path, ignore_errors=True)

@@ -24,6 +24,7 @@ ROUTINES = {
     "labeling.tick.tick": settings.TICK_SECONDS,
     "labeling.providers.sync.sync_all": settings.TICK_SECONDS,
     "jobs.broker.forget_delivered": 600,
+    "jobs.files.drop_leftovers": 600,
 }
 
 

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
@@ -9,10 +7,9 @@ from serenlab import views
 admin.autodiscover()
 
 urlpatterns = [
+    path("work/", include("labeling.work.urls")),
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("health/", views.health, name="health"),
     path("admin/login/", views.login),
     path("admin/", admin.site.urls),
 ]
-if (Path(__file__).parent.parent / "labeling/work/urls.py").exists():
-    urlpatterns.insert(0, path("work/", include("labeling.work.urls")))

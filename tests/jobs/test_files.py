@@ -1,8 +1,12 @@
+import os
+
 import pytest
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from jobs import files
+from jobs.services import create_job
+from tests.jobs import tasks
 
 
 @pytest.fixture(params=["folder", "s3"])
@@ -24,6 +28,8 @@ def test_a_folder_is_stored_read_and_deleted(storage, tmp_path, home):
     assert files.store_folder(tmp_path / "local", folder) == ["a.csv", "deep/b é.bin"]
     files.store_folder(tmp_path / "local", other)
     assert files.local_copy(f"{folder}/deep/b é.bin").read_bytes() == b"\0b"
+
+    assert len(list(files.stored_names())) == 4
 
     files.delete_folder(folder)
     files.delete_folder(folder)
@@ -48,3 +54,14 @@ def test_the_users_own_file_is_never_dropped(tmp_path):
     (tmp_path / "mine.csv").touch()
     files.drop_upload(tmp_path / "mine.csv")
     assert (tmp_path / "mine.csv").exists()
+
+
+def test_only_old_and_unclaimed_leftovers_are_dropped(db, home):
+    fresh, abandoned, claimed = (files.keep_upload(SimpleUploadedFile("a", b"")) for _ in range(3))
+    job = create_job(tasks.square, title="Import", args={"paths": [str(claimed)]})
+    working, ended = home / f"scratch/{job.pk}", home / f"scratch/{job.pk + 1}"
+    for folder in (abandoned.parent, claimed.parent, working, ended):
+        folder.mkdir(parents=True, exist_ok=True)
+        os.utime(folder, (0, 0))
+    files.drop_leftovers()
+    assert set(home.glob("*/*")) == {fresh.parent, claimed.parent, working}

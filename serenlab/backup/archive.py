@@ -1,0 +1,134 @@
+"""The backup file: a manifest, the database, and the files that its rows point to."""
+
+import json
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, Any
+
+from django.apps import apps
+from django.conf import settings
+from django.core.files.storage import default_storage
+from django.utils import timezone
+
+from jobs import files
+from jobs.errors import UserError
+from jobs.progress import Progress, silent
+from serenlab.backup.rows import load_rows, save_rows
+
+FORMAT = 1
+MANIFEST, DATABASE, STORED = "manifest.json", "database.sqlite3", "files"
+LOCAL_FOLDERS = ("corpora", "uploads")
+# Rows in any of these mean that someone has used the installation.
+SIGNS_OF_USE = ("auth.User", "jobs.Job", "urcw.Corpus", "labeling.Batch", "labeling.Dataset")
+
+Manifest = dict[str, Any]
+
+
+def _members(with_corpora: bool) -> Iterator[tuple[str, Callable[[], IO[bytes]]]]:
+    home: Path = settings.SERENLAB_HOME
+    for name in files.stored_names():
+        yield f"{STORED}/{name}", partial(default_storage.open, name)
+    for folder in LOCAL_FOLDERS:
+        if with_corpora or folder != "corpora":
+            for path in sorted((home / folder).rglob("*")):
+                if path.is_file():
+                    yield str(path.relative_to(home)), partial(path.open, "rb")
+
+
+def _workspace() -> tempfile.TemporaryDirectory[str]:
+    (scratch := settings.SERENLAB_HOME / "scratch").mkdir(exist_ok=True)
+    return tempfile.TemporaryDirectory(prefix="backup-", dir=scratch)
+
+
+def back_up(path: Path, *, with_corpora: bool = True, progress: Progress = silent) -> Manifest:
+    """Write the backup, which appears only once it is whole and only its owner can read."""
+    if path.exists():
+        raise UserError(f"{path} exists. Choose another name for the backup.")
+    if not path.parent.is_dir():
+        raise UserError(f"There is no folder {path.parent} to put the backup in.")
+    manifest = {
+        "format": FORMAT,
+        "serenlab": version("serenlab"),
+        "created_at": timezone.now().isoformat(timespec="seconds"),
+        "corpora": with_corpora,
+    }
+    with _workspace() as work, tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as drafts:
+        # Rows first: a row points to a file only once that is whole, and files never change.
+        progress(0, None, "Copying the database")
+        save_rows(Path(work, DATABASE))
+        members, draft = list(_members(with_corpora)), Path(drafts, "backup.zip")
+        draft.touch(mode=0o600)
+        with draft.open("wb") as out:
+            with zipfile.ZipFile(out, "w") as archive:
+                archive.writestr(MANIFEST, json.dumps(manifest))
+                archive.write(Path(work, DATABASE), DATABASE, zipfile.ZIP_DEFLATED, 1)
+                for done, (name, opener) in enumerate(members):
+                    progress(done, len(members), "Copying files")
+                    # A running job may remove a file of its own meanwhile.
+                    with (
+                        suppress(FileNotFoundError),
+                        opener() as source,
+                        archive.open(name, "w", force_zip64=True) as target,
+                    ):
+                        shutil.copyfileobj(source, target, 2**20)
+            out.flush()
+            os.fsync(out.fileno())
+        draft.rename(path)
+    return manifest | {"files": len(members), "bytes": path.stat().st_size}
+
+
+def _unpack(path: Path, folder: Path, progress: Progress) -> Manifest:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            archive.getinfo(DATABASE)
+            manifest = json.loads(archive.open(MANIFEST).read(2**16))
+            if manifest["format"] > FORMAT:
+                raise UserError(f"A newer SerenLab made {path.name}. Upgrade to restore it.")
+            members = archive.infolist()
+            size = sum(member.file_size for member in members)
+            if size > shutil.disk_usage(folder).free:
+                raise UserError(f"{path.name} unpacks to {size / 1e9:.1f} GB, more than is free.")
+            for done, member in enumerate(members):
+                progress(done, len(members), "Unpacking")
+                archive.extract(member, folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError):
+        raise UserError(f"{path.name} is damaged, or is not a SerenLab backup.") from None
+    return manifest | {"files": len(members) - 2}
+
+
+def restore(path: Path, *, progress: Progress = silent) -> Manifest:
+    """Fill an unused installation from a backup. If that fails, the installation stays unused."""
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    if any(apps.get_model(name)._base_manager.exists() for name in SIGNS_OF_USE):
+        raise UserError(
+            "This installation has data, which a restore would overwrite. Point SERENLAB_HOME "
+            "to a new folder, and DATABASE_URL, if you set it, to an empty database."
+        )
+    with _workspace() as work, ExitStack() as undo:
+        folder = Path(work)
+        manifest = _unpack(path, folder, progress)
+        progress(0, None, "Putting the files in place")
+        # A bucket or a folder that outlived its database may hold the same files already.
+        for kept in sorted(folder.glob(f"{STORED}/**/*")):
+            name = str(kept.relative_to(folder / STORED))
+            if kept.is_file() and not default_storage.exists(name):
+                undo.callback(default_storage.delete, name)
+                files.store_file(kept, name)
+        for kept in [found for name in LOCAL_FOLDERS for found in folder.glob(f"{name}/*")]:
+            if not (place := settings.SERENLAB_HOME / kept.relative_to(folder)).exists():
+                place.parent.mkdir(exist_ok=True)
+                undo.callback(shutil.rmtree, place, ignore_errors=True)
+                shutil.move(kept, place)
+        progress(0, None, "Loading the database")
+        load_rows(folder / DATABASE)
+        undo.pop_all()
+    return manifest

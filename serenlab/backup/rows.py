@@ -1,0 +1,86 @@
+"""Move all rows between the site's database and a SQLite file.
+
+A backup always holds a SQLite file. So it needs no PostgreSQL tools, a later version can migrate
+it, and it moves a study from a laptop to a server or back.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from django.apps import apps
+from django.core.management.color import no_style
+from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
+from django.db.backends.sqlite3.base import DatabaseWrapper
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Model
+
+from jobs.errors import UserError
+
+FILE = "backup"
+
+
+@contextmanager
+def _open_file(path: Path) -> Iterator[None]:
+    """Connect to the file under the alias FILE, with its tables brought up to date."""
+    options = {"ENGINE": "django.db.backends.sqlite3", "NAME": path}
+    options["OPTIONS"] = {"init_command": "PRAGMA synchronous=OFF"}
+    file = connections[FILE] = DatabaseWrapper(connection.settings_dict | options, FILE)
+    try:
+        executor = MigrationExecutor(file)
+        known = executor.loader.graph.nodes
+        if any(name not in known for name in executor.loader.applied_migrations):
+            raise UserError("A newer SerenLab made this backup. Upgrade SerenLab to restore it.")
+        executor.migrate(executor.loader.graph.leaf_nodes())
+        yield
+    finally:
+        file.close()
+        del connections[FILE]
+
+
+def _copy_table(model: type[Model], source: str, target: str) -> None:
+    # Plain inserts, because saving through the ORM would stamp new times on the rows.
+    database = connections[target]
+    fields = [field for field in model._meta.local_concrete_fields if not field.generated]
+    table = database.ops.quote_name(model._meta.db_table)
+    columns = ", ".join(database.ops.quote_name(field.column) for field in fields)
+    insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
+    everything = model._base_manager.using(source).order_by("pk")
+    rows = (
+        [field.get_db_prep_save(value, database) for field, value in zip(fields, row, strict=True)]
+        for row in everything.values_list(*(field.attname for field in fields)).iterator()
+    )
+    with database.cursor() as cursor:
+        while chunk := list(islice(rows, 2000)):
+            cursor.executemany(insert, chunk)
+
+
+def _copy_all(source: str, target: str) -> None:
+    """Replace the target's rows with the source's, in one transaction."""
+    database = connections[target]
+    models = [m for m in apps.get_models(include_auto_created=True) if not m._meta.proxy]
+    tables = [model._meta.db_table for model in models]
+    with transaction.atomic(target), database.cursor() as cursor:
+        for statement in database.ops.sql_flush(no_style(), tables):
+            cursor.execute(statement)
+        for model in models:
+            _copy_table(model, source, target)
+        for statement in database.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
+
+
+def save_rows(path: Path) -> None:
+    """Write the database as it is at one moment, without making any writer wait."""
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("VACUUM INTO %s", [str(path)])
+        return
+    with _open_file(path), transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        _copy_all(DEFAULT_DB_ALIAS, FILE)
+
+
+def load_rows(path: Path) -> None:
+    with _open_file(path):
+        _copy_all(FILE, DEFAULT_DB_ALIAS)

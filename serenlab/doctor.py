@@ -1,0 +1,122 @@
+"""Checks of an installation. Each yields findings that say what to do about a fault."""
+
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core import checks
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import connection
+
+from jobs import files
+from jobs.commands import migrate_if_needed
+from jobs.logs import redact
+from jobs.models import Job
+from jobs.services import SERVICES, abandoned, silent_services
+
+Status = Literal["ok", "warning", "failed"]
+Found = Iterator[tuple[Status, str]]
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Status
+    message: str
+
+
+def _database() -> Found:
+    migrate_if_needed()
+    release = ".".join(map(str, connection.get_database_version()))
+    yield "ok", f"{connection.display_name} {release}, {connection.settings_dict['NAME']}"
+    if lost := Job.objects.filter(abandoned(), parent=None).count():
+        yield "warning", f"{lost} interrupted job(s) will go on once the workers run."
+
+
+def _broker() -> Found:
+    from jobs.broker import declare_queues
+
+    declare_queues()
+    yield "ok", "Redis" if settings.REDIS_URL else "a SQLite file, which serves one machine"
+
+
+def _service(name: str) -> Found:
+    command = name if name == "scheduler" else f"worker {name}"
+    if name in silent_services():
+        yield "warning", f"Not running. Start `serenlab serve`, or `serenlab {command}`."
+    else:
+        yield "ok", f"`serenlab {command}` is running"
+
+
+def _disk() -> Found:
+    free = shutil.disk_usage(settings.SERENLAB_HOME).free
+    message = f"{free / 1e9:.1f} GB free in {settings.SERENLAB_HOME}"
+    if free < 2e9:
+        yield "failed" if free < 1e8 else "warning", f"Only {message}. Free some space."
+    else:
+        yield "ok", message
+
+
+def _storage() -> Found:
+    folder = files.new_folder("doctor")
+    with default_storage.open(default_storage.save(f"{folder}/probe", ContentFile(b"1"))) as probe:
+        probe.read()
+    files.delete_folder(folder)
+    options = settings.STORAGES["default"]["OPTIONS"]
+    place = options.get("location") or f"the bucket {options['bucket_name']}"
+    yield "ok", f"datasets and models can be written to {place}"
+
+
+def _cuda() -> Found:
+    import torch
+
+    if torch.cuda.is_available():
+        names = map(torch.cuda.get_device_name, range(torch.cuda.device_count()))
+        yield "ok", ", ".join(names)
+    elif shutil.which("nvidia-smi"):
+        yield "warning", f"torch {torch.__version__} cannot use the GPU. Install a CUDA build."
+    else:
+        yield "ok", "no GPU here, so training on this machine uses the CPU"
+
+
+def _address() -> Found:
+    url = settings.SERENLAB_URL
+    if settings.BEHIND_PROXY:
+        problems = checks.run_checks(tags=["security"], include_deployment_checks=True)
+        yield from (("warning", problem.msg) for problem in problems)
+        yield "ok", url
+    elif urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1"):
+        yield "ok", f"{url}, which only this machine can open"
+    else:
+        yield "warning", f"{url} sends passwords and links in the clear. Put HTTPS in front."
+
+
+def _providers() -> Found:
+    from labeling.providers import diagnose
+
+    yield from diagnose()
+
+
+CHECKS: dict[str, Callable[[], Found]] = {
+    "database": _database,
+    "broker": _broker,
+    **{name: partial(_service, name) for name in SERVICES},
+    "disk": _disk,
+    "storage": _storage,
+    "cuda": _cuda,
+    "address": _address,
+    "providers": _providers,
+}
+
+
+def examine(names: Iterable[str]) -> Iterator[Finding]:
+    for name in names:
+        try:
+            yield from (Finding(name, *found) for found in CHECKS[name]())
+        except Exception as error:
+            # Whatever a driver raises is the finding, and the other checks still run.
+            reason = str(error).partition("\n")[0] or type(error).__name__
+            yield Finding(name, "failed", redact(reason))
