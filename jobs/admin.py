@@ -12,6 +12,7 @@ from jobs.services import cancel_job, silent_services
 class JobAdmin(Pages):
     list_display = ["title", "state", "queue", "created_by", "created_at"]
     list_filter = ["state", "queue"]
+    empty_text = "Imports, searches, exports and training runs show here, with their progress."
     list_select_related = ["created_by"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model
@@ -67,6 +68,9 @@ class Pages(ModelAdmin):
 
     actions = None
     list_per_page = 50
+    # For the list page: the add button's text, and what to say while the list is empty.
+    add_label = ""
+    empty_text = ""
 
     def may(self, request: HttpRequest, permission: str) -> bool:
         if "." not in permission:
@@ -81,6 +85,12 @@ class Pages(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return False
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django filters on any column, so ?key__startswith= would spell out a hidden one."""
+        field, _, rest = lookup.partition("__")
+        harmless = field in self.list_filter or rest in ("", "exact", "id__exact")
+        return harmless and super().lookup_allowed(lookup, value, request)
 
     def get_urls(self) -> list[URLPattern]:
         routes = {
@@ -98,7 +108,8 @@ class Pages(ModelAdmin):
             for name, (method, route) in routes.items()
             if isinstance(route, Route)
         ]
-        return own + super().get_urls()
+        # Of Django's own pages only the list remains: the others show raw rows.
+        return own + [url for url in super().get_urls() if not str(url.pattern)]
 
     def _guarded(self, view: Callable[..., Any], route: Route) -> Callable[..., Any]:
         def guarded(request: HttpRequest, pk: int | None = None) -> HttpResponseBase:
@@ -125,7 +136,13 @@ class Pages(ModelAdmin):
         self, request: HttpRequest, template: str, row: Model | None = None, **context: Any
     ) -> TemplateResponse:
         """Render a template that extends pages/page.html. It sees `row`, `title` and `perms`."""
-        shared = {"opts": self.opts, "original": row, "row": row, "title": str(row or "")}
+        shared: dict[str, Any] = {
+            "opts": self.opts,
+            "original": row,
+            "row": row,
+            "title": str(row or ""),
+        }
+        shared["max_upload_bytes"] = settings.MAX_UPLOAD_BYTES
         return TemplateResponse(
             request, template, self.admin_site.each_context(request) | shared | context
         )

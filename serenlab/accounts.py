@@ -22,7 +22,7 @@ class Role(models.TextChoices):
 
     VIEWER = "viewer", "Viewer: reads results and downloads datasets"
     RESEARCHER = "researcher", "Researcher: runs studies, spends budgets and trains"
-    OWNER = "owner", "Owner: a researcher who also manages people"
+    OWNER = "owner", "Owner: a researcher who also manages users"
 
 
 def role_of(user: User) -> str | None:

@@ -1,4 +1,4 @@
-"""The People page, on which an owner gives out accounts and roles."""
+"""The Users page, on which an owner gives out accounts and roles."""
 
 from django import forms
 from django.contrib import admin, messages
@@ -37,6 +37,7 @@ class RoleForm(forms.Form):
 class UserAdmin(Pages):
     list_display = ["username", "role", "may_sign_in", "last_login"]
     ordering = ["username"]
+    add_label = "Add a user"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")
@@ -56,7 +57,7 @@ class UserAdmin(Pages):
 
         intro = "For colleagues. Crowd workers need no account."
         return self.form_page(
-            request, NewUserForm, create, title="Add a person", submit="Add", intro=intro
+            request, NewUserForm, create, title="Add a user", submit="Add", intro=intro
         )
 
     def detail(self, request: HttpRequest, user: User) -> HttpResponseBase | None:

@@ -3,10 +3,12 @@
 import logging
 import threading
 import time
+import warnings
 from importlib.util import find_spec
 from typing import Any
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import close_old_connections, connection
@@ -91,6 +93,8 @@ def _show_life(queue: str) -> None:
 
 def run_worker(queue: str) -> int:
     """Serve one queue, a job at a time, until SIGTERM. Returns the exit status."""
+    # Celery warns root about pickled messages. Ours are JSON, and carry only a number or a name.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     threading.Thread(target=_show_life, args=[queue], daemon=True).start()
     # The solo pool lets a task start processes of its own, and takes the next message at once.
     worker = app.Worker(

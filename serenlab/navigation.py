@@ -58,7 +58,7 @@ UNFOLD = {
                 "separator": True,
                 "items": [
                     _entry("Jobs", "pending_actions", "jobs.job"),
-                    _entry("People", "manage_accounts", "auth.user"),
+                    _entry("Users", "manage_accounts", "auth.user"),
                 ],
             },
         ]

@@ -1,14 +1,16 @@
 from django.contrib import admin
-from django.urls import include, path
+from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
 from serenlab import views
 
 admin.autodiscover()
 
+home = RedirectView.as_view(pattern_name="admin:index")
 urlpatterns = [
     path("work/", include("labeling.work.urls")),
-    path("", RedirectView.as_view(pattern_name="admin:index")),
+    # Django's lists of an app's models would be second home pages.
+    re_path(r"^(?:admin/(?:auth|jobs|labeling|modeling|urcw)/)?$", home),
     path("health/", views.health, name="health"),
     path("admin/login/", views.login),
     path("admin/", admin.site.urls),

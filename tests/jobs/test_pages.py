@@ -35,5 +35,11 @@ def test_a_finished_job_leads_on_to_what_it_made(client_as):
     assert client.get(url).url == reverse("admin:auth_user_change", args=[client.user.pk])
 
 
+def test_a_list_cannot_be_made_to_spell_out_a_hidden_column(client_as):
+    client, url = client_as("viewer"), reverse("admin:jobs_job_changelist")
+    assert client.get(url, {"state__exact": "done"}).status_code == 200
+    assert client.get(url, {"task__startswith": "t"}).status_code == 400
+
+
 def test_a_missing_row_is_not_found(client_as):
     assert client_as("owner").get(reverse("admin:jobs_job_change", args=[9])).status_code == 404

@@ -60,6 +60,7 @@ def test_a_bad_account_is_refused_and_not_made(command, monkeypatch, arguments, 
 
 def test_an_owner_adds_promotes_and_bars_a_colleague(client_as, client):
     owner = client_as("owner")
+    assert 'name="role"' in owner.get(reverse("admin:auth_user_add")).text
     page = owner.post(reverse("admin:auth_user_add"), {"name": "bo", "role": "viewer"}).text
     assert client.login(username="bo", password=re.search(r'id="password">(.*?)<', page)[1])
     bo = User.objects.get(username="bo")

@@ -61,8 +61,22 @@
     if (question && !confirm(question)) event.preventDefault();
   });
 
+  // The server would hang up on an oversized upload, which a browser reports as a network fault.
+  document.addEventListener("change", ({ target }) => {
+    const limit = target.files && Number(target.closest("[data-max-upload]")?.dataset.maxUpload);
+    if (!limit) return;
+    const inputs = [...target.form.querySelectorAll("input[type=file]")];
+    const size = inputs.flatMap((input) => [...input.files]).reduce((sum, file) => sum + file.size, 0);
+    for (const input of inputs) input.setCustomValidity("");
+    if (size <= limit) return;
+    target.setCustomValidity(`Uploads are limited to ${limit / 2 ** 20} MB. Put larger files in the inbox folder.`);
+    target.reportValidity();
+  });
+
   document.addEventListener("click", async ({ target }) => {
     if (!target.dataset?.copy) return;
+    // Browsers offer the clipboard only over HTTPS and on localhost.
+    if (!navigator.clipboard) return prompt("Copy this:", target.dataset.copy);
     await navigator.clipboard.writeText(target.dataset.copy);
     target.textContent = "Copied";
   });

@@ -30,7 +30,7 @@ class Command(commands.Command):
         if not options["reset"]:
             user = accounts.add_user(name, options["role"], password)
         elif options["role"]:
-            raise UserError("--reset keeps the account's role. Change it on the People page.")
+            raise UserError("--reset keeps the account's role. Change it on the Users page.")
         else:
             user = accounts.find_user(name)
             accounts.set_password(user, password)
