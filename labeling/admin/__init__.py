@@ -2,4 +2,5 @@ import labeling.admin.audit
 import labeling.admin.batches
 import labeling.admin.studies
 import labeling.admin.workers
-import labeling.datasets.admin  # noqa: F401
+import labeling.datasets.admin
+import labeling.lab.admin  # noqa: F401

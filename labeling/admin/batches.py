@@ -167,7 +167,7 @@ class BatchAdmin(BatchOversight):
             title="Top up",
             submit="Save",
             row=batch,
-            intro=f"The study has committed {committed}. The rest of this batch should cost {rest}.",
+            intro=f"The study has committed {committed}. Finishing this batch may cost {rest}.",
             form_options={
                 "initial": {"budget_cents": study.budget_cents, "cap": batch.budget_cents}
             },

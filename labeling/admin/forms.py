@@ -20,7 +20,7 @@ def _rows(**rows: int) -> dict[str, forms.Textarea]:
 
 
 class NewBatchForm(TermsForm):
-    """Each provider's options are fields too, named PROVIDER__OPTION and shown when it is chosen."""
+    """A provider's options are fields too, named PROVIDER__OPTION and shown when it is chosen."""
 
     name = forms.CharField(max_length=100)
     mining = forms.ModelChoiceField(
