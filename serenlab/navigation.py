@@ -36,6 +36,8 @@ UNFOLD = {
                 "title": "Find",
                 "items": [
                     _entry("Corpora", "library_books", "urcw.corpus"),
+                    _entry("Keyword lab", "biotech", "urcw.keywordset")
+                    | {"link": reverse_lazy("admin:urcw_keywordset_lab")},
                     _entry("Minings", "manage_search", "urcw.mining"),
                 ],
             },

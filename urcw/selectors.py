@@ -1,6 +1,6 @@
 """Reads what a mining found."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import pyarrow as pa
@@ -16,13 +16,17 @@ KEYWORD_SEPARATOR = "; "
 MATCHES = SCHEMA.append(pa.field("keywords", pa.string()))
 
 
-def table_2(
-    keywords: Sequence[str], counts: Mapping[str, int], alone: Mapping[str, int]
-) -> pa.Table:
+def table_2(keywords: Sequence[str], counts: Sequence[int], alone: Sequence[int]) -> pa.Table:
     """The paper's Table 2, with the reviews that only one keyword finds beside it."""
-    return pa.Table.from_pylist(
-        [{"keyword": k, "reviews": counts[k], "only_this_keyword": alone[k]} for k in keywords]
+    return pa.table({"keyword": keywords, "reviews": counts, "only_this_keyword": alone})
+
+
+def mining_table(mining: Mining) -> pa.Table:
+    # PostgreSQL does not keep the order of a JSON object's keys.
+    counts, alone = (
+        [figures[k] for k in mining.keywords] for figures in (mining.counts, mining.alone)
     )
+    return table_2(mining.keywords, counts, alone)
 
 
 def candidate_tables(mining: Mining) -> Iterator[pa.Table]:

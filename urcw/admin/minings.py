@@ -62,7 +62,7 @@ class MiningAdmin(Pages):
     def detail(self, request: HttpRequest, mining: Mining) -> HttpResponse:
         if not mining.ready:
             return self.render(request, "urcw/mining.html", mining, job=jobs_for(mining).first())
-        from urcw.selectors import table_2
+        from urcw.selectors import mining_table
 
         pages = Paginator(mining.candidates.order_by("row"), CANDIDATES_SHOWN)
         shown = pages.get_page(request.GET.get("page"))
@@ -70,7 +70,7 @@ class MiningAdmin(Pages):
             request,
             "urcw/mining.html",
             mining,
-            table=table_2(mining.keywords, mining.counts, mining.alone).to_pylist(),
+            table=mining_table(mining).to_pylist(),
             filters=Query.from_json(mining.query).filters,
             page=shown,
             candidates=[(each, snippet(each.text, each.spans)) for each in shown],
@@ -85,10 +85,10 @@ class MiningAdmin(Pages):
 
     @page("view")
     def table(self, request: HttpRequest, mining: Mining) -> StreamingHttpResponse:
-        from urcw.selectors import table_2
+        from urcw.selectors import mining_table
 
         _require_ready(mining)
-        table = table_2(mining.keywords, mining.counts, mining.alone)
+        table = mining_table(mining)
         return csv_download(f"keywords-{mining.pk}.csv", [table])
 
     @page("delete", post=True)

@@ -4,13 +4,17 @@ Words and pairs are hashed into buckets, so the index keeps no vocabulary and no
 can offer a row too many but never one too few; the keyword's regex then decides.
 
 A file is the magic, the start of every bucket (uint32), then the buckets (uint16 row numbers).
-A bucket with BITMAP or more rows is stored as one bit a row instead, which takes BITMAP places.
+A word's bucket with BITMAP or more rows is stored as one bit a row, which takes BITMAP places.
+A pair as common as "of the" would narrow little and take much room, so it is stored as EVERY_ROW.
 """
 
-import mmap
-from collections.abc import Iterator, Sequence
+import io
+import os
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from itertools import pairwise
-from pathlib import Path
+from operator import or_
 from typing import IO
 
 import numpy as np
@@ -24,6 +28,10 @@ from urcw.core.store import SHARD_ROWS
 MAGIC = b"urcwidx1"
 BUCKETS = 1 << 16  # for words, and as many again for pairs
 BITMAP = SHARD_ROWS // 16
+COMMON_PAIR = SHARD_ROWS // 64
+EVERY_ROW = bytes(4)  # Row 0 twice, which no real bucket holds.
+BOUNDS = struct.Struct("<II")
+ROWS_AT = len(MAGIC) + 4 * (2 * BUCKETS + 1)
 PIECE_BYTES = 500_000  # Hashed at once: the arrays then stay in the processor's cache.
 
 # Upper case for the bytes of a word, and 0 for the others. Only words hold non-ASCII by then.
@@ -46,10 +54,10 @@ def write_index(texts: pa.Array, file: IO[bytes]) -> None:
     for rows, hashes in _words(texts):
         word_keys.append(hashes & HIGH | rows)
         pair_keys.append(_pairs(hashes[:-1], hashes[1:]) & HIGH | rows[1:])
-    (word_sizes, words), (pair_sizes, pairs) = _buckets(word_keys), _buckets(pair_keys)
-    file.write(MAGIC)
-    file.write(np.cumsum(np.concatenate([[0], word_sizes, pair_sizes])).astype("<u4").data)
-    file.writelines(piece.data for piece in words + pairs)
+    word_sizes, words = _buckets(word_keys, BITMAP, _bitmap)
+    pair_sizes, pairs = _buckets(pair_keys, COMMON_PAIR, lambda rows: EVERY_ROW)
+    starts = np.cumsum(np.concatenate([[0], word_sizes, pair_sizes])).astype("<u4")
+    file.writelines([MAGIC, starts.tobytes(), words, pairs])
 
 
 def needs_of(keywords: Sequence[Keyword]) -> list[Needs]:
@@ -76,38 +84,50 @@ def needs_of(keywords: Sequence[Keyword]) -> list[Needs]:
     return [[list(map(phrase_needs, part)) for part in keyword.parts] for keyword in keywords]
 
 
-class Index:
-    def __init__(self, path: Path) -> None:
-        with path.open("rb") as file:
-            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        rows_at = len(MAGIC) + 4 * (2 * BUCKETS + 1)
-        self._starts = content[len(MAGIC) : rows_at].cast("I")
-        self._rows = np.frombuffer(content, "<u2", offset=rows_at)
-        self._seen: dict[AnyOf, np.ndarray] = {}
+def narrow(path: str, needs: Sequence[Needs]) -> np.ndarray | None:
+    """For each keyword, True on the rows that may match. None if there is no usable index."""
+    try:
+        file = io.FileIO(path)
+    except FileNotFoundError:
+        return None
+    with file:
+        handle = file.fileno()
+        end = int.from_bytes(os.pread(handle, 4, ROWS_AT - 4), "little")
+        if file.read(len(MAGIC)) != MAGIC or os.fstat(handle).st_size != ROWS_AT + 2 * end:
+            return None
+        seen: dict[AnyOf, np.ndarray] = {}
+        maybe = np.ones((len(needs), SHARD_ROWS), bool)
+        for rows, parts in zip(maybe, needs, strict=True):
+            for part in reversed(parts):
+                rows[:] = reduce(or_, (_all_of(handle, phrase, rows, seen) for phrase in part))
+        return maybe
 
-    def narrow(self, needs: Needs) -> np.ndarray:
-        """True on each row that may match."""
-        rows = np.ones(SHARD_ROWS, bool)
-        for part in reversed(needs):
-            in_part = np.zeros(SHARD_ROWS, bool)
-            for phrase in part:
-                in_phrase = rows
-                for buckets in phrase:
-                    in_phrase = in_phrase & self._any_of(buckets)
-                in_part |= in_phrase
-            rows = in_part
-        return rows
 
-    def _any_of(self, buckets: AnyOf) -> np.ndarray:
-        if buckets not in self._seen:
-            found = self._seen[buckets] = np.zeros(SHARD_ROWS, bool)
-            for bucket in buckets:
-                rows = self._rows[self._starts[bucket] : self._starts[bucket + 1]]
-                if len(rows) == BITMAP:
-                    found |= np.unpackbits(rows.view(np.uint8)).view(bool)
-                else:
-                    found.put(rows, True)
-        return self._seen[buckets]
+def _all_of(
+    handle: int, groups: list[AnyOf], rows: np.ndarray, seen: dict[AnyOf, np.ndarray]
+) -> np.ndarray:
+    for group in groups:
+        if not rows.any():
+            break
+        if group not in seen:
+            seen[group] = _any_of(handle, group)
+        rows = rows & seen[group]
+    return rows
+
+
+def _any_of(handle: int, buckets: AnyOf) -> np.ndarray:
+    listed, found = [], np.zeros(SHARD_ROWS, bool)
+    for bucket in buckets:
+        start, end = BOUNDS.unpack(os.pread(handle, BOUNDS.size, len(MAGIC) + 4 * bucket))
+        rows = os.pread(handle, 2 * (end - start), ROWS_AT + 2 * start)
+        if rows == EVERY_ROW:
+            return ~np.zeros_like(found)
+        if end - start == BITMAP:
+            found |= np.unpackbits(np.frombuffer(rows, np.uint8)).view(bool)
+        else:
+            listed.append(rows)
+    found.put(np.frombuffer(b"".join(listed), "<u2"), True)
+    return found
 
 
 def _plain(texts: pl.Series) -> pl.Series:
@@ -154,7 +174,15 @@ def _pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first * PAIR_MIXER + second
 
 
-def _buckets(pieces: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+def _bitmap(rows: np.ndarray) -> bytes:
+    bits = np.zeros(SHARD_ROWS, bool)
+    bits.put(rows, True)
+    return np.packbits(bits).tobytes()
+
+
+def _buckets(
+    pieces: list[np.ndarray], common: int, shorten: Callable[[np.ndarray], bytes]
+) -> tuple[np.ndarray, bytes]:
     """Each bucket's size, and the stored rows, from keys of (bucket, row). Empties `pieces`."""
     keys = np.concatenate(pieces)
     pieces.clear()
@@ -165,9 +193,8 @@ def _buckets(pieces: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
     starts = np.append(np.searchsorted(keys, np.arange(BUCKETS, dtype=np.uint32) << 16), len(keys))
     rows, sizes = keys.astype("<u2"), np.diff(starts)
     stored, done = [], 0
-    for bucket in np.flatnonzero(sizes >= BITMAP):
-        bits = np.zeros(SHARD_ROWS, bool)
-        bits[rows[starts[bucket] : starts[bucket + 1]]] = True
-        stored += [rows[done : starts[bucket]], np.packbits(bits)]
-        done = starts[bucket + 1]
-    return np.minimum(sizes, BITMAP), [*stored, rows[done:]]
+    for bucket in np.flatnonzero(sizes >= common):
+        short = shorten(rows[starts[bucket] : starts[bucket + 1]])
+        stored += [rows[done : starts[bucket]].tobytes(), short]
+        sizes[bucket], done = len(short) // 2, starts[bucket + 1]
+    return sizes, b"".join([*stored, rows[done:].tobytes()])

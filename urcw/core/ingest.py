@@ -22,7 +22,16 @@ from urcw.core.formats.base import Problem, Span
 from urcw.core.index import write_index
 from urcw.core.items import item_batches
 from urcw.core.reviews import ReviewFile
-from urcw.core.store import FORMAT, ITEM_SCHEMA, ITEMS, MANIFEST, SCHEMA, SHARD_ROWS, Shard
+from urcw.core.store import (
+    FORMAT,
+    ITEM_SCHEMA,
+    ITEMS,
+    MANIFEST,
+    SCHEMA,
+    SHARD_ROWS,
+    Shard,
+    describe_shard,
+)
 from urcw.core.threads import map_ahead
 
 PART_BYTES = 2_000 * limits.MB
@@ -36,7 +45,7 @@ DISTINCT_ROWS = 40_000_000
 class Part:
     """What became of one file, or of one stretch of a large file."""
 
-    shards: dict[str, int] = field(default_factory=dict)
+    shards: dict[str, list[int]] = field(default_factory=dict)
     reviews: int = 0
     without_text: int = 0
     in_histories: int = 0
@@ -75,16 +84,19 @@ def write_part(
             progress(min(done, size), size, f"Reading {file.source.name}")
             yield chunk.table
 
-    with _durable(folder / f"{name}.skipped") as skipped, ThreadPoolExecutor(1) as writer:
-        writing: Future[None] | None = None
-        for shard in _shards(tables(skipped)):
-            stem = f"{name}-{len(part.shards):05}"
-            part.shards[stem] = len(shard)
-            if writing:
-                writing.result()
-            writing = writer.submit(_write_shard, shard, folder / f"{stem}.arrow")
-        if writing:
+    def write(number: int, shard: pa.Table) -> None:
+        path = folder / f"{name}-{number:05}.arrow"
+        with _durable(path) as out, pa.ipc.new_file(out, SCHEMA) as writer:
+            writer.write(shard.combine_chunks())
+        part.shards[path.stem] = describe_shard(path)
+
+    # One shard goes to the disk while the next is read.
+    with _durable(folder / f"{name}.skipped") as skipped, ThreadPoolExecutor(1) as pool:
+        writing: Future[None] = pool.submit(lambda: None)
+        for number, shard in enumerate(_shards(tables(skipped))):
             writing.result()
+            writing = pool.submit(write, number, shard)
+        writing.result()
     return part
 
 
@@ -118,7 +130,7 @@ def write_items(path: Path | str, folder: Path, progress: Progress = silent) -> 
 
 
 def write_manifest(folder: Path, parts: Iterable[Part]) -> None:
-    shards = {name: rows for part in parts for name, rows in part.shards.items()}
+    shards = dict(sorted(entry for part in parts for entry in part.shards.items()))
     with _durable(folder / MANIFEST) as file:
         file.write(json.dumps({"format": FORMAT, "shards": shards}).encode())
 
@@ -144,9 +156,9 @@ def write_indexes(shards: Sequence[Shard], folder: Path, progress: Progress = si
     """Writes into `folder` the index of each shard that lacks one and would gain by it."""
 
     def write(shard: Shard) -> None:
-        texts = shard.read()["review"]
-        if texts.nbytes >= WORTH_INDEXING_BYTES and not shard.index_path.exists():
-            with _durable(folder / shard.index_path.name) as file:
+        texts, path = shard.read()["review"], Path(shard.index_path)
+        if texts.nbytes >= WORTH_INDEXING_BYTES and not path.exists():
+            with _durable(folder / path.name) as file:
                 write_index(texts, file)
 
     for done, _ in enumerate(map_ahead(write, shards), 1):
@@ -184,11 +196,6 @@ def _shards(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
             held = held.slice(min(SHARD_ROWS, len(held)))
     if len(held):
         yield held
-
-
-def _write_shard(table: pa.Table, path: Path) -> None:
-    with _durable(path) as file, pa.ipc.new_file(file, SCHEMA) as writer:
-        writer.write(table.combine_chunks())
 
 
 @contextmanager

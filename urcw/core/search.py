@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from jobs.progress import Progress, silent
-from urcw.core.index import Index, Needs, needs_of
+from urcw.core.index import Needs, narrow, needs_of
 from urcw.core.keywords import Query, compile_keyword
 from urcw.core.matching import Matcher
 from urcw.core.sampling import Sample
@@ -23,8 +23,9 @@ from urcw.core.threads import map_ahead
 
 # Rows from several shards go to the regex together, since each call has a fixed cost.
 BATCH_BYTES = 4_000_000
-# Beyond this share of a shard's rows, copying them out costs more than pointing at them all.
-DENSE = 0.2
+BATCH_SHARDS = 64
+# Beyond this share of a shard's rows, reading them one by one costs more than mapping them all.
+DENSE = 0.05
 
 
 class Hits(NamedTuple):
@@ -40,7 +41,7 @@ class Hits(NamedTuple):
 class _Picked(NamedTuple):
     rows: np.ndarray
     maybe: np.ndarray
-    texts: pa.Array
+    texts: pa.Array | list[bytes]
     searched: int
 
 
@@ -91,6 +92,16 @@ def tally(
     return Tally(matches, counts.tolist(), alone.tolist(), overall.rows, drawn, searched, seconds)
 
 
+def overlap(shards: Sequence[Shard], first: Query, second: Query) -> int:
+    """How many reviews match both queries."""
+    shared = 0
+    for start in range(0, len(shards), BATCH_SHARDS):
+        some = shards[start : start + BATCH_SHARDS]
+        one, other = (np.hstack([hits.rows for hits in find(some, q)]) for q in (first, second))
+        shared += len(np.intersect1d(one, other, assume_unique=True))
+    return shared
+
+
 def find(shards: Sequence[Shard], query: Query, progress: Progress = silent) -> Iterator[Hits]:
     """Every match, in the corpus's order."""
     searched, total = 0, sum(shard.rows for shard in shards)
@@ -105,8 +116,7 @@ def find(shards: Sequence[Shard], query: Query, progress: Progress = silent) -> 
     def confirm(batch: list[_Picked]) -> Hits:
         rows = np.concatenate([picked.rows for picked in batch])
         found = np.hstack([picked.maybe for picked in batch])
-        arrays = [picked.texts for picked in batch]
-        texts = pl.Series(arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays))
+        texts = _joined([picked.texts for picked in batch])
         if "length" in query.bounds:
             found &= _within(texts.str.len_chars().to_numpy(), query.bounds["length"])
         for matcher, maybe in zip(keywords, found, strict=True):
@@ -123,37 +133,46 @@ def find(shards: Sequence[Shard], query: Query, progress: Progress = silent) -> 
 
 
 def _batches(shards: Sequence[Shard], query: Query, needs: list[Needs]) -> Iterator[list[_Picked]]:
+    """Each batch is one whole shard, or a few rows from each of several."""
     batch: list[_Picked] = []
     size = rows = 0
     for shard in shards:
         picked = _pick(shard, query, needs)
-        batch.append(picked)
-        size, rows = size + picked.texts.nbytes, rows + len(picked.rows)
-        if size >= BATCH_BYTES or rows >= SHARD_ROWS or len(batch) == 64:
+        if isinstance(picked.texts, list):
+            batch.append(picked)
+            size, rows = size + sum(map(len, picked.texts)), rows + len(picked.rows)
+            if size < BATCH_BYTES and rows < SHARD_ROWS and len(batch) < BATCH_SHARDS:
+                continue
+        if batch:
             yield batch
-            batch, size, rows = [], 0, 0
+        if not isinstance(picked.texts, list):
+            yield [picked]
+        batch, size, rows = [], 0, 0
     if batch:
         yield batch
 
 
 def _pick(shard: Shard, query: Query, needs: list[Needs]) -> _Picked:
-    if any(needs) and shard.index_path.exists():
-        index = Index(shard.index_path)
-        maybe = np.stack([index.narrow(each)[: shard.rows] for each in needs])
-    else:
-        maybe = np.ones((len(needs), shard.rows), bool)
-    reviews = shard.read()
+    maybe = narrow(shard.index_path, needs) if any(needs) else None
+    maybe = np.ones((len(needs), shard.rows), bool) if maybe is None else maybe[:, : shard.rows]
     for column in query.bounds.keys() - {"length"}:
-        maybe &= _within(pl.Series(reviews[column]).to_numpy(), query.bounds[column])
-    rows = np.flatnonzero(maybe.any(axis=0))
-    if len(rows) > DENSE * shard.rows:
-        return _Picked(
-            np.arange(shard.rows) + shard.first_row, maybe, reviews["review"], shard.rows
-        )
-    # pa.array would import pandas, which takes longer than the whole search.
-    places = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
-    texts = reviews["review"].take(places)
+        maybe &= _within(pl.Series(shard.read()[column]).to_numpy(), query.bounds[column])
+    any_keyword = maybe[0] if len(maybe) == 1 else maybe.any(axis=0)
+    if np.count_nonzero(any_keyword) > DENSE * shard.rows:
+        rows = np.arange(shard.first_row, shard.first_row + shard.rows)
+        return _Picked(rows, maybe, shard.read()["review"], shard.rows)
+    rows = np.flatnonzero(any_keyword)
+    texts = shard.texts(rows) if len(rows) else []
     return _Picked(rows + shard.first_row, maybe[:, rows], texts, shard.rows)
+
+
+def _joined(texts: list[pa.Array | list[bytes]]) -> pl.Series:
+    if not isinstance(texts[0], list):
+        return pl.Series(texts[0])
+    # A review without text reads as "", and must match no regex.
+    return pl.Series([text or None for some in texts for text in some], dtype=pl.Binary).cast(
+        pl.String
+    )
 
 
 def _among(matcher: Matcher, texts: pl.Series, maybe: np.ndarray) -> np.ndarray:

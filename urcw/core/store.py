@@ -1,6 +1,6 @@
 """A corpus on disk: uncompressed Arrow shards, which are mapped into memory and never changed.
 
-    manifest.json    the format version, and each shard's name and number of rows
+    manifest.json    the format version, and each shard's name, rows and layout
     NAME.arrow       up to 65,536 reviews
     NAME.index       that shard's word index, once it is built
     items.arrow      item metadata, if any was given
@@ -9,8 +9,11 @@
 A review's `row` is its place in the corpus, counted from 0.
 """
 
+import io
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,10 +46,13 @@ class Shard(NamedTuple):
     """The path of its files, without their suffix."""
     first_row: int
     rows: int
+    offsets_at: int
+    text_at: int
+    """Where the review column's two buffers lie in the file."""
 
     @property
-    def index_path(self) -> Path:
-        return Path(f"{self.stem}.index")
+    def index_path(self) -> str:
+        return f"{self.stem}.index"
 
     def read(self) -> pa.RecordBatch:
         try:
@@ -54,6 +60,31 @@ class Shard(NamedTuple):
                 return pa.ipc.open_file(file).get_batch(0)
         except (OSError, pa.ArrowInvalid) as error:
             raise _unreadable(f"{self.stem}.arrow") from error
+
+    def texts(self, rows: np.ndarray) -> list[bytes]:
+        """A few rows' texts. A read costs a tenth of the page fault that a mapping would."""
+        try:
+            with io.FileIO(f"{self.stem}.arrow") as file:
+                handle = file.fileno()
+                first, last = int(rows[0]), int(rows[-1])
+                offsets = os.pread(handle, 4 * (last - first + 2), self.offsets_at + 4 * first)
+                starts = np.frombuffer(offsets, "<i4")[[rows - first, rows - first + 1]]
+                sizes, places = starts[1] - starts[0], starts[0] + self.text_at
+                texts = list(map(os.pread, repeat(handle), sizes.tolist(), places.tolist()))
+                if len(texts[-1]) < sizes[-1]:
+                    raise OSError("The file ends too soon.")
+                return texts
+        except (OSError, IndexError, ValueError) as error:
+            raise _unreadable(f"{self.stem}.arrow") from error
+
+
+def describe_shard(path: Path) -> list[int]:
+    """A shard's entry in the manifest."""
+    with pa.memory_map(str(path)) as file:
+        content = file.read_buffer()
+    reviews = pa.ipc.open_file(content).get_batch(0)["review"]
+    places = [part.address - content.address if part else 0 for part in reviews.buffers()[1:]]
+    return [len(reviews), *places]
 
 
 class Store:
@@ -75,8 +106,8 @@ class Store:
             )
         self.shards: list[Shard] = []
         self.rows = 0
-        for name, rows in manifest["shards"].items():
-            self.shards.append(Shard(f"{folder}/{name}", self.rows, rows))
+        for name, (rows, *places) in manifest["shards"].items():
+            self.shards.append(Shard(f"{folder}/{name}", self.rows, rows, *places))
             self.rows += rows
 
     def take(self, rows: Sequence[int] | np.ndarray) -> pa.Table:

@@ -40,8 +40,8 @@ class Command(BaseCommand):
 
         result = self.finish(start_mining(corpus, query, may_be_empty=True))
         width = max(len(f"{count:,}") for count in result["keywords"].values())
-        for keyword, count in result["keywords"].items():
-            self.say(f"{count:>{width},}  {keyword}")
+        for keyword in query.keywords:
+            self.say(f"{result['keywords'][keyword]:>{width},}  {keyword}")
         mining = Mining.objects.filter(pk=result["mining"]).first()
         if mining is None:
             self.say(f"No review in “{corpus}” matches. Try other keywords.")
@@ -73,9 +73,10 @@ class Command(BaseCommand):
 
 
 def _learn(query: Query, path: str) -> "Ranker":
-    from labeling.core.ranker import fit_ranker, passages_for, read_examples
+    from labeling.core.answers import read_examples
+    from labeling.core.ranker import fit_ranker, passages_for
 
-    texts, labels = read_examples(path)
+    texts, labels = zip(*read_examples(path), strict=True)
     return fit_ranker(passages_for(query, texts), labels)
 
 

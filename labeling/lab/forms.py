@@ -1,0 +1,59 @@
+from typing import Any
+
+from django import forms
+
+from labeling.models import Study
+from urcw.core.keywords import PRESETS, Query
+from urcw.forms import QueryForm
+from urcw.models import Corpus, KeywordSet
+
+
+def named_queries() -> dict[str, dict[str, Any]]:
+    """The presets and the saved sets, by name."""
+    presets = {name: {"keywords": keywords} for name, keywords in PRESETS.items()}
+    return presets | dict(KeywordSet.objects.values_list("name", "query"))
+
+
+class LabForm(QueryForm):
+    study = forms.ModelChoiceField(
+        Study.objects.all(),
+        required=False,
+        empty_label=None,
+        help_text="Marks and crowd labels answer this study's question.",
+    )
+    saved = forms.ModelChoiceField(
+        KeywordSet.objects.all(), required=False, widget=forms.HiddenInput
+    )
+
+    field_order = ["corpus", "study"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if Study.objects.count() < 2:
+            self.fields["study"].widget = forms.HiddenInput()
+
+    def clean_study(self) -> Study | None:
+        return self.cleaned_data["study"] or Study.objects.first()
+
+
+class MarkForm(forms.Form):
+    corpus = forms.ModelChoiceField(Corpus.objects.filter(ready=True))
+    study = forms.ModelChoiceField(Study.objects.all(), required=False)
+    row = forms.IntegerField(min_value=0)
+    answer = forms.NullBooleanField()
+
+
+class CompareForm(forms.Form):
+    corpus = forms.ModelChoiceField(Corpus.objects.filter(ready=True), empty_label=None)
+    first = forms.ChoiceField(label="First set")
+    second = forms.ChoiceField(label="Second set")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._queries = named_queries()
+        choices = [(name, name) for name in self._queries]
+        for name in ("first", "second"):
+            self.fields[name].choices = choices  # type: ignore[attr-defined]
+
+    def query(self, field: str) -> Query:
+        return Query.from_json(self._queries[self.cleaned_data[field]])

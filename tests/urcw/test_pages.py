@@ -1,0 +1,88 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+
+from jobs.models import Job
+from jobs.runner import run_here
+from tests.urcw.helpers import write_lines
+from urcw.models import Corpus, Mining
+from urcw.services import open_store
+
+ADD, COLUMNS = "admin:urcw_corpus_add", "admin:urcw_corpus_columns"
+
+
+@pytest.fixture
+def researcher(client_as):
+    return client_as("researcher")
+
+
+def finish():
+    return run_here(Job.objects.get(state=Job.State.QUEUED))
+
+
+def test_upload_mine_download_and_delete(researcher, tmp_path, home):
+    path = write_lines(tmp_path / "a.json", ["<b>I stumbled upon it</b>", "Dull"])
+    path.write_text(path.read_text() + "torn\n")
+    with path.open("rb") as file:
+        researcher.post(reverse(ADD), {"name": "books", "files": file})
+    assert finish()["reviews"] == 2
+    assert list((home / "uploads").iterdir()) == []
+    corpus = Corpus.objects.get()
+    page = researcher.get(reverse("admin:urcw_corpus_change", args=[corpus.pk]))
+    assert "a.json, line 3" in page.text
+    skipped = researcher.get(reverse("admin:urcw_corpus_skipped", args=[corpus.pk]))
+    assert skipped.getvalue().startswith(b"a.json, line 3: ")
+
+    form = {"corpus": corpus.pk, "keywords": "stumble upon\r\n\r\nre:("}
+    assert "unclosed group" in researcher.post(reverse("admin:urcw_mining_add"), form).text
+    researcher.post(reverse("admin:urcw_mining_add"), form | {"keywords": "stumble upon\r\ngem"})
+    mining = finish()["mining"]
+    page = researcher.get(reverse("admin:urcw_mining_change", args=[mining]))
+    assert "&lt;b&gt;I <mark>stumbled upon</mark> it" in page.text
+    table = researcher.get(reverse("admin:urcw_mining_table", args=[mining])).getvalue()
+    assert table == b"keyword,reviews,only_this_keyword\nstumble upon,1,1\ngem,0,0\n"
+    candidates = researcher.get(reverse("admin:urcw_mining_candidates", args=[mining])).getvalue()
+    assert candidates.endswith(b"it</b>,1.0,stumble upon\n")
+
+    researcher.post(reverse("admin:urcw_corpus_remove", args=[corpus.pk]))
+    assert (Mining.objects.count(), list((home / "corpora").iterdir())) == (0, [])
+
+
+def test_an_unknown_layout_is_mapped_with_a_preview(researcher):
+    upload = SimpleUploadedFile("mine.csv", b"who;what;when;body\n01;02;03/04/2020;A gem\n")
+    page = researcher.post(reverse(ADD), {"name": "own", "files": upload})
+    assert "has no review text" in page.text
+    assert not Corpus.objects.exists()
+
+    form = {"files": page.context["token"], "name": "own", "review": "body", "rating": "-"}
+    form |= {"user_id": "who", "item_id": "what", "timestamp": "when"}
+    assert "03/04/2020" in researcher.post(reverse(COLUMNS), form | {"import": ""}).text
+    form["date_order"] = "day-first"
+    assert "2020-04-03" in researcher.post(reverse(COLUMNS), form).text
+    researcher.post(reverse(COLUMNS), form | {"import": "", "files": form["files"][1:]})
+    assert not Corpus.objects.exists()
+    researcher.post(reverse(COLUMNS), form | {"import": ""})
+    finish()
+    [row] = open_store(Corpus.objects.get()).take([0]).to_pylist()
+    assert list(row.values()) == ["01", "02", 1585872000, "A gem", None, 0]
+
+
+def test_only_files_in_the_inbox_can_be_named(researcher, settings, tmp_path):
+    (settings.SERENLAB_INBOX / "2014").mkdir(parents=True)
+    inside = write_lines(settings.SERENLAB_INBOX / "2014" / "a.json", ["one"])
+    outside = write_lines(tmp_path / "b.json", ["two"])
+    assert "2014/a.json" in researcher.get(reverse(ADD)).text
+    for name in (str(outside), "../../b.json"):
+        page = researcher.post(reverse(ADD), {"name": "x", "files_inbox": name})
+        assert "is not in the inbox" in page.text
+    researcher.post(reverse(ADD), {"name": "x", "files_inbox": "2014/a.json"})
+    assert finish()["reviews"] == 1
+    assert inside.exists()
+
+
+def test_a_refused_upload_is_not_kept(researcher, home):
+    upload = SimpleUploadedFile("a.pdf", b"%PDF-1.7")
+    assert (
+        "a PDF, not a table" in researcher.post(reverse(ADD), {"name": "x", "files": upload}).text
+    )
+    assert list((home / "uploads").iterdir()) == []
