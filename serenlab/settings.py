@@ -94,7 +94,12 @@ _database: dict[str, Any] = {
     "NAME": SERENLAB_HOME / "serenlab.sqlite3",
 }
 if os.environ.get("DATABASE_URL"):
-    _database = dict(dj_database_url.config(conn_health_checks=True))
+    try:
+        _database = dict(dj_database_url.config(conn_health_checks=True))
+    except ValueError:
+        raise SystemExit(
+            "DATABASE_URL must look like postgresql://user:password@host/name."
+        ) from None
 _database["CONN_MAX_AGE"] = 600
 if "sqlite" in _database["ENGINE"]:
     _database["OPTIONS"] = {
