@@ -1,6 +1,7 @@
 import django.db.models.deletion
 import django.utils.timezone
 import labeling.models.batch
+import labeling.models.market
 import labeling.models.work
 import uuid
 from django.conf import settings
@@ -17,32 +18,6 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
-        migrations.CreateModel(
-            name='Study',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=100, unique=True)),
-                ('title', models.CharField(help_text='Heads each page, and marketplace listings.', max_length=120, verbose_name='title for workers')),
-                ('question', models.CharField(help_text='Asked of each review: yes or no.', max_length=300)),
-                ('instructions', models.TextField(help_text='Plain text. An empty line starts a paragraph.')),
-                ('consent', models.TextField(help_text='After a change, workers agree again for batches published later.', verbose_name='consent text')),
-                ('consent_version', models.PositiveIntegerField(default=1)),
-                ('contact', models.CharField(blank=True, help_text='Who workers can write to. Shown on every page.', max_length=300)),
-                ('protocol', models.CharField(blank=True, help_text='From your review board.', max_length=100, verbose_name='protocol number')),
-                ('currency', models.CharField(choices=[('USD', 'US dollars'), ('GBP', 'Pounds sterling'), ('EUR', 'Euros')], default='USD', max_length=3)),
-                ('budget_cents', models.PositiveBigIntegerField(default=10000)),
-                ('committed_cents', models.PositiveBigIntegerField(default=0)),
-                ('quiz_pass_percent', models.PositiveSmallIntegerField(default=75, verbose_name='quiz pass mark (%)')),
-                ('max_hits', models.PositiveIntegerField(default=100, help_text='The most one person may do. 0 means no cap.', verbose_name='HITs per worker')),
-                ('block_after', models.PositiveSmallIntegerField(default=2, help_text='Blocks a worker who has failed this many HITs, if that is over a quarter of their work, or who has missed more gold reviews than this and over a third of those shown. 0 never blocks.', verbose_name='failures before blocking')),
-                ('min_seconds', models.PositiveSmallIntegerField(default=4, help_text='A faster HIT is flagged for you to look at. It still counts and is paid.', verbose_name='least seconds per review')),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-            ],
-            options={
-                'verbose_name_plural': 'studies',
-                'ordering': ['pk'],
-            },
-        ),
         migrations.CreateModel(
             name='Batch',
             fields=[
@@ -83,7 +58,6 @@ class Migration(migrations.Migration):
                 ('published_at', models.DateTimeField(blank=True, null=True)),
                 ('created_by', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('mining', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='batches', to='urcw.mining')),
-                ('study', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='batches', to='labeling.study')),
             ],
             options={
                 'verbose_name_plural': 'batches',
@@ -91,10 +65,77 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Study',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100, unique=True)),
+                ('title', models.CharField(help_text='Heads each page, and marketplace listings.', max_length=120, verbose_name='title for workers')),
+                ('question', models.CharField(help_text='Asked of each review: yes or no.', max_length=300)),
+                ('instructions', models.TextField(help_text='Plain text. An empty line starts a paragraph.')),
+                ('consent', models.TextField(help_text='After a change, workers agree again for batches published later.', verbose_name='consent text')),
+                ('consent_version', models.PositiveIntegerField(default=1)),
+                ('contact', models.CharField(blank=True, help_text='Who workers can write to. Shown on every page.', max_length=300)),
+                ('protocol', models.CharField(blank=True, help_text='From your review board.', max_length=100, verbose_name='protocol number')),
+                ('currency', models.CharField(choices=[('USD', 'US dollars'), ('GBP', 'Pounds sterling'), ('EUR', 'Euros')], default='USD', max_length=3)),
+                ('budget_cents', models.PositiveBigIntegerField(default=10000)),
+                ('committed_cents', models.PositiveBigIntegerField(default=0)),
+                ('quiz_pass_percent', models.PositiveSmallIntegerField(default=75, verbose_name='quiz pass mark (%)')),
+                ('max_hits', models.PositiveIntegerField(default=100, help_text='The most one person may do. 0 means no cap.', verbose_name='HITs per worker')),
+                ('block_after', models.PositiveSmallIntegerField(default=2, help_text='Blocks a worker who has failed this many HITs, if that is over a quarter of their work, or who has missed more gold reviews than this and over a third of those shown. 0 never blocks.', verbose_name='failures before blocking')),
+                ('min_seconds', models.PositiveSmallIntegerField(default=4, help_text='A faster HIT is flagged for you to look at. It still counts and is paid.', verbose_name='least seconds per review')),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                'verbose_name_plural': 'studies',
+                'ordering': ['pk'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Listing',
+            fields=[
+                ('batch', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='listing', serialize=False, to='labeling.batch')),
+                ('key', models.CharField(default=labeling.models.market.new_key, max_length=32, unique=True)),
+                ('endpoint', models.CharField(blank=True, max_length=300)),
+                ('account', models.CharField(blank=True, max_length=300)),
+                ('public_url', models.CharField(blank=True, max_length=300)),
+                ('workspace', models.CharField(blank=True, max_length=100)),
+                ('filters', models.JSONField(default=list)),
+                ('ref', models.CharField(blank=True, max_length=100)),
+                ('blocklist', models.CharField(blank=True, max_length=100)),
+                ('excluded', models.JSONField(default=list)),
+                ('status', models.CharField(blank=True, max_length=30)),
+                ('total_places', models.PositiveIntegerField(default=0)),
+                ('stopped', models.BooleanField(default=False)),
+                ('balance_cents', models.BigIntegerField(null=True)),
+                ('synced_at', models.DateTimeField(null=True)),
+                ('reconciled_at', models.DateTimeField(null=True)),
+                ('problem', models.TextField(blank=True)),
+                ('holder', models.CharField(blank=True, max_length=32)),
+                ('held_until', models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Call',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('action', models.CharField(max_length=20)),
+                ('subject', models.CharField(db_index=True, max_length=100)),
+                ('cents', models.PositiveBigIntegerField(default=0)),
+                ('at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('outcome', models.CharField(choices=[('unknown', 'Unknown'), ('done', 'Done'), ('not_done', 'Not done')], default='unknown', max_length=8)),
+                ('detail', models.TextField(blank=True)),
+                ('batch', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='calls', to='labeling.batch')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Place',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('token', models.CharField(default=labeling.models.market.new_key, max_length=32, unique=True)),
                 ('ref', models.CharField(blank=True, max_length=100)),
+                ('state', models.CharField(choices=[('sending', 'Being published'), ('open', 'Open'), ('closing', 'Withdrawn, but a worker may hold it'), ('filled', 'Filled'), ('withdrawn', 'Withdrawn')], default='sending', max_length=10)),
+                ('changed_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('checked_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('batch', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='places', to='labeling.batch')),
             ],
         ),
@@ -194,6 +235,11 @@ class Migration(migrations.Migration):
                 'verbose_name': 'worker',
             },
         ),
+        migrations.AddField(
+            model_name='batch',
+            name='study',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='batches', to='labeling.study'),
+        ),
         migrations.CreateModel(
             name='Visit',
             fields=[
@@ -265,6 +311,9 @@ class Migration(migrations.Migration):
                 ('fee_cents', models.PositiveIntegerField(default=0)),
                 ('key', models.UUIDField(default=uuid.uuid4)),
                 ('note', models.TextField(blank=True)),
+                ('error', models.TextField(blank=True)),
+                ('refusals', models.PositiveIntegerField(default=0)),
+                ('retry_at', models.DateTimeField(null=True)),
                 ('payout', models.PositiveIntegerField(null=True)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('paid_at', models.DateTimeField(null=True)),
@@ -316,6 +365,26 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Assignment',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('ref', models.CharField(max_length=100)),
+                ('status', models.CharField(choices=[('working', 'Working'), ('submitted', 'Awaiting review'), ('approved', 'Approved'), ('rejected', 'Rejected'), ('returned', 'Returned'), ('timed_out', 'Timed out')], max_length=10)),
+                ('genuine', models.BooleanField(default=True)),
+                ('submitted_at', models.DateTimeField(null=True)),
+                ('seconds', models.PositiveIntegerField(null=True)),
+                ('auto_approves_at', models.DateTimeField(null=True)),
+                ('return_requested', models.BooleanField(default=False)),
+                ('pay_at', models.DateTimeField(null=True)),
+                ('order', models.CharField(blank=True, choices=[('reject', 'Reject'), ('return', 'Ask to return')], max_length=6)),
+                ('ground', models.CharField(blank=True, max_length=20)),
+                ('message', models.TextField(blank=True)),
+                ('batch', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='assignments', to='labeling.batch')),
+                ('place', models.OneToOneField(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='assignment', to='labeling.place')),
+                ('worker', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='assignments', to='labeling.worker')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Dataset',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -341,6 +410,19 @@ class Migration(migrations.Migration):
             options={
                 'ordering': ['-created_at'],
                 'constraints': [models.UniqueConstraint(fields=('name', 'version'), name='one_dataset_per_version')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Difference',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('text', models.CharField(max_length=400)),
+                ('at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('dismissed', models.BooleanField(default=False)),
+                ('batch', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='differences', to='labeling.batch')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('batch', 'text'), name='one_difference')],
             },
         ),
         migrations.CreateModel(
@@ -405,5 +487,13 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='enrolment',
             constraint=models.UniqueConstraint(condition=models.Q(('provisional', False)), fields=('worker', 'study'), name='one_enrolment'),
+        ),
+        migrations.AddConstraint(
+            model_name='assignment',
+            constraint=models.UniqueConstraint(fields=('batch', 'ref'), name='one_assignment_per_ref'),
+        ),
+        migrations.AddConstraint(
+            model_name='assignment',
+            constraint=models.CheckConstraint(condition=models.Q(('ground', ''), ('order', 'reject'), _negated=True), name='rejection_has_a_ground'),
         ),
     ]

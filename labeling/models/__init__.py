@@ -2,19 +2,23 @@ from labeling.models.batch import Batch, Review
 from labeling.models.dataset import Dataset
 from labeling.models.lab import SnippetMark
 from labeling.models.ledger import AuditEntry, Payment
-from labeling.models.market import Place
+from labeling.models.market import Assignment, Call, Difference, Listing, Place
 from labeling.models.study import Example, Gold, Question, Study
 from labeling.models.work import Enrolment, Hit, Judgement, Visit, Worker
 
 __all__ = [
+    "Assignment",
     "AuditEntry",
     "Batch",
+    "Call",
     "Dataset",
+    "Difference",
     "Enrolment",
     "Example",
     "Gold",
     "Hit",
     "Judgement",
+    "Listing",
     "Payment",
     "Place",
     "Question",

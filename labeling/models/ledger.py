@@ -41,6 +41,10 @@ class Payment(models.Model):
     # Sent with each try, so that a marketplace that can will refuse a repeat.
     key = models.UUIDField(default=uuid.uuid4)
     note = models.TextField(blank=True)
+    # A marketplace's refusal, how often in a row it has refused, and when it is asked again.
+    error = models.TextField(blank=True)
+    refusals = models.PositiveIntegerField(default=0)
+    retry_at = models.DateTimeField(null=True)
     # The number of the pool's payout sheet that lists it.
     payout = models.PositiveIntegerField(null=True)
     created_at = models.DateTimeField(default=timezone.now)

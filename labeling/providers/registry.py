@@ -1,4 +1,8 @@
 from labeling.providers.base import Provider
+from labeling.providers.marketplace import Marketplace
+from labeling.providers.mturk.provider import MTurk
 from labeling.providers.pool import Pool
+from labeling.providers.prolific.provider import Prolific
 
-PROVIDERS: dict[str, Provider] = {"pool": Pool()}
+MARKETPLACES: dict[str, Marketplace] = {"prolific": Prolific(), "mturk": MTurk()}
+PROVIDERS: dict[str, Provider] = {"pool": Pool(), **MARKETPLACES}

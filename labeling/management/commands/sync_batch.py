@@ -1,0 +1,28 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from jobs.commands import Command as Base
+from labeling.core.money import format_money
+from labeling.providers.sync import start_reconciling
+from labeling.services.batches import find_batch
+
+
+class Command(Base):
+    help = "Sync a batch with its marketplace now, and compare every payment with the ledger."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("batch")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        batch = find_batch(options["batch"])
+        found = self.finish(start_reconciling(batch))
+        batch.refresh_from_db()
+        committed = format_money(found["committed_cents"], batch.currency)
+        self.say(f"“{batch}” is {batch.status}. {batch.state_reason}".strip())
+        self.say(f"{found['open_places']:,} places are open, and {committed} is committed.")
+        self.say(
+            f"{found['unpaid']:,} payments are unpaid; {found['undecided']:,} await a decision."
+        )
+        for text in found["differences"]:
+            self.say(text)
+        return found

@@ -1,0 +1,160 @@
+"""A researcher's decisions about pay on a marketplace. The next sync sends them."""
+
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from jobs.errors import UserError
+from labeling.core.money import format_money
+from labeling.engine.audit import audit
+from labeling.engine.lock import study_lock
+from labeling.models import Assignment, Batch, Call, Payment
+from labeling.providers import ledger
+from labeling.providers.grounds import Ground, work_of
+from labeling.providers.registry import MARKETPLACES
+
+State, Status = Payment.State, Assignment.Status
+OPEN_TO_DECISION = (State.UNDECIDED, State.OWED, State.FAILED)
+MOST_MESSAGE_LENGTH = 1000
+STALE = "This has changed since the page was loaded. Look at it again."
+
+
+def _reward(assignment: Assignment, statuses: tuple[str, ...], states: tuple[str, ...]) -> Payment:
+    """The reward, if it and its assignment still stand as the decision needs. Hold the lock."""
+    assignment.refresh_from_db()
+    payments = ledger.rewards(assignment.batch).filter(assignment=assignment.ref, state__in=states)
+    payment = payments.first()
+    if payment is None or assignment.status not in statuses or assignment.order:
+        raise UserError(STALE)
+    return payment
+
+
+def approve(assignment: Assignment, *, by: Any) -> None:
+    """Pay the reward. For a rejected assignment, this reverses the rejection."""
+    with ledger.spending(assignment.batch):
+        statuses = (Status.SUBMITTED, Status.TIMED_OUT, Status.REJECTED)
+        payment = _reward(assignment, statuses, (*OPEN_TO_DECISION, State.DECLINED))
+        if payment.state == State.DECLINED and assignment.status != Status.REJECTED:
+            raise UserError(STALE)
+        action = "reversed a rejection" if assignment.status == Status.REJECTED else "approved"
+        payment.state, payment.error, payment.refusals = State.OWED, "", 0
+        payment.note = "" if assignment.status == Status.REJECTED else payment.note
+        payment.save()
+        audit(assignment.batch, action, by, f"Assignment {assignment}")
+
+
+def approve_held(batch: Batch, *, by: Any) -> int:
+    """Pay now the finished work that was waiting for a possible rejection."""
+    with study_lock(batch.study_id):
+        held = batch.assignments.filter(status=Status.SUBMITTED, order="", pay_at__isnull=False)
+        refs = ledger.rewards(batch).filter(
+            state=State.UNDECIDED, assignment__in=held.values("ref")
+        )
+        if count := refs.update(state=State.OWED):
+            audit(batch, "approved", by, f"{count} held submissions")
+        return count
+
+
+def grounds_for(assignment: Assignment) -> list[Ground]:
+    batch = assignment.batch
+    return MARKETPLACES[batch.provider].grounds(batch, work_of(assignment))
+
+
+def reject(assignment: Assignment, ground: str, message: str, *, by: Any) -> None:
+    provider = MARKETPLACES[assignment.batch.provider]
+    with study_lock(assignment.batch.study_id):
+        if ground not in grounds_for(assignment):
+            raise UserError(f"{provider.title} does not allow this work to be rejected for that.")
+        _order(
+            assignment, Assignment.Order.REJECT, ground, message, provider.least_rejection_length
+        )
+        audit(assignment.batch, "rejected", by, f"Assignment {assignment}: {Ground(ground).label}")
+
+
+def request_return(assignment: Assignment, message: str, *, by: Any) -> None:
+    provider = MARKETPLACES[assignment.batch.provider]
+    if not provider.takes_returns:
+        raise UserError(f"On {provider.title}, submitted work cannot be returned.")
+    with study_lock(assignment.batch.study_id):
+        _order(assignment, Assignment.Order.RETURN, "", message, 1)
+        audit(assignment.batch, "asked for a return", by, f"Assignment {assignment}")
+
+
+def _order(assignment: Assignment, order: str, ground: str, message: str, least: int) -> None:
+    if not least <= len(message.strip()) <= MOST_MESSAGE_LENGTH:
+        raise UserError(f"Tell the worker why, in {least} to {MOST_MESSAGE_LENGTH:,} characters.")
+    payment = _reward(assignment, (Status.SUBMITTED,), OPEN_TO_DECISION)
+    payment.state, payment.error = State.UNDECIDED, ""
+    payment.save()
+    assignment.order, assignment.ground, assignment.message = order, ground, message.strip()
+    assignment.pay_at = None
+    assignment.save()
+
+
+def grant_bonus(assignment: Assignment, cents: int, reason: str, *, key: UUID, by: Any) -> None:
+    """`key` comes with the form, so that sending it twice grants one bonus."""
+    batch = assignment.batch
+    if cents <= 0 or not reason.strip():
+        raise UserError("A bonus needs an amount and a reason.")
+    with ledger.spending(batch):
+        if batch.payments.filter(key=key).exists():
+            return
+        assignment.refresh_from_db()
+        if assignment.worker.erased:
+            raise UserError("This worker's id has been erased, so they cannot be paid.")
+        batch.payments.create(
+            worker_id=assignment.worker_id,
+            assignment=assignment.ref,
+            kind=Payment.Kind.BONUS,
+            cents=cents,
+            fee_cents=MARKETPLACES[batch.provider].bonus_fee_cents(batch, cents),
+            key=key,
+            note=reason.strip(),
+        )
+        amount = format_money(cents, batch.currency)
+        audit(batch, "granted a bonus", by, f"{amount} on assignment {assignment}")
+
+
+def close_unapprovable(assignment: Assignment, *, pay: bool, by: Any) -> None:
+    """Settle work whose submission was returned or timed out: pay it as a bonus, or not at all."""
+    batch = assignment.batch
+    with ledger.spending(batch):
+        left = (Status.RETURNED, Status.TIMED_OUT)
+        payment = _reward(assignment, left, (State.UNDECIDED, State.FAILED))
+        payment.state, payment.error = State.DECLINED, ""
+        payment.note = (
+            "Paid as a bonus instead." if pay else "Not paid, by a researcher's decision."
+        )
+        payment.save()
+        Assignment.objects.filter(pk=assignment.pk).update(pay_at=None)
+        if pay:
+            reason = "For the work that you did before your submission ended."
+            key = UUID(int=payment.key.int ^ 1)
+            grant_bonus(assignment, payment.cents, reason, key=key, by=by)
+        else:
+            audit(batch, "declined late work", by, f"Assignment {assignment}")
+
+
+def settle_bonus(batch: Batch, payment_id: int, verdict: str, *, by: Any) -> None:
+    """Say what became of a bonus whose outcome is unknown or that was refused.
+
+    The verdict is "paid", "resend" (it was not paid) or "cancel" (it was not, and will not be).
+    """
+    new = {"paid": State.PAID, "resend": State.OWED, "cancel": State.DECLINED}.get(verdict)
+    with ledger.spending(batch):
+        states = [State.UNKNOWN] if new == State.PAID else [State.UNKNOWN, State.FAILED]
+        bonuses = batch.payments.filter(kind=Payment.Kind.BONUS, state__in=states)
+        payment = bonuses.filter(pk=payment_id).first()
+        if payment is None or new is None:
+            raise UserError(STALE)
+        paid_at = timezone.now() if new == State.PAID else None
+        bonuses.filter(pk=payment_id).update(state=new, error="", paid_at=paid_at)
+        batch.calls.filter(subject=str(payment.key), outcome=Call.Outcome.UNKNOWN).update(
+            outcome=Call.Outcome.DONE if new == State.PAID else Call.Outcome.NOT_DONE,
+            detail=f"No answer came. The outcome was entered by {by or 'a researcher'}.",
+        )
+        amount = format_money(payment.cents, batch.currency)
+        audit(
+            batch, "settled a bonus", by, f"{amount} on assignment {payment.assignment}: {verdict}"
+        )

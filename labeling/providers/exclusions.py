@@ -1,0 +1,47 @@
+"""Keep the marketplace's blocklist equal to the people for whom the batch has no work."""
+
+from django.db.models import Count, Q
+
+from labeling.engine.leases import free_reviews
+from labeling.models import Batch, Enrolment, Judgement, Study, Worker
+from labeling.models.work import QUIZ_TRIES
+from labeling.providers import wire
+from labeling.providers.market import Market
+
+
+def unwanted(batch: Batch) -> set[int]:
+    """Workers who are barred from the study, or who have answered every review that is open."""
+    cap = Study.objects.values_list("max_hits", flat=True).get(pk=batch.study_id)
+    barred = Enrolment.objects.filter(
+        Q(blocked=True)
+        | Q(discarded=True)
+        | Q(withdrawn_at__isnull=False)
+        | Q(quiz_passed=False, quiz_tries__gte=QUIZ_TRIES)
+        | (Q(hits__gte=cap) if cap else Q()),
+        study_id=batch.study_id,
+        provisional=False,
+        worker__provider=batch.provider,
+        worker__simulated=batch.simulated,
+    )
+    free = free_reviews(batch)
+    spent = (
+        Judgement.objects.filter(review__in=free)
+        .values("worker_id")
+        .annotate(answered=Count("pk"))
+        .filter(answered=free.count())
+    )
+    return {*barred.values_list("worker_id", flat=True), *(row["worker_id"] for row in spent)}
+
+
+def update_blocklist(market: Market) -> None:
+    listing, wanted = market.listing, unwanted(market.batch)
+    changed = Worker.objects.filter(pk__in=wanted ^ set(listing.excluded), erased=False)
+    for worker in market.turn.some(changed, "Updating the blocklist"):
+        try:
+            market.exclude(worker.ref, excluded=worker.pk in wanted)
+        except wire.NoAnswer:
+            continue
+        except wire.Refusal:
+            # Such as a closed account. Our own pages turn a barred worker away in any case.
+            pass
+        listing.store(excluded=sorted(set(listing.excluded) ^ {worker.pk}))

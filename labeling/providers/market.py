@@ -1,0 +1,118 @@
+"""What a sync asks of a marketplace. Everything else about places and pay is shared."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.urls import reverse
+
+from labeling.models import Assignment, Call, Listing, Payment, Place
+from labeling.providers import wire
+from labeling.providers.turn import Turn
+
+
+@dataclass(frozen=True)
+class Seen:
+    """An assignment as the marketplace reports it."""
+
+    ref: str
+    worker_ref: str
+    status: str
+    started_at: datetime | None = None
+    submitted_at: datetime | None = None
+    auto_approves_at: datetime | None = None
+    return_requested: bool = False
+    # Where the marketplace cannot confirm an arrival: the place, and the receipt sent back.
+    place: Place | None = None
+    receipt: str = ""
+
+
+class Halt(Exception):
+    """Recruiting cannot go on until a person acts. The message is why the batch is paused."""
+
+
+class Market:
+    """One sync's dealings with a marketplace. It never calls out inside a transaction."""
+
+    bonus_token_hours = 0
+    """For how long the marketplace refuses a second bonus with the same key."""
+
+    def __init__(self, listing: Listing, turn: Turn) -> None:
+        self.listing, self.batch, self.turn = listing, listing.batch, turn
+
+    def balance(self) -> int:
+        raise NotImplementedError
+
+    def set_up(self) -> None:
+        """Make the blocklist and the listing, or find those that an unanswered call made."""
+        raise NotImplementedError
+
+    def poll(self, *, thorough: bool) -> Iterator[Seen]:
+        """The assignments that may have changed, or all of them. Also looks up unknown outcomes."""
+        raise NotImplementedError
+
+    def recruit(self) -> None:
+        """Offer as many places as the engine wants and the budget allows, and no more."""
+        raise NotImplementedError
+
+    def exclude(self, worker_ref: str, *, excluded: bool) -> None:
+        """Hide the batch from a worker, or show it again. Neither marks their record."""
+        raise NotImplementedError
+
+    def look_up(self, assignment: Assignment) -> Seen:
+        raise NotImplementedError
+
+    def approve(self, assignment: Assignment) -> None:
+        """Pay the reward, reversing a rejection if need be."""
+        raise NotImplementedError
+
+    def reject(self, assignment: Assignment) -> None:
+        raise NotImplementedError
+
+    def request_return(self, assignment: Assignment) -> None:
+        raise NotImplementedError
+
+    def bonus(self, assignment: Assignment, payment: Payment) -> None:
+        raise NotImplementedError
+
+    def bonuses(self, assignment: Assignment) -> list[int]:
+        """The cents of each bonus that the marketplace shows as paid."""
+        raise NotImplementedError
+
+    @property
+    def join_url(self) -> str:
+        return self.listing.public_url + reverse("work:join", args=[self.batch.key])
+
+    @property
+    def description(self) -> str:
+        reviews = self.batch.reviews_per_hit
+        return (
+            f"Read up to {reviews} product review{'s' * (reviews > 1)}, and answer yes or no for "
+            f"each: {self.batch.wording['question']} The first time, there is a consent form"
+            f"{' and a short quiz' * self.batch.quiz}."
+        )
+
+    @contextmanager
+    def recorded(self, action: str, subject: object, cents: int = 0) -> Iterator[None]:
+        """Save a call before it is made, and its outcome after. A crash leaves it unknown."""
+        self.turn.keep()
+        call = self.batch.calls.create(action=action, subject=str(subject), cents=cents)
+        this = Call.objects.filter(pk=call.pk)
+        try:
+            yield
+        except wire.NoAnswer as error:
+            this.update(detail=str(error))
+            raise
+        except wire.MarketError as error:
+            this.update(outcome=Call.Outcome.NOT_DONE, detail=str(error))
+            raise
+        this.update(outcome=Call.Outcome.DONE)
+
+    def looked_up(self, subject: object, *, done: bool, action: str = "") -> None:
+        """Record what the unanswered calls about a subject turned out to have done."""
+        calls = self.batch.calls.filter(subject=str(subject), outcome=Call.Outcome.UNKNOWN)
+        calls.filter(action__startswith=action).update(
+            outcome=Call.Outcome.DONE if done else Call.Outcome.NOT_DONE,
+            detail="No answer came. The outcome was looked up.",
+        )

@@ -1,0 +1,122 @@
+"""What MTurk and Prolific share as providers."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+
+from jobs.errors import UserError
+from labeling.core.money import format_money
+from labeling.engine.budget import available_cents
+from labeling.engine.demand import places_wanted
+from labeling.models import Batch, Listing
+from labeling.providers import wire
+from labeling.providers.address import check_public_address
+from labeling.providers.base import Account, Provider
+from labeling.providers.grounds import Ground, Work
+from labeling.providers.market import Market
+from labeling.providers.turn import Turn
+
+
+class MarketOptions(forms.Form):
+    min_approval = forms.IntegerField(
+        label="Least approval rate (%)", min_value=0, max_value=100, initial=95
+    )
+    min_approved = forms.IntegerField(
+        label="Fewest approved tasks", min_value=0, max_value=100_000, initial=50
+    )
+    hold_hours = forms.IntegerField(
+        label="Hours to review suspect work",
+        min_value=0,
+        max_value=72,
+        initial=24,
+        help_text="Work that could be rejected waits this long for you, and is then paid. "
+        "All other work is paid at once.",
+    )
+
+
+def split_list(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, text.replace(";", ",").split(",")))))
+
+
+class Marketplace(Provider):
+    options_form: type[MarketOptions]
+    variables: tuple[str, ...]
+    """The environment variables that it needs. The first is the address of its API."""
+    worker_sites: dict[str, str]
+    """The workers' site that goes with each known API. Any other API serves its own."""
+    notice = ""
+    takes_returns = False
+    """Whether a worker can be asked to return work that they have submitted."""
+    least_rejection_length = 1
+
+    def market(self, listing: Listing, turn: Turn) -> Market:
+        raise NotImplementedError
+
+    def check(self, batch: Batch, listing: Listing) -> int:
+        """Check the batch's terms, fill in the listing and the fee, and return the balance."""
+        raise NotImplementedError
+
+    def describe_account(self) -> str:
+        """Ask the marketplace whose money the environment's credentials would spend."""
+        raise NotImplementedError
+
+    def bonus_fee_cents(self, batch: Batch, cents: int) -> int:
+        raise NotImplementedError
+
+    def grounds(self, batch: Batch, work: Work) -> list[Ground]:
+        """The grounds on which this marketplace allows the work to be rejected."""
+        raise NotImplementedError
+
+    def warnings(self, batch: Batch) -> list[str]:
+        """Rules of the marketplace that the running batch is breaking."""
+        return []
+
+    def options(self, batch: Batch) -> dict[str, Any]:
+        fields = self.options_form.base_fields
+        return {name: field.initial for name, field in fields.items()} | batch.provider_options
+
+    def endpoint(self, listing: Listing) -> str:
+        """The API that the batch was published on. Its ids would mean nothing on another."""
+        endpoint = wire.endpoint_setting(self.variables[0])
+        if endpoint != listing.endpoint:
+            raise wire.Unavailable(
+                f"This batch was published at {listing.endpoint}, but {self.variables[0]} now "
+                "names another address. Set it back."
+            )
+        return endpoint
+
+    def prepare(self, batch: Batch) -> Account:
+        listing = Listing.objects.filter(batch=batch).first() or Listing()
+        listing.batch = batch
+        # A rehearsal's addresses are relative, so it works wherever the site is served.
+        listing.endpoint = listing.public_url = ""
+        if not batch.simulated:
+            listing.endpoint = wire.endpoint_setting(self.variables[0])
+            check_public_address(batch, local=wire.is_loopback(listing.endpoint))
+            listing.public_url = settings.SERENLAB_URL
+        listing.balance_cents = balance = self.check(batch, listing)
+
+        opened = Batch(pk=batch.pk, state=Batch.State.OPEN, reviews_per_hit=batch.reviews_per_hit)
+        places, left = places_wanted(opened), available_cents(batch)
+        cost = min(places, places if left is None else left // batch.hit_cents) * batch.hit_cents
+        if balance < cost:
+            has, needs = (format_money(cents, batch.currency) for cents in (balance, cost))
+            raise UserError(
+                f"{listing.account} holds {has}, and the first places cost {needs}. "
+                "Add money there, or give the batch a lower cap."
+            )
+        if Batch.objects.filter(pk=batch.pk, state=Batch.State.DRAFT).exists():
+            listing.save()
+        return Account(listing.account, balance)
+
+    def worker_site(self, batch: Batch) -> str:
+        """Never taken from the worker's address, which anyone can change."""
+        from labeling.providers.rehearsal import site_path
+
+        listing = Listing.objects.filter(batch=batch).first()
+        if listing is None:
+            return ""
+        if batch.simulated:
+            return site_path(listing)
+        return self.worker_sites.get(listing.endpoint, listing.endpoint)

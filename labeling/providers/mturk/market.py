@@ -1,0 +1,212 @@
+"""Places on MTurk: each is a HIT with one assignment, so its limit of nine never applies."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from labeling.engine import budget, leases
+from labeling.engine.demand import places_wanted
+from labeling.engine.lock import study_lock
+from labeling.models import Assignment, Batch, Hit, Listing, Payment, Place, Visit
+from labeling.providers import ledger, wire
+from labeling.providers.market import Market, Seen
+from labeling.providers.mturk.client import Client, RemoteAssignment
+from labeling.providers.turn import Turn
+
+State = Place.State
+
+# A HIT lapses by itself, in case SerenLab is never started again. A running batch replaces it.
+LIFETIME = timedelta(days=7)
+AUTO_APPROVAL = timedelta(days=7)
+CONSENT_AND_QUIZ = timedelta(minutes=15)
+# How long MTurk may take to list a new HIT or assignment, and to show that a HIT is accepted.
+LISTING_LAG = timedelta(hours=1)
+ACCEPTING_LAG = timedelta(seconds=20)
+# Each sync looks at the places that someone has visited, and at this many others in turn.
+IN_TURN = 20
+
+
+class MTurkMarket(Market):
+    bonus_token_hours = 23
+
+    def __init__(self, listing: Listing, turn: Turn, client: Client) -> None:
+        super().__init__(listing, turn)
+        self.client = client
+        self.places = self.batch.places
+        self.duration = timedelta(minutes=self.batch.lease_minutes) + CONSENT_AND_QUIZ
+
+    def balance(self) -> int:
+        return self.client.balance()
+
+    def set_up(self) -> None:
+        blocklist = self.client.qualification(
+            f"SerenLab {self.listing.key[:12]}",
+            "Hides a set of HITs that has no more work for you. It says nothing about your work.",
+        )
+        hidden = {
+            "QualificationTypeId": blocklist,
+            "Comparator": "DoesNotExist",
+            "ActionsGuarded": "DiscoverPreviewAndAccept",
+        }
+        hit_type = self.client.hit_type(
+            title=self.batch.wording["title"],
+            description=self.description,
+            keywords="reviews, reading, labeling, research",
+            cents=self.batch.reward_cents,
+            seconds=int(self.duration.total_seconds()),
+            auto_approve_seconds=int(AUTO_APPROVAL.total_seconds()),
+            requirements=[*self.listing.filters, hidden],
+        )
+        self.listing.store(ref=hit_type, blocklist=blocklist)
+
+    def poll(self, *, thorough: bool) -> Iterator[Seen]:
+        if thorough or self.places.filter(state=State.SENDING).exists():
+            self._find_lost()
+        places = self.places.exclude(ref="").order_by("checked_at")
+        for place in self.turn.some(places if thorough else self._worth_a_look(), "Reading HITs"):
+            # One HIT that cannot be read must not hide the others.
+            with suppress(wire.NoAnswer, wire.Refusal):
+                yield from self._read(place)
+            self.places.filter(pk=place.pk).update(checked_at=timezone.now())
+
+    def _worth_a_look(self) -> list[Place]:
+        places = self.places.exclude(ref="").order_by("checked_at")
+        since = timezone.now() - self.duration - LISTING_LAG
+        visited = Exists(Visit.objects.filter(place=OuterRef("pk"), created_at__gte=since))
+        busy = Q(state=State.CLOSING) | Q(visited, state=State.OPEN)
+        unpaid = self.batch.assignments.filter(status=Assignment.Status.SUBMITTED).values("place")
+        quiet = places.filter(Q(state=State.OPEN) | Q(pk__in=unpaid)).exclude(busy)
+        return [*places.filter(busy), *quiet[:IN_TURN]]
+
+    def _find_lost(self) -> None:
+        """Match the account's HITs to our places by their annotations."""
+        ours = {place.token: place for place in self.places.all()}
+        for hit in self.client.hits():
+            self.turn.keep()
+            if not (place := ours.get(hit.annotation)):
+                continue
+            if not place.ref:
+                self._move(place, State.OPEN, ref=hit.id)
+                self.looked_up(place.token, done=True)
+            elif place.ref != hit.id:
+                text = f"MTurk has a second HIT for one place: {hit.id} repeats {place.ref}."
+                ledger.note_difference(self.batch, text)
+
+    def _read(self, place: Place) -> Iterator[Seen]:
+        asked_at = timezone.now()
+        try:
+            hit = self.client.hit(place.ref)
+        except wire.NotFound:
+            if place.state in Place.LIVE:
+                ledger.note_difference(self.batch, f"MTurk no longer has HIT {place.ref}.")
+                self._close(place, certain=False)
+            return
+        if not hit.free and not hit.held and (found := self.client.assignments(place.ref)):
+            yield _seen(found[0], place)
+            return
+        if hit.free:
+            # Nobody holds it, so whoever has its reviews has returned it or was never there.
+            with study_lock(self.batch.study_id):
+                holders = Hit.objects.filter(visit__place=place, holding=True)
+                leases.expire(holders.filter(leased_at__lt=asked_at - ACCEPTING_LAG))
+        if hit.ended and not hit.held and place.state in Place.LIVE:
+            self._close(place, certain=hit.free)
+
+    def _close(self, place: Place, *, certain: bool) -> None:
+        """Unless it is certain that nobody submitted, the money stays set aside for a while."""
+        waited = place.changed_at + self.duration + LISTING_LAG < timezone.now()
+        if certain or (waited and place.state == State.CLOSING):
+            self._move(place, State.WITHDRAWN)
+        elif place.state != State.CLOSING:
+            self._move(place, State.CLOSING)
+
+    def _move(self, place: Place, state: str, *, ref: str = "") -> None:
+        place.ref = ref or place.ref
+        this = self.places.filter(pk=place.pk, state=place.state)
+        this.update(state=state, ref=place.ref, changed_at=timezone.now())
+        place.state = state
+
+    def recruit(self) -> None:
+        taken = Exists(Hit.objects.filter(visit__place=OuterRef("pk"), holding=True))
+        vacant = self.places.filter(~taken, state__in=[State.OPEN, State.SENDING])
+        with study_lock(self.batch.study_id):
+            more = places_wanted(self.batch) - vacant.count()
+
+        # These were not in the list of HITs just now, and their tokens guard against a repeat.
+        for place in self.turn.some(vacant.filter(state=State.SENDING), "Publishing"):
+            if more >= 0:
+                self._publish(place, again=True)
+                continue
+            more += 1
+            last = self.batch.calls.filter(subject=place.token).order_by("pk").last()
+            if last is None or last.at + LISTING_LAG < timezone.now():
+                self._move(place, State.WITHDRAWN)
+                self.looked_up(place.token, done=False)
+        for _ in self.turn.some(range(more), "Publishing"):
+            with study_lock(self.batch.study_id):
+                still_open = Batch.objects.filter(pk=self.batch.pk, state=Batch.State.OPEN).exists()
+                if not (still_open and budget.reserve(self.batch, self.batch.hit_cents)):
+                    break
+                place = self.places.create()
+            self._publish(place, again=False)
+
+        visited = Exists(Visit.objects.filter(place=OuterRef("pk")))
+        # With no work left, a place that someone holds must not pass to another if they return it.
+        done = self.batch.state != Batch.State.OPEN or self.batch.complete
+        spare = (self.places if done else vacant).filter(state=State.OPEN).order_by(visited, "-pk")
+        for place in self.turn.some(spare if done else spare[: max(-more, 0)], "Withdrawing"):
+            with suppress(wire.NoAnswer, wire.Refusal):
+                self.client.expire(place.ref)
+                self._move(place, State.CLOSING)
+
+    def _publish(self, place: Place, *, again: bool) -> None:
+        url, seconds = f"{self.join_url}?place={place.token}", int(LIFETIME.total_seconds())
+        try:
+            with self.recorded("publish", place.token, self.batch.hit_cents):
+                hit = self.client.create_hit(
+                    self.listing.ref, url, seconds=seconds, token=place.token
+                )
+        except (wire.NoAnswer, wire.Repeat):
+            return
+        except wire.MarketError:
+            if not again:
+                self._move(place, State.WITHDRAWN)
+            raise
+        self._move(place, State.OPEN, ref=hit.id)
+        if again:
+            self.looked_up(place.token, done=False)
+
+    def exclude(self, worker_ref: str, *, excluded: bool) -> None:
+        (self.client.grant if excluded else self.client.revoke)(self.listing.blocklist, worker_ref)
+
+    def look_up(self, assignment: Assignment) -> Seen:
+        return _seen(self.client.assignment(assignment.ref), None)
+
+    def approve(self, assignment: Assignment) -> None:
+        self.client.approve(assignment.ref, reverse=assignment.status == Assignment.Status.REJECTED)
+
+    def reject(self, assignment: Assignment) -> None:
+        self.client.reject(assignment.ref, assignment.message)
+
+    def bonus(self, assignment: Assignment, payment: Payment) -> None:
+        worker = assignment.worker.ref
+        self.client.bonus(assignment.ref, worker, payment.cents, payment.note, payment.key.hex)
+
+    def bonuses(self, assignment: Assignment) -> list[int]:
+        return self.client.bonuses(assignment.ref)
+
+
+def _seen(found: RemoteAssignment, place: Place | None) -> Seen:
+    return Seen(
+        found.id,
+        found.worker_id,
+        Assignment.Status(found.status.lower()),
+        started_at=found.accepted_at,
+        submitted_at=found.submitted_at,
+        auto_approves_at=found.auto_approves_at,
+        place=place,
+        receipt=found.answers.get("receipt", ""),
+    )

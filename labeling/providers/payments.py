@@ -1,0 +1,212 @@
+"""Send what is owed and what a researcher has decided. Nothing is sent twice.
+
+A payment is marked as sending before its call leaves. If no answer comes, or the process dies, its
+outcome is unknown until the marketplace or a person says what happened.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from django.db.models import F, Q
+from django.utils import timezone
+
+from labeling.core.money import format_money
+from labeling.engine.audit import AUTOMATIC
+from labeling.engine.lock import study_lock
+from labeling.models import Assignment, Batch, Call, Payment
+from labeling.providers import ledger, wire
+from labeling.providers.intake import absorb
+from labeling.providers.market import Market, Seen
+from labeling.providers.registry import MARKETPLACES
+from labeling.services.batches import pause_batch
+
+State, Status = Payment.State, Assignment.Status
+
+
+def _assignment(payment: Payment) -> Assignment:
+    rows = Assignment.objects.select_related("worker")
+    return rows.get(batch_id=payment.batch_id, ref=payment.assignment)
+
+
+def _as_seen(assignment: Assignment) -> Seen:
+    return Seen(
+        assignment.ref,
+        assignment.worker.ref,
+        assignment.status,
+        submitted_at=assignment.submitted_at,
+        auto_approves_at=assignment.auto_approves_at,
+        return_requested=assignment.return_requested,
+    )
+
+
+def release_held(batch: Batch) -> None:
+    """Owe what no researcher has rejected in time."""
+    due = batch.assignments.filter(pay_at__lte=timezone.now(), order="")
+    for pk, ref in due.values_list("pk", "ref"):
+        with suppress(ledger.OverBudget), ledger.spending(batch):
+            if due.filter(pk=pk).update(pay_at=None):
+                held = ledger.rewards(batch).filter(assignment=ref, state=State.UNDECIDED)
+                held.update(state=State.OWED)
+
+
+def look_up_unknown(market: Market) -> None:
+    payments = market.batch.payments
+    # Whoever was sending these no longer has the turn.
+    payments.filter(state=State.SENDING).update(state=State.UNKNOWN)
+    unknown = payments.filter(state=State.UNKNOWN).order_by("pk")
+    for payment in market.turn.some(unknown, "Looking up unknown outcomes"):
+        this = payments.filter(pk=payment.pk, state=State.UNKNOWN)
+        try:
+            if payment.kind == Payment.Kind.BONUS:
+                _look_up_bonus(market, payment)
+            else:
+                absorb(market.batch, market.look_up(_assignment(payment)))
+                # An assignment can be approved only once, so asking again cannot pay twice.
+                this.update(state=State.OWED)
+        except (wire.Refusal, wire.NoAnswer) as error:
+            this.update(error=str(error))
+
+    unanswered = market.batch.calls.filter(outcome=Call.Outcome.UNKNOWN, action="approve")
+    keys = list(unanswered.values_list("subject", flat=True))
+    for payment in payments.filter(key__in=keys).exclude(state=State.UNKNOWN):
+        market.looked_up(payment.key, done=payment.state == State.PAID)
+
+
+def _unexplained_bonuses(market: Market, assignment: Assignment) -> tuple[list[int], list[int]]:
+    """The bonuses that only the marketplace shows, and those that only our ledger shows as paid."""
+    theirs, missing = market.bonuses(assignment), []
+    ours = market.batch.payments.filter(kind=Payment.Kind.BONUS, assignment=assignment.ref)
+    for cents in ours.filter(state=State.PAID).values_list("cents", flat=True):
+        (theirs.remove if cents in theirs else missing.append)(cents)
+    return theirs, missing
+
+
+def _look_up_bonus(market: Market, payment: Payment) -> None:
+    this = Payment.objects.filter(pk=payment.pk, state=State.UNKNOWN)
+    first = market.batch.calls.filter(subject=str(payment.key)).order_by("pk").first()
+    if payment.cents in _unexplained_bonuses(market, _assignment(payment))[0]:
+        this.update(state=State.PAID, paid_at=timezone.now(), error="")
+        market.looked_up(payment.key, done=True)
+    elif first is None or timezone.now() < first.at + timedelta(hours=market.bonus_token_hours):
+        # It never left, or its key still guards against a repeat. Otherwise a person decides.
+        this.update(state=State.OWED)
+        market.looked_up(payment.key, done=False)
+
+
+def send_owed(market: Market) -> None:
+    due = Q(state=State.OWED) | Q(state=State.FAILED, retry_at__lte=timezone.now())
+    payments = market.batch.payments.filter(due)
+    unaffordable = None
+    in_order = payments.order_by(F("retry_at").asc(nulls_first=True), "pk")
+    for payment in market.turn.some(in_order, "Paying"):
+        if payment.kind == unaffordable == Payment.Kind.REWARD:
+            continue
+        with study_lock(market.batch.study_id):
+            won = payments.filter(pk=payment.pk).update(state=State.SENDING)
+        try:
+            if won:
+                _send(market, payment)
+        except wire.NoFunds as error:
+            pause_batch(market.batch, by=AUTOMATIC, reason=str(error))
+            unaffordable = payment.kind if unaffordable != Payment.Kind.REWARD else unaffordable
+        except (wire.Refusal, wire.NoAnswer):
+            continue
+
+
+def _send(market: Market, payment: Payment) -> None:
+    this = Payment.objects.filter(pk=payment.pk, state=State.SENDING)
+    assignment, bonus = _assignment(payment), payment.kind == Payment.Kind.BONUS
+    cents = payment.cents + payment.fee_cents
+    try:
+        with market.recorded("bonus" if bonus else "approve", payment.key, cents):
+            if bonus:
+                market.bonus(assignment, payment)
+            else:
+                market.approve(assignment)
+    except wire.Repeat:
+        # An earlier try did go through.
+        pass
+    except wire.NoAnswer as error:
+        this.update(state=State.UNKNOWN, error=str(error))
+        raise
+    except wire.Refusal as error:
+        wait = timedelta(seconds=min(15 * 2 ** min(payment.refusals, 8), 3600))
+        this.update(
+            state=State.FAILED,
+            error=str(error),
+            refusals=payment.refusals + 1,
+            retry_at=timezone.now() + wait,
+        )
+        if not bonus:
+            # The reason may be that it is already approved, or no longer there to approve.
+            with suppress(wire.Refusal, wire.NoAnswer):
+                absorb(market.batch, market.look_up(assignment))
+        raise
+    except wire.Unavailable:
+        this.update(state=State.OWED)
+        raise
+    if bonus:
+        this.update(state=State.PAID, paid_at=timezone.now(), error="")
+    else:
+        absorb(market.batch, replace(_as_seen(assignment), status=Status.APPROVED))
+
+
+def send_orders(market: Market) -> None:
+    """Send rejections and requests to return, each after a look at how things stand."""
+    orders = market.batch.assignments.select_related("worker").exclude(order="")
+    for assignment in market.turn.some(orders, "Sending decisions"):
+        this = orders.filter(pk=assignment.pk, order=assignment.order)
+        rejecting = assignment.order == Assignment.Order.REJECT
+        try:
+            seen = market.look_up(assignment)
+            done = seen.status == Status.REJECTED if rejecting else seen.return_requested
+            market.looked_up(assignment.ref, done=done)
+            if not done and seen.status == Status.SUBMITTED:
+                with market.recorded(assignment.order, assignment.ref):
+                    (market.reject if rejecting else market.request_return)(assignment)
+                change = {"status": Status.REJECTED} if rejecting else {"return_requested": True}
+                seen = replace(seen, **change)  # type: ignore[arg-type]
+            absorb(market.batch, seen)
+        except wire.NoAnswer:
+            continue
+        except wire.Refusal as error:
+            ledger.rewards(market.batch).filter(assignment=assignment.ref).update(error=str(error))
+        this.update(order="")
+
+    unanswered = market.batch.calls.filter(outcome=Call.Outcome.UNKNOWN, action="reject")
+    settled = market.batch.assignments.filter(order="", ref__in=unanswered.values("subject"))
+    for assignment in settled:
+        market.looked_up(assignment.ref, done=assignment.status == Status.REJECTED)
+
+
+def reconcile_bonuses(market: Market) -> None:
+    """Enter the bonuses that were paid on the marketplace's site, and flag any that it lacks."""
+    batch = market.batch
+    provider = MARKETPLACES[batch.provider]
+    unsettled = batch.payments.filter(kind=Payment.Kind.BONUS, state=State.UNKNOWN)
+    assignments = batch.assignments.exclude(ref__in=unsettled.values("assignment"))
+    for assignment in market.turn.some(assignments, "Comparing bonuses"):
+        try:
+            extra, missing = _unexplained_bonuses(market, assignment)
+        except wire.Refusal as error:
+            ledger.note_difference(batch, f"Assignment {assignment} could not be compared. {error}")
+            continue
+        for cents in extra:
+            batch.payments.create(
+                worker_id=assignment.worker_id,
+                assignment=assignment.ref,
+                kind=Payment.Kind.BONUS,
+                state=State.PAID,
+                cents=cents,
+                fee_cents=provider.bonus_fee_cents(batch, cents),
+                note=f"Paid on {provider.title}'s site.",
+                paid_at=timezone.now(),
+            )
+        for amounts, what in (
+            (extra, f"was paid on {provider.title}, but not by SerenLab"),
+            (missing, f"is paid in our ledger, but {provider.title} does not show it yet"),
+        ):
+            for cents in amounts:
+                amount = format_money(cents, batch.currency)
+                ledger.note_difference(batch, f"A bonus of {amount} on {assignment} {what}.")

@@ -1,0 +1,258 @@
+"""The Prolific calls that we make, through httpx, with our own types and errors."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from labeling.providers import wire
+
+if TYPE_CHECKING:
+    import httpx
+
+ID = re.compile(r"[0-9a-f]{24}")
+PAGE_SIZE = 100
+
+
+@dataclass(frozen=True)
+class Access:
+    endpoint: str
+    project: str
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class RemoteStudy:
+    id: str
+    internal_name: str
+    status: str
+    places: int
+    # How many may work at once. -1 is no limit.
+    at_once: int
+
+    @classmethod
+    def read(cls, study: dict[str, Any]) -> "RemoteStudy":
+        name, places = study.get("internal_name") or "", study.get("total_available_places") or 0
+        at_once = (study.get("submissions_config") or {}).get("max_concurrent_submissions") or -1
+        return cls(study["id"], name, study["status"], int(places), at_once)
+
+
+@dataclass(frozen=True)
+class Submission:
+    id: str
+    study_id: str
+    participant_id: str
+    status: str
+    started_at: datetime | None
+    completed_at: datetime | None
+    return_requested: bool
+    # Only a submission fetched by its id has these.
+    bonuses: list[int]
+
+    @classmethod
+    def read(cls, row: dict[str, Any], study_id: str = "") -> "Submission":
+        """The list and the detail name the participant differently."""
+        return cls(
+            row["id"],
+            row.get("study_id") or study_id,
+            row.get("participant") or row.get("participant_id") or "",
+            row["status"],
+            _time(row.get("started_at")),
+            _time(row.get("completed_at")),
+            bool(row.get("return_requested")),
+            [round(cents) for cents in row.get("bonus_payments") or []],
+        )
+
+
+def _time(text: str | None) -> datetime | None:
+    time = datetime.fromisoformat(text) if text else None
+    return time and time.replace(tzinfo=time.tzinfo or UTC)
+
+
+@lru_cache(maxsize=8)
+def _http(access: Access) -> "httpx.Client":
+    import httpx
+
+    local = wire.is_loopback(access.endpoint)
+    return httpx.Client(
+        base_url=f"{access.endpoint}/api/v1/",
+        headers={"Authorization": f"Token {access.token}"},
+        timeout=httpx.Timeout(wire.READ_SECONDS, connect=wire.CONNECT_SECONDS),
+        trust_env=not local,
+    )
+
+
+class Client:
+    def __init__(self, access: Access, *, retries: int | None = None) -> None:
+        self.access = access
+        self.retries = retries
+
+    def project(self) -> tuple[str, str]:
+        """The project's title and the id of its workspace."""
+        project = self._call("GET", f"projects/{self.access.project}/")
+        return project["title"], project["workspace"]
+
+    def balance(self, workspace: str) -> tuple[int, str]:
+        balance = self._call("GET", f"workspaces/{workspace}/balance/")
+        return math.floor(balance["available_balance"]), balance["currency_code"]
+
+    def cost(self, cents: int) -> int:
+        """What one place with this reward costs, with fees and VAT, rounded up."""
+        body = {"reward": cents, "total_available_places": 1}
+        total = self._call("POST", "study-cost-calculator/", body, repeatable=True)["total_cost"]
+        return math.ceil(round(total, 6))
+
+    def filter_choices(self) -> dict[str, dict[str, str]]:
+        """Each filter's id, with the labels of its choices by their ids."""
+        filters = self._call("GET", "filters/")["results"]
+        return {row["filter_id"]: row.get("choices") or {} for row in filters}
+
+    def create_study(self, study: dict[str, Any]) -> RemoteStudy:
+        body = study | {"project": self.access.project}
+        return RemoteStudy.read(self._call("POST", "studies/", body))
+
+    def studies(self) -> Iterator[RemoteStudy]:
+        found = self._pages(f"projects/{self.access.project}/studies/", ordering="-date_created")
+        return map(RemoteStudy.read, found)
+
+    def study(self, study_id: str) -> RemoteStudy:
+        return RemoteStudy.read(self._call("GET", f"studies/{study_id}/"))
+
+    def move_study(self, study_id: str, action: str) -> RemoteStudy:
+        body = {"action": action}
+        return RemoteStudy.read(self._call("POST", f"studies/{study_id}/transition/", body))
+
+    def set_places(self, study_id: str, total: int) -> RemoteStudy:
+        body = {"total_available_places": total}
+        return RemoteStudy.read(self._call("PATCH", f"studies/{study_id}/", body))
+
+    def configure(self, study_id: str, config: dict[str, int]) -> None:
+        self._call("PATCH", f"studies/{study_id}/", {"submissions_config": config}, repeatable=True)
+
+    def submissions(self, study_id: str) -> list[Submission]:
+        if not study_id:
+            raise ValueError("Without a study, Prolific lists the submissions of every study.")
+        found = self._pages("submissions/", study=study_id, ordering="started_at")
+        return list({row["id"]: Submission.read(row, study_id) for row in found}.values())
+
+    def submission(self, submission_id: str) -> Submission:
+        return Submission.read(self._call("GET", f"submissions/{submission_id}/"))
+
+    def approve(self, submission_id: str) -> Submission:
+        return self._move(submission_id, action="APPROVE")
+
+    def unreject(self, submission_id: str) -> Submission:
+        return self._move(submission_id, action="UNREJECT")
+
+    def reject(self, submission_id: str, category: str, message: str) -> Submission:
+        return self._move(
+            submission_id, action="REJECT", rejection_category=category, message=message
+        )
+
+    def request_return(self, submission_id: str, reason: str) -> None:
+        body = {"request_return_reasons": [reason]}
+        self._call("POST", f"submissions/{submission_id}/request-return/", body)
+
+    def draft_bonus(self, study_id: str, submission_id: str, cents: int) -> str:
+        """Pays nothing. Here alone Prolific takes whole currency units, not cents."""
+        body = {"study_id": study_id, "csv_bonuses": f"{submission_id},{wire.to_units(cents)}"}
+        return self._call("POST", "submissions/bonus-payments/", body, repeatable=True)["id"]
+
+    def pay_bonus(self, draft_id: str) -> None:
+        """Each call pays, and the payment shows only some minutes later."""
+        self._call("POST", f"bulk-bonus-payments/{draft_id}/pay/")
+
+    def group(self, workspace: str, name: str) -> str:
+        """The id of the participant group of this name, which is made if need be."""
+        groups = self._call("GET", "participant-groups/", query={"workspace_id": workspace})
+        found = next((group for group in groups["results"] if group["name"] == name), None)
+        body = {"workspace_id": workspace, "name": name}
+        return (found or self._call("POST", "participant-groups/", body))["id"]
+
+    def change_group(self, group: str, participants: list[str], *, member: bool) -> None:
+        method, body = "POST" if member else "DELETE", {"participant_ids": participants}
+        self._call(method, f"participant-groups/{group}/participants/", body, repeatable=True)
+
+    def _move(self, submission_id: str, **body: str) -> Submission:
+        return Submission.read(self._call("POST", f"submissions/{submission_id}/transition/", body))
+
+    def _pages(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
+        # Pages are asked for by number: the token must not follow a link to some other host.
+        for page in count(1):
+            try:
+                reply = self._call(
+                    "GET", path, query=query | {"page": page, "page_size": PAGE_SIZE}
+                )
+            except wire.NotFound:
+                if page == 1:
+                    raise
+                return
+            yield from reply["results"]
+            if link := reply.get("_links", {}).get("next"):
+                if not link.get("href"):
+                    return
+            elif len(reply["results"]) != PAGE_SIZE:
+                return
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        body: dict[str, Any] | None = None,
+        *,
+        query: dict[str, Any] | None = None,
+        repeatable: bool = False,
+    ) -> Any:
+        return wire.patiently(
+            lambda: self._once(method, path, body, query),
+            repeatable=repeatable or method == "GET",
+            retries=self.retries,
+        )
+
+    def _once(
+        self, method: str, path: str, body: dict[str, Any] | None, query: dict[str, Any] | None
+    ) -> Any:
+        import httpx
+
+        try:
+            response = _http(self.access).request(method, path, json=body, params=query)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError):
+            where = self.access.endpoint
+            raise wire.Unavailable(f"Prolific cannot be reached at {where}.") from None
+        except httpx.HTTPError as error:
+            raise wire.NoAnswer(f"Prolific gave no answer ({type(error).__name__}).") from None
+        if not response.is_success:
+            raise self._explain(response)
+        if response.status_code in (202, 204):
+            return None
+        try:
+            return response.json()
+        except ValueError:
+            raise wire.NoAnswer("Prolific's answer was not JSON.") from None
+
+    def _explain(self, response: "httpx.Response") -> wire.MarketError:
+        status = response.status_code
+        if status == 429:
+            return wire.Throttled("Prolific asks us to slow down.")
+        if status >= 500 or status == 408:
+            return wire.NoAnswer(f"Prolific failed with HTTP {status}.")
+        if status == 401:
+            return wire.Unavailable("Prolific does not accept PROLIFIC_API_TOKEN.")
+        try:
+            error = response.json()
+            error = error.get("error", error)
+            said = f"{error.get('title', '')} {error.get('detail', '')}"
+        except (ValueError, AttributeError):
+            where = self.access.endpoint
+            return wire.Unavailable(f"{where} does not answer as Prolific does (HTTP {status}).")
+        said = wire.without(said, self.access.token)
+        # The code for this is not documented.
+        if re.search(r"(insufficient|not enough|sufficient) (funds|balance)", said, re.I):
+            return wire.NoFunds(
+                "The Prolific workspace has too little money. Top it up, then resume."
+            )
+        return (wire.NotFound if status == 404 else wire.Refusal)(f"Prolific refused: {said}")

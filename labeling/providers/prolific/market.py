@@ -1,0 +1,274 @@
+"""Places on Prolific: one study, whose number of places only grows.
+
+That number is sent as a total, so a repeat changes nothing, and each sync reads it back.
+"""
+
+import hmac
+from collections.abc import Iterator
+from html import escape
+from typing import Any
+
+from django.db.models import Q
+
+from labeling.engine import budget
+from labeling.engine.demand import places_wanted
+from labeling.engine.lock import study_lock
+from labeling.engine.stops import Stop
+from labeling.models import Assignment, Batch, Listing, Payment
+from labeling.providers import ledger, wire
+from labeling.providers.grounds import ASK_TO_RETURN
+from labeling.providers.market import Halt, Market, Seen
+from labeling.providers.prolific import terms
+from labeling.providers.prolific.client import Client, RemoteStudy, Submission
+from labeling.providers.turn import Turn
+
+Status = Assignment.Status
+
+STATUSES = {
+    "RESERVED": Status.WORKING,
+    "ACTIVE": Status.WORKING,
+    "AWAITING REVIEW": Status.SUBMITTED,
+    "APPROVED": Status.APPROVED,
+    "PARTIALLY APPROVED": Status.APPROVED,
+    "REJECTED": Status.REJECTED,
+    "RETURNED": Status.RETURNED,
+    "SCREENED OUT": Status.RETURNED,
+    "TIMED-OUT": Status.TIMED_OUT,
+}
+ENDED = ("AWAITING REVIEW", "COMPLETED")
+CONSENT_AND_QUIZ_MINUTES = 15
+CODE_TYPES = {
+    Stop.DONE: "COMPLETED",
+    Stop.NOTHING_LEFT: "OTHER",
+    Stop.NO_CONSENT: "NO_CONSENT",
+    Stop.FAILED_QUIZ: "OTHER",
+}
+
+
+def _action(stop: Stop) -> dict[str, str]:
+    """No code approves by itself, because anyone can pass a code on."""
+    if stop in ASK_TO_RETURN:
+        return {"action": "REQUEST_RETURN", "return_reason": ASK_TO_RETURN[stop]}
+    return {"action": "MANUALLY_REVIEW"}
+
+
+def completion_code(listing: Listing, stop: Stop) -> str:
+    return hmac.digest(listing.key.encode(), stop.encode(), "sha256").hex()[:8].upper()
+
+
+class ProlificMarket(Market):
+    def __init__(self, listing: Listing, turn: Turn, client: Client, *, repeat: bool) -> None:
+        super().__init__(listing, turn)
+        self.client, self.repeat = client, repeat
+        self.name = f"SerenLab {listing.key[:12]}"
+
+    def balance(self) -> int:
+        return self.client.balance(self.listing.workspace)[0]
+
+    def set_up(self) -> None:
+        listing = self.listing
+        if not listing.blocklist:
+            group = self.client.group(listing.workspace, f"{self.name}: no more work")
+            listing.store(blocklist=group)
+        # A draft costs nothing, and only the one whose id is saved here is ever published.
+        drafts = (study for study in self.client.studies() if self.name in study.internal_name)
+        listing.store(ref=(next(drafts, None) or self.client.create_study(self._draft())).id)
+
+    def _draft(self) -> dict[str, Any]:
+        batch, minutes = self.batch, terms.minutes(self.batch.expected_seconds)
+        ids = "&".join(f"{n}={{{{%{n}%}}}}" for n in ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID"))
+        hidden = {
+            "filter_id": "participant_group_blocklist",
+            "selected_values": [self.listing.blocklist],
+        }
+        allowed = batch.lease_minutes + CONSENT_AND_QUIZ_MINUTES
+        return {
+            "name": batch.wording["title"],
+            "internal_name": f"{batch.name} ({self.name})",
+            "description": escape(self.description, quote=False),
+            "external_study_url": f"{self.join_url}?{ids}",
+            "prolific_id_option": "url_parameters",
+            "completion_codes": [
+                {
+                    "code": completion_code(self.listing, stop),
+                    "code_type": kind,
+                    "actor": "participant",
+                    "actions": [_action(stop)],
+                }
+                for stop, kind in CODE_TYPES.items()
+            ],
+            "total_available_places": 1,
+            "estimated_completion_time": minutes,
+            "maximum_allowed_time": max(allowed, terms.least_allowed_minutes(minutes)),
+            "reward": batch.reward_cents,
+            "device_compatibility": ["desktop", "tablet", "mobile"],
+            "filters": [*self.listing.filters, hidden],
+            "submissions_config": self._config(-1),
+        }
+
+    def _config(self, at_once: int) -> dict[str, int]:
+        return {
+            "max_submissions_per_participant": -1 if self.repeat else 1,
+            "max_concurrent_submissions": at_once,
+        }
+
+    def poll(self, *, thorough: bool) -> Iterator[Seen]:
+        self._read_study()
+        for submission in self.client.submissions(self.listing.ref):
+            self.turn.keep()
+            if submission.status in STATUSES:
+                yield _seen(submission)
+            else:
+                text = f"Prolific gives submission {submission.id} the status {submission.status}."
+                ledger.note_difference(self.batch, text)
+
+    def _read_study(self) -> RemoteStudy:
+        """Prolific's number of places is the truth, whatever became of our last request."""
+        study, listing = self.client.study(self.listing.ref), self.listing
+        total = 0 if study.status == "UNPUBLISHED" else study.places
+        self.looked_up(listing.ref, done=total >= listing.total_places > 0)
+        if total > listing.total_places:
+            text = f"Prolific has {total} places, but SerenLab asked for {listing.total_places}."
+            ledger.note_difference(self.batch, text)
+        listing.store(total_places=total, stopped=listing.stopped and study.status in ENDED)
+        return study
+
+    def recruit(self) -> None:
+        study, listing, batch = self._read_study(), self.listing, self.batch
+        # What we last saw or asked for. A pause that we did not ask for is a researcher's.
+        expected = listing.status
+        listing.store(status=study.status)
+        if (expected, study.status, batch.state) == ("ACTIVE", "PAUSED", Batch.State.OPEN):
+            raise Halt("The study was paused on Prolific's site.")
+
+        working = batch.assignments.filter(status=Status.WORKING)
+        with study_lock(batch.study_id):
+            # Someone still reading the consent form will want reviews in a moment.
+            served = Q(hits__holding=True) | Q(hits__submitted_at__isnull=False) | ~Q(stopped="")
+            entering = working.exclude(ref__in=batch.visits.filter(served).values("assignment"))
+            wanted = places_wanted(batch) - entering.count()
+        taken = (
+            working.count()
+            + batch.assignments.filter(status__in=[Status.SUBMITTED, Status.APPROVED]).count()
+        )
+
+        if study.status not in ("UNPUBLISHED", "ACTIVE", "PAUSED", *ENDED):
+            return
+        if batch.state == Batch.State.CLOSED or (batch.complete and wanted <= 0):
+            self._stop(study)
+        elif wanted <= 0:
+            if study.status == "ACTIVE" and (
+                taken < study.places or batch.state != Batch.State.OPEN
+            ):
+                self._move("PAUSE", "PAUSED")
+        else:
+            free = listing.total_places - taken
+            # Places cannot be taken back, so a surplus is held back by how many may work at once.
+            at_once = working.count() + wanted if free + listing.stopped > wanted else -1
+            if at_once != study.at_once:
+                self.client.configure(study.id, self._config(at_once))
+            if study.status == "PAUSED" or (
+                study.status in ENDED and free > 0 and not listing.stopped
+            ):
+                self._start(study)
+            self._add_places(study, max(wanted - free, int(listing.stopped)))
+
+    def _move(self, action: str, status: str) -> None:
+        self.listing.store(status=status)
+        self.client.move_study(self.listing.ref, action)
+
+    def _start(self, study: RemoteStudy) -> None:
+        try:
+            self.listing.store(status=self.client.move_study(study.id, "START").status)
+        except wire.NoFunds:
+            raise
+        except wire.Refusal:
+            if study.status not in ENDED:
+                raise
+            self.listing.store(stopped=True)
+            raise Halt("The study was stopped on Prolific. Resuming reopens it.") from None
+
+    def _stop(self, study: RemoteStudy) -> None:
+        if study.status in ("ACTIVE", "PAUSED"):
+            self._move("STOP", "STOPPING")
+        self.listing.store(stopped=True)
+
+    def _add_places(self, study: RemoteStudy, more: int) -> None:
+        listing, batch = self.listing, self.batch
+        before = {"total_places": listing.total_places, "stopped": listing.stopped}
+        try:
+            with ledger.spending(batch):
+                if (left := budget.available_cents(batch)) is not None:
+                    more = min(more, left // batch.hit_cents)
+                if more <= 0:
+                    return
+                listing.store(total_places=listing.total_places + more, stopped=False)
+        except ledger.OverBudget:
+            # Reopening a stopped study also offers its unused places again.
+            listing.refresh_from_db()
+            return
+        publishing, cents = study.status == "UNPUBLISHED", more * batch.hit_cents
+        try:
+            if publishing:
+                self.client.set_places(study.id, listing.total_places)
+            with self.recorded("publish" if publishing else "add places", study.id, cents):
+                if publishing:
+                    study = self.client.move_study(study.id, "PUBLISH")
+                else:
+                    study = self.client.set_places(study.id, listing.total_places)
+        except (wire.Refusal, wire.Unavailable):
+            listing.store(**before)
+            raise
+        listing.store(status=study.status)
+
+    def exclude(self, worker_ref: str, *, excluded: bool) -> None:
+        self.client.change_group(self.listing.blocklist, [worker_ref], member=excluded)
+
+    def look_up(self, assignment: Assignment) -> Seen:
+        found = self.client.submission(assignment.ref)
+        if found.status not in STATUSES:
+            raise wire.Refusal(f"Prolific gives this submission the status {found.status}.")
+        return _seen(found)
+
+    def approve(self, assignment: Assignment) -> None:
+        if (
+            assignment.status == Status.REJECTED
+            and self.look_up(assignment).status == Status.REJECTED
+        ):
+            try:
+                self.client.unreject(assignment.ref)
+            except wire.Refusal as error:
+                raise wire.Refusal(f"{error} Reverse the rejection on Prolific's site.") from None
+        status = self.client.approve(assignment.ref).status
+        if STATUSES.get(status) != Status.APPROVED:
+            raise wire.Refusal(f"Prolific left this submission {status}.")
+
+    def reject(self, assignment: Assignment) -> None:
+        self.client.reject(assignment.ref, assignment.ground, assignment.message)
+
+    def request_return(self, assignment: Assignment) -> None:
+        self.client.request_return(assignment.ref, assignment.message)
+
+    def bonus(self, assignment: Assignment, payment: Payment) -> None:
+        try:
+            draft = self.client.draft_bonus(self.listing.ref, assignment.ref, payment.cents)
+        except wire.NoAnswer as error:
+            # A draft pays nothing, so its outcome does not matter.
+            raise wire.Unavailable(str(error)) from None
+        self.turn.keep()
+        self.client.pay_bonus(draft)
+
+    def bonuses(self, assignment: Assignment) -> list[int]:
+        return self.client.submission(assignment.ref).bonuses
+
+
+def _seen(found: Submission) -> Seen:
+    return Seen(
+        found.id,
+        found.participant_id,
+        STATUSES[found.status],
+        started_at=found.started_at,
+        submitted_at=found.completed_at,
+        auto_approves_at=found.completed_at and found.completed_at + terms.AUTO_APPROVAL,
+        return_requested=found.return_requested,
+    )

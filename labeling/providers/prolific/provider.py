@@ -1,0 +1,239 @@
+"""Prolific as a provider: the batch's terms there, and a participant's way in and out."""
+
+import json
+import math
+from collections.abc import Mapping
+from statistics import fmean, median, pstdev
+from typing import Any
+
+from django import forms
+
+from jobs.errors import UserError
+from labeling.core.money import format_money, hourly_cents
+from labeling.engine.entry import admit
+from labeling.engine.stops import Stop, Stopped
+from labeling.models import Batch, Hit, Listing, Visit
+from labeling.providers import wire
+from labeling.providers.base import Exit
+from labeling.providers.grounds import IN_VAIN, Ground, Work, answered, first_in_vain
+from labeling.providers.ledger import rewards
+from labeling.providers.marketplace import MarketOptions, Marketplace, split_list
+from labeling.providers.prolific import terms
+from labeling.providers.prolific.client import ID, Access, Client
+from labeling.providers.prolific.market import ProlificMarket, completion_code
+from labeling.providers.rehearsal import standin_for
+from labeling.providers.turn import Turn
+
+# With fewer HITs than this, a mean, a deviation or a median of their times says little.
+ENOUGH_HITS = 10
+_COUNTRY_NAMES = {"us": "united states", "usa": "united states", "uk": "united kingdom"}
+
+
+class Options(MarketOptions):
+    countries = forms.CharField(
+        required=False,
+        initial="",
+        help_text="Countries of residence, such as United States, Canada. Empty means anywhere.",
+    )
+    languages = forms.CharField(
+        label="Fluent in", required=False, initial="English", help_text="Any one of these."
+    )
+    filters = forms.CharField(
+        label="More filters",
+        required=False,
+        initial="",
+        help_text='In Prolific\'s JSON: [{"filter_id": "age", "selected_range": {"lower": 21}}]',
+    )
+    repeat = forms.BooleanField(
+        label="Let a participant do more than one HIT", required=False, initial=True
+    )
+    attention_checks = forms.BooleanField(
+        label="The study's checks are attention checks",
+        required=False,
+        initial=False,
+        help_text="Each states its own answer outright. Prolific allows no rejection for missing "
+        "a question that tests understanding, as the ready-made checks do.",
+    )
+
+    def clean_filters(self) -> str:
+        text: str = self.cleaned_data["filters"]
+        try:
+            rows = json.loads(text or "[]")
+        except (ValueError, RecursionError):
+            rows = None
+        if not isinstance(rows, list) or not all(
+            isinstance(row, dict) and isinstance(row.get("filter_id"), str) for row in rows
+        ):
+            raise forms.ValidationError("Give a JSON list of filters, each with a filter_id.")
+        return text
+
+
+class Prolific(Marketplace):
+    title = "Prolific"
+    summary = "Prolific recruits and pays people, for a fee of a third or more."
+    # Each submission is paid from its first second, so longer HITs spread the time spent entering.
+    reviews_per_hit = 20
+    overhead_seconds = 180
+    options_form = Options
+    variables = ("PROLIFIC_API_URL", "PROLIFIC_PROJECT_ID", "PROLIFIC_API_TOKEN")
+    worker_sites = terms.PARTICIPANT_SITES
+    takes_returns = True
+    least_rejection_length = terms.LEAST_REJECTION_LENGTH
+
+    def client(self, listing: Listing, *, retries: int | None = None) -> Client:
+        if listing.batch.simulated:
+            from labeling.providers.prolific.standin import PROJECT
+
+            return Client(Access(standin_for(listing).url, PROJECT, "rehearsal"), retries=retries)
+        return Client(self._access(self.endpoint(listing)), retries=retries)
+
+    def _access(self, endpoint: str) -> Access:
+        project, token = map(wire.setting, self.variables[1:])
+        if not ID.fullmatch(project):
+            raise wire.Unavailable(
+                "PROLIFIC_PROJECT_ID must be the 24 characters that end the project's address."
+            )
+        return Access(endpoint, project, token)
+
+    def market(self, listing: Listing, turn: Turn) -> ProlificMarket:
+        repeat = self.options(listing.batch)["repeat"]
+        return ProlificMarket(listing, turn, self.client(listing), repeat=repeat)
+
+    def fee_cents(self, batch: Batch) -> int:
+        return terms.fee(batch.reward_cents)
+
+    def bonus_fee_cents(self, batch: Batch, cents: int) -> int:
+        return math.ceil(cents * batch.fee_cents / batch.reward_cents)
+
+    def check(self, batch: Batch, listing: Listing) -> int:
+        if batch.currency not in terms.LEAST_HOURLY:
+            raise UserError(f"Prolific pays in pounds or US dollars, not in {batch.currency}.")
+        minutes, least = terms.minutes(batch.expected_seconds), terms.LEAST_HOURLY[batch.currency]
+        if batch.reward_cents < (needed := math.ceil(least * minutes / 60)):
+            rate, reward = (format_money(cents, batch.currency) for cents in (least, needed))
+            raise UserError(
+                f"Prolific's minimum is {rate} an hour, so a HIT of {minutes} min must pay "
+                f"at least {reward}. Raise the reward."
+            )
+        client = self.client(listing)
+        title, listing.workspace = client.project()
+        listing.account = "The Prolific stand-in" if batch.simulated else _name(title)
+        balance, currency = client.balance(listing.workspace)
+        if currency != batch.currency:
+            raise UserError(
+                f"{_name(title)} pays in {currency}, but the study is in {batch.currency}."
+            )
+        listing.filters = _filters(self.options(batch), client.filter_choices())
+        batch.fee_cents = max(client.cost(batch.reward_cents) - batch.reward_cents, 0)
+        return balance
+
+    def describe_account(self) -> str:
+        client = Client(self._access(wire.endpoint_setting(self.variables[0])))
+        title, workspace = client.project()
+        cents, currency = client.balance(workspace)
+        return f"{_name(title)} holds {wire.to_units(cents)} {currency}."
+
+    def arrive(self, batch: Batch, query: Mapping[str, str]) -> Visit:
+        """The ids in the address are unsigned, so Prolific is asked to vouch for them."""
+        participant, session = query.get("PROLIFIC_PID", ""), query.get("SESSION_ID", "")
+        listing = Listing.objects.filter(batch=batch).exclude(ref="").first()
+        if not (listing and ID.fullmatch(participant) and ID.fullmatch(session)):
+            raise Stopped(Stop.UNKNOWN)
+        known = batch.visits.filter(assignment=session, enrolment__worker__ref=participant)
+        if visit := known.first():
+            return visit
+        try:
+            found = self.client(listing, retries=2).submission(session)
+        except wire.Refusal:
+            raise Stopped(Stop.UNKNOWN) from None
+        except wire.MarketError:
+            raise Stopped(Stop.UNREACHABLE) from None
+        ours = (found.study_id, found.participant_id) == (listing.ref, participant)
+        if not ours or found.status not in ("ACTIVE", "RESERVED"):
+            raise Stopped(Stop.UNKNOWN)
+        return admit(batch, participant, assignment=session, verified=True)
+
+    def exit(self, batch: Batch, visit: Visit | None, stop: Stop) -> Exit:
+        if visit is None:
+            return Exit()
+        unpaid = "This submission is not paid. Returning it does not harm your record."
+        if answered(visit):
+            stop, note = Stop.DONE, "Go back to Prolific to be paid."
+        elif stop in IN_VAIN and first_in_vain(visit):
+            stop, note = Stop.NOTHING_LEFT, "Go back to Prolific, and you will be paid in full."
+        elif stop in (Stop.NO_CONSENT, Stop.FAILED_QUIZ):
+            note = f"Prolific will ask you to return your submission. {unpaid}"
+        else:
+            return Exit(note=f"Please cancel your participation on Prolific. {unpaid}")
+        code = completion_code(Listing.objects.get(batch=batch), stop)
+        url = f"{self.worker_site(batch)}/submissions/complete?cc={code}"
+        return Exit(url, "Back to Prolific", note=f"{note} Your completion code is {code}.")
+
+    def grounds(self, batch: Batch, work: Work) -> list[Ground]:
+        if work.hit is None:
+            blameless = (*IN_VAIN, Stop.NO_CONSENT, Stop.FAILED_QUIZ, Stop.WITHDRAWN, Stop.BLOCKED)
+            return [] if work.visit and work.visit.stopped in blameless else [Ground.NO_DATA]
+        grounds = []
+        needed = 1 if terms.minutes(batch.expected_seconds) < 5 else 2
+        if self.options(batch)["attention_checks"] and work.hit.checks_missed >= needed:
+            grounds.append(Ground.FAILED_CHECK)
+        if work.hit.too_fast and _is_outlier(batch, work.hit):
+            grounds.append(Ground.TOO_QUICKLY)
+        return grounds
+
+    def warnings(self, batch: Batch) -> list[str]:
+        worked = rewards(batch).exclude(hit=None).values("assignment")
+        timed = batch.assignments.filter(ref__in=worked).exclude(seconds=None)
+        times = [seconds or 0 for seconds in timed.values_list("seconds", flat=True)]
+        least = terms.LEAST_HOURLY[batch.currency]
+        if len(times) < ENOUGH_HITS or hourly_cents(batch.reward_cents, median(times)) >= least:
+            return []
+        rate, floor, short = (
+            format_money(cents, batch.currency)
+            for cents in (
+                hourly_cents(batch.reward_cents, median(times)),
+                least,
+                math.ceil(least * median(times) / 3600) - batch.reward_cents,
+            )
+        )
+        return [
+            f"At the median time, participants earn {rate} an hour. Prolific's minimum is {floor}, "
+            f"so it will ask you to add {short} to each submission."
+        ]
+
+
+def _name(project: str) -> str:
+    return f"The Prolific project “{project[:200]}”"
+
+
+def _is_outlier(batch: Batch, hit: Hit) -> bool:
+    """Prolific's test of speed: three standard deviations below the mean, among HITs as long."""
+    done = batch.hits.filter(state=Hit.State.DONE).values_list("seconds", "items")
+    times = [seconds or 0 for seconds, items in done if len(items) == len(hit.items)]
+    return len(times) >= ENOUGH_HITS and (hit.seconds or 0) < fmean(times) - 3 * pstdev(times)
+
+
+def _filters(options: dict[str, Any], known: dict[str, dict[str, str]]) -> list[dict[str, Any]]:
+    filters: list[dict[str, Any]] = []
+    for name, id in (("min_approval", "approval_rate"), ("min_approved", "approval_numbers")):
+        if options[name]:
+            filters.append({"filter_id": id, "selected_range": {"lower": options[name]}})
+    for name, id in (
+        ("countries", "current-country-of-residence"),
+        ("languages", "fluent-languages"),
+    ):
+        choices = {label.casefold(): choice for choice, label in known.get(id, {}).items()}
+        chosen = []
+        for label in split_list(options[name]):
+            if (key := _COUNTRY_NAMES.get(label.casefold(), label.casefold())) not in choices:
+                raise UserError(
+                    f"“{label}” is not among Prolific's {name}. Spell it as its site does."
+                )
+            chosen.append(choices[key])
+        if chosen:
+            filters.append({"filter_id": id, "selected_values": chosen})
+    filters += json.loads(options["filters"] or "[]")
+    for row in filters:
+        if row["filter_id"] not in (*known, "and", "or"):
+            raise UserError(f"Prolific has no filter named “{row['filter_id']}”.")
+    return filters

@@ -1,0 +1,34 @@
+"""Prolific's pay rules, hosts and statuses."""
+
+import math
+from datetime import timedelta
+
+LIVE = "https://api.prolific.com"
+PARTICIPANT_SITES = {LIVE: "https://app.prolific.com"}
+
+# Cents an hour.
+LEAST_HOURLY = {"GBP": 600, "USD": 800}
+AUTO_APPROVAL = timedelta(days=21)
+LEAST_REJECTION_LENGTH = 100
+
+# A submission in one of these statuses occupies a place.
+TAKES_PLACE = ("RESERVED", "ACTIVE", "AWAITING REVIEW", "APPROVED", "PARTIALLY APPROVED")
+
+
+def fee(cents: int) -> int:
+    """The academic rate, a third. Only an estimate: publishing asks Prolific's own calculator."""
+    return math.ceil(cents / 3)
+
+
+def minutes(seconds: int) -> int:
+    """A study's estimate, which Prolific takes in whole minutes."""
+    return max(round(seconds / 60), 1)
+
+
+def least_allowed_minutes(estimate: int) -> int:
+    """The shortest time limit that Prolific accepts for a study.
+
+    >>> least_allowed_minutes(9)
+    26
+    """
+    return math.ceil(2 + 2 * estimate + 2 * math.sqrt(estimate))

@@ -1,0 +1,159 @@
+"""Bring a batch and its marketplace into step. Every step is safe to repeat after a crash."""
+
+import logging
+import time
+from typing import Any
+
+from django.db.models import Q
+from django.utils import timezone
+
+from jobs.errors import UserError
+from jobs.logs import about
+from jobs.models import Job
+from jobs.progress import Progress, silent
+from jobs.registry import Queue, Result, task
+from jobs.runner import Attempt
+from jobs.services import create_job
+from labeling.engine.audit import AUTOMATIC
+from labeling.engine.demand import places_wanted
+from labeling.models import Assignment, Batch, Listing, Payment
+from labeling.providers import intake, ledger, payments, wire
+from labeling.providers.exclusions import update_blocklist
+from labeling.providers.market import Halt, Market
+from labeling.providers.registry import MARKETPLACES
+from labeling.providers.turn import take_turn
+from labeling.services.batches import pause_batch
+
+logger = logging.getLogger(__name__)
+
+STAGE_SECONDS = 5
+
+
+def published() -> list[Batch]:
+    batches = Batch.objects.defer("examples").exclude(state=Batch.State.DRAFT)
+    return list(batches.filter(provider__in=MARKETPLACES, listing__isnull=False))
+
+
+def sync_all() -> None:
+    """What the scheduler runs. One batch's trouble never holds up another."""
+    for batch in published():
+        with about(f"batch {batch.pk}"):
+            try:
+                intake.take_late_answers(batch)
+                if has_business(batch):
+                    sync_batch(batch, seconds=STAGE_SECONDS)
+            except Exception:
+                logger.exception("the sync failed")
+
+
+def has_business(batch: Batch) -> bool:
+    waiting = Q(status=Assignment.Status.SUBMITTED) | Q(pay_at__isnull=False) | ~Q(order="")
+    return bool(
+        places_wanted(batch)
+        or ledger.seats(batch)
+        or batch.payments.filter(state__in=Payment.UNPAID).exists()
+        or batch.assignments.filter(waiting).exists()
+        or ledger.exposure(batch) != batch.committed_cents
+    )
+
+
+def sync_batch(
+    batch: Batch,
+    *,
+    thorough: bool = False,
+    seconds: float | None = None,
+    progress: Progress = silent,
+) -> bool:
+    """False if another process is syncing it. What went wrong is kept in `Listing.problem`.
+
+    A `thorough` sync compares every assignment and bonus, and not only those that are open.
+    """
+    listing = find_listing(batch)
+    with take_turn(listing, seconds=seconds, progress=progress) as turn:
+        if turn is None:
+            return False
+        try:
+            _sync(MARKETPLACES[batch.provider].market(listing, turn), thorough)
+        except wire.MarketError as error:
+            if str(error) != listing.problem:
+                logger.warning("%s", error)
+            listing.store(problem=str(error))
+        except Exception as error:
+            listing.store(problem=f"The sync failed with {type(error).__name__}. See the log.")
+            raise
+        else:
+            now = timezone.now()
+            listing.store(problem="", synced_at=now, **{"reconciled_at": now} if thorough else {})
+        finally:
+            ledger.recount(batch)
+    return True
+
+
+def _sync(market: Market, thorough: bool) -> None:
+    batch, listing = market.batch, market.listing
+    balance = market.balance()
+    if thorough or balance > (listing.balance_cents or 0):
+        batch.payments.filter(state=Payment.State.FAILED).update(retry_at=timezone.now())
+    listing.store(balance_cents=balance)
+
+    if listing.ref:
+        intake.absorb_all(batch, market.poll(thorough=thorough))
+        intake.take_late_answers(batch)
+        ledger.recount(batch)
+        payments.look_up_unknown(market)
+        payments.send_orders(market)
+        payments.release_held(batch)
+        payments.send_owed(market)
+        if thorough:
+            payments.reconcile_bonuses(market)
+        ledger.recount(batch)
+    try:
+        _recruit(market)
+    except (Halt, wire.Refusal) as reason:
+        batch.refresh_from_db(fields=["state"])
+        if batch.state != Batch.State.OPEN:
+            raise wire.Refusal(str(reason)) from None
+        pause_batch(batch, by=AUTOMATIC, reason=str(reason))
+        _recruit(market)
+
+
+def _recruit(market: Market) -> None:
+    market.batch.refresh_from_db(fields=["state", "size", "labelled", "positive"])
+    if not market.listing.ref and market.batch.state == Batch.State.OPEN:
+        market.set_up()
+    if market.listing.ref:
+        update_blocklist(market)
+        market.recruit()
+
+
+def find_listing(batch: Batch) -> Listing:
+    listings = Listing.objects.filter(batch__provider__in=MARKETPLACES)
+    if listing := listings.exclude(batch__state=Batch.State.DRAFT).filter(batch=batch).first():
+        return listing
+    raise UserError(f"“{batch}” is not published on a marketplace.")
+
+
+def start_reconciling(batch: Batch, *, by: Any = None) -> Job:
+    find_listing(batch)
+    title = f"Reconcile {batch} with {MARKETPLACES[batch.provider].title}"
+    return create_job(reconcile, title=title, args={"batch_id": batch.pk}, subject=batch, by=by)
+
+
+@task(Queue.BULK)
+def reconcile(attempt: Attempt, batch_id: int) -> Result:
+    batch = Batch.objects.get(pk=batch_id)
+    while not sync_batch(batch, thorough=True, progress=attempt.progress):
+        attempt.progress(0, None, "Waiting for the sync in progress")
+        time.sleep(1)
+    if problem := find_listing(batch).problem:
+        raise UserError(problem)
+    batch.refresh_from_db()
+    return {
+        "batch": batch.name,
+        "state": batch.state,
+        "open_places": ledger.seats(batch),
+        "committed_cents": batch.committed_cents,
+        "undecided": batch.payments.filter(state=Payment.State.UNDECIDED).count(),
+        "unpaid": batch.payments.filter(state__in=Payment.UNPAID).count(),
+        "differences": [row.text for row in batch.differences.filter(dismissed=False)],
+    }

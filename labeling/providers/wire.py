@@ -1,0 +1,107 @@
+"""What both marketplace clients share: the ways a call fails, retries, and their settings."""
+
+import os
+import random
+import time
+from collections.abc import Callable
+from decimal import Decimal
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from jobs.errors import UserError
+from labeling.core import money
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 5
+READ_SECONDS = 15
+PAUSES = (0.25, 0.5, 1.0, 2.0)
+
+
+class MarketError(UserError):
+    """A call did not end as hoped. The subclass says what is known about its effect."""
+
+
+class Unavailable(MarketError):
+    """Nothing happened, and no other call would do better just now."""
+
+
+class Throttled(Unavailable):
+    """Nothing happened, and a moment's wait may help."""
+
+
+class NoAnswer(MarketError):
+    """The request left, so it may have taken effect."""
+
+
+class Refusal(MarketError):
+    """The marketplace understood this request and did nothing."""
+
+
+class NoFunds(Refusal):
+    pass
+
+
+class NotFound(Refusal):
+    pass
+
+
+class Repeat(Refusal):
+    """An earlier request with the same token took effect."""
+
+
+def patiently(call: Callable[[], T], *, repeatable: bool, retries: int | None = None) -> T:
+    """Wait out throttling. An unanswered call is tried again only if doing it twice is harmless."""
+    passing = (Throttled, NoAnswer) if repeatable else (Throttled,)
+    for pause in PAUSES[:retries]:
+        try:
+            return call()
+        except passing:
+            time.sleep(pause * random.uniform(0.5, 1))
+    return call()
+
+
+def setting(name: str) -> str:
+    """A required environment variable. Errors name it, and never show its value."""
+    value = os.environ.get(name, "").strip()
+    if not value:
+        raise Unavailable(f"{name} is not set. Set it in the environment, or rehearse the batch.")
+    if not (value.isascii() and value.isprintable()) or " " in value:
+        raise Unavailable(f"{name} holds a space or another character that does not belong there.")
+    return value
+
+
+def is_loopback(url: str) -> bool:
+    return urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+
+
+def endpoint_setting(name: str) -> str:
+    """The scheme and host of an API. There is no default, so nothing is contacted by accident."""
+    url = setting(name)
+    try:
+        parts = urlsplit(url)
+        sound = parts.hostname and parts.port != 0 and "@" not in parts.netloc
+    except ValueError:
+        sound = False
+    if not sound or not (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(url))):
+        raise Unavailable(f"{name} must be an https:// address, with no name or password in it.")
+    return f"{parts.scheme}://{parts.netloc.lower()}"
+
+
+def without(text: str, *secrets: str | None) -> str:
+    """A marketplace's message, short and fit to store: services echo what they were sent."""
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "[hidden]")
+    return " ".join(text.replace("\0", "").split())[:500]
+
+
+def to_units(cents: int) -> str:
+    """
+    >>> to_units(105)
+    '1.05'
+    """
+    return str(money.to_amount(cents))
+
+
+def to_cents(units: str) -> int:
+    return money.to_cents(Decimal(units))
