@@ -1,7 +1,8 @@
 """Committed money. Call these under the study's lock, with the change that the money is for."""
 
-from django.db.models import F, Q
+from django.db.models import F
 
+from labeling.engine import rows
 from labeling.engine.audit import AUTOMATIC, audit
 from labeling.models import Batch, Study
 
@@ -19,16 +20,17 @@ def reserve(batch: Batch, cents: int) -> bool:
     """Commit the money if both the study's budget and the batch's allow it."""
     if not cents:
         return True
-    fits = Q(committed_cents__lte=F("budget_cents") - cents)
-    more = F("committed_cents") + cents
-    this = Batch.objects.filter(pk=batch.pk)
-    if not this.filter(fits | Q(budget_cents=None)).update(committed_cents=more):
+    spend = (
+        "UPDATE {} SET committed_cents = committed_cents + %s"
+        " WHERE id = %s AND (budget_cents IS NULL OR committed_cents + %s <= budget_cents)"
+    )
+    if not rows.execute(spend.format("labeling_batch"), cents, batch.pk, cents).rowcount:
         return False
-    if batch.simulated or Study.objects.filter(fits, pk=batch.study_id).update(
-        committed_cents=more
-    ):
+    if batch.simulated:
         return True
-    this.update(committed_cents=F("committed_cents") - cents)
+    if rows.execute(spend.format("labeling_study"), cents, batch.study_id, cents).rowcount:
+        return True
+    Batch.objects.filter(pk=batch.pk).update(committed_cents=F("committed_cents") - cents)
     return False
 
 

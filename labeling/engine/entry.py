@@ -7,15 +7,23 @@ from enum import Enum, auto
 from django.utils import timezone
 
 from labeling.core.wording import Shuffled, Wording, missed, shuffle
+from labeling.engine import rows
 from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop
-from labeling.models import Batch, Enrolment, Place, Visit, Worker
+from labeling.models import Batch, Enrolment, Place, Study, Visit, Worker
 
 
 class Step(Enum):
     CONSENT = auto()
     QUIZ = auto()
     WORK = auto()
+
+
+def with_enrolment(visit: Visit) -> Visit:
+    """Read the visit's enrolment and study as they are now."""
+    visit.enrolment = rows.get(Enrolment, visit.enrolment_id)
+    visit.enrolment.study = rows.get(Study, visit.enrolment.study_id)
+    return visit
 
 
 def next_step(enrolment: Enrolment, batch: Batch) -> Step:

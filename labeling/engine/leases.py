@@ -4,12 +4,12 @@ import random
 from collections.abc import Iterable
 from datetime import timedelta
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from labeling.core.wording import deal_checks
-from labeling.engine import budget
-from labeling.engine.entry import Step, next_step, worker_stop
+from labeling.engine import budget, rows
+from labeling.engine.entry import Step, next_step, with_enrolment, worker_stop
 from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Enrolment, Gold, Hit, Judgement, Review, Visit
@@ -20,22 +20,32 @@ GRACE = timedelta(hours=2)
 _rng = random.SystemRandom()
 
 
-def batches_for(visit: Visit) -> QuerySet[Batch]:
-    """The published batches that a visit may work on."""
-    batches = Batch.objects.defer("examples").exclude(state=Batch.State.DRAFT).order_by("pk")
+def batches_for(visit: Visit) -> list[Batch]:
+    """The published batches that a visit may work on, oldest first."""
+    return _batches(visit, "ORDER BY id")
+
+
+def _batches(visit: Visit, more: str, *values: int) -> list[Batch]:
     if visit.batch_id:
-        return batches.filter(pk=visit.batch_id)
-    return batches.filter(study_id=visit.enrolment.study_id, provider="pool", simulated=False)
+        own, key = "id = %s", visit.batch_id
+    else:
+        own, key = "study_id = %s AND provider = 'pool' AND NOT simulated", visit.enrolment.study_id
+    return rows.select(Batch, f"state != 'draft' AND {own} {more}", key, *values)
 
 
 def free_reviews(batch: Batch) -> QuerySet[Review]:
     return Review.objects.filter(batch=batch, wanted__gt=F("held"))
 
 
-def reviews_for(worker_id: int, batch: Batch) -> QuerySet[Review]:
-    """The reviews with a free slot that the worker has not answered, tie-breaks first."""
-    answered = Judgement.objects.filter(review=OuterRef("pk"), worker_id=worker_id)
-    return free_reviews(batch).filter(~Exists(answered)).order_by("tier", "priority")
+def reviews_for(worker_id: int, batch: Batch, limit: int) -> list[int]:
+    """The first reviews with a free slot that the worker has not answered. Ties come first."""
+    found = rows.execute(
+        "SELECT id FROM labeling_review review WHERE batch_id = %s AND wanted > held AND NOT EXISTS"
+        " (SELECT 1 FROM labeling_judgement WHERE review_id = review.id AND worker_id = %s)"
+        f" ORDER BY tier, priority LIMIT {limit:d}",
+        *(batch.pk, worker_id),
+    )
+    return [pk for (pk,) in found.fetchall()]
 
 
 def batch_stop(batch: Batch) -> Stop | None:
@@ -56,9 +66,9 @@ def claim(visit: Visit, batch_id: int) -> Hit:
 
 
 def _claim(visit_id: int, batch_id: int) -> Hit:
-    visit = Visit.objects.select_related("enrolment__study").get(pk=visit_id)
+    visit = with_enrolment(rows.get(Visit, visit_id))
     enrolment = visit.enrolment
-    batch = batches_for(visit).filter(pk=batch_id).first()
+    batch = next(iter(_batches(visit, "AND id = %s", batch_id)), None)
     if batch is None:
         raise Stopped(Stop.CLOSED)
     _end_overdue(enrolment.study_id)
@@ -66,7 +76,7 @@ def _claim(visit_id: int, batch_id: int) -> Hit:
         raise Stopped(Stop.DONE)
     if stop := worker_stop(visit):
         raise Stopped(stop)
-    own = list(Hit.objects.filter(worker_id=enrolment.worker_id, holding=True))
+    own = rows.select(Hit, "worker_id = %s AND holding", enrolment.worker_id)
     for hit in own:
         if hit.visit_id == visit.pk:
             return hit
@@ -80,24 +90,23 @@ def _claim(visit_id: int, batch_id: int) -> Hit:
         # A place has one worker at a time, so whoever had it has left, or was never there.
         expire(Hit.objects.filter(visit__place_id=visit.place_id, holding=True))
 
-    reviews = reviews_for(enrolment.worker_id, batch)
-    if own:
-        reviews = reviews.exclude(pk__in=[pk for hit in own for pk in hit.review_ids])
-    ids = list(reviews.values_list("pk", flat=True)[: batch.reviews_per_hit])
+    in_hand = {pk for hit in own for pk in hit.review_ids}
+    free = reviews_for(enrolment.worker_id, batch, batch.reviews_per_hit + len(in_hand))
+    ids = [pk for pk in free if pk not in in_hand][: batch.reviews_per_hit]
     if not ids:
         raise Stopped(Stop.NOTHING_LEFT)
     # A marketplace's HIT is paid for by its place, which was reserved when it was published.
     cents = 0 if visit.assignment else batch.hit_cents
     if not budget.reserve(batch, cents):
         raise Stopped(Stop.PAUSED)
-    Review.objects.filter(pk__in=ids).update(held=F("held") + 1)
+    _hold(ids, +1)
 
     items: list[int | None] = list(ids)
     if gold := _unseen_gold(enrolment, ids) if batch.gold else None:
         items.insert(_rng.randint(0, len(items)), None)
     now = timezone.now()
     expires_at = now + timedelta(minutes=batch.lease_minutes)
-    return Hit.objects.create(
+    hit = Hit(
         batch=batch,
         worker_id=enrolment.worker_id,
         visit=visit,
@@ -109,6 +118,13 @@ def _claim(visit_id: int, batch_id: int) -> Hit:
         expires_at=expires_at,
         due_at=expires_at,
     )
+    rows.insert([hit])
+    return hit
+
+
+def _hold(ids: list[int], slots: int) -> None:
+    sql = f"UPDATE labeling_review SET held = held + %s WHERE id IN ({rows.marks(ids)})"
+    rows.execute(sql, slots, *ids)
 
 
 def _unseen_gold(enrolment: Enrolment, beside: list[int]) -> Gold | None:
@@ -126,7 +142,7 @@ def _unseen_gold(enrolment: Enrolment, beside: list[int]) -> Gold | None:
 def let_go(hit: Hit, state: str) -> None:
     """Reopen a HIT's slots, once. Only an expired HIT keeps its money, for the grace period."""
     if hit.holding:
-        Review.objects.filter(pk__in=hit.review_ids).update(held=F("held") - 1)
+        _hold(hit.review_ids, -1)
     hit.state, hit.holding, hit.due_at = state, False, None
     if state == Hit.State.EXPIRED and hit.reserved_cents:
         hit.due_at = min(hit.expires_at, timezone.now()) + GRACE
@@ -149,7 +165,9 @@ def expire(hits: Iterable[Hit]) -> None:
 
 def _end_overdue(study_id: int) -> None:
     now = timezone.now()
-    for hit in Hit.objects.filter(due_at__lte=now, batch__study_id=study_id):
+    for hit in rows.select(Hit, "due_at <= %s", rows.moment(now)):
+        if hit.batch.study_id != study_id:
+            continue
         expire([hit] if hit.holding else [])
         if hit.due_at and hit.due_at <= now:
             _release_money(hit)
@@ -159,8 +177,8 @@ def _end_overdue(study_id: int) -> None:
 
 def end_overdue() -> None:
     """Expire leases and unconfirmed work, and free the money whose grace period has passed."""
-    overdue = Hit.objects.filter(due_at__lte=timezone.now())
-    for study_id in set(overdue.values_list("batch__study_id", flat=True)):
+    overdue = rows.select(Hit, "due_at <= %s", rows.moment(timezone.now()))
+    for study_id in {hit.batch.study_id for hit in overdue}:
         with study_lock(study_id):
             _end_overdue(study_id)
 

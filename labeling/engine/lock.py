@@ -10,13 +10,12 @@ from contextlib import contextmanager
 
 from django.db import connection, transaction
 
-from labeling.models import Study
+from labeling.engine import rows
 
 
 @contextmanager
 def study_lock(study_id: int) -> Iterator[None]:
     with transaction.atomic():
         if connection.features.has_select_for_update:
-            rows = Study.objects.filter(pk=study_id).order_by().select_for_update(no_key=True)
-            list(rows.values_list("pk"))
+            rows.execute("SELECT 1 FROM labeling_study WHERE id = %s FOR NO KEY UPDATE", study_id)
         yield

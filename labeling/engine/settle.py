@@ -3,18 +3,21 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from operator import attrgetter
 from typing import Any
 
-from django.db.models import F
-
 from labeling.core.voting import Rule, Vote
+from labeling.engine import rows
 from labeling.models import Batch, Judgement, Review
 from labeling.steering import rule_for
 
-_STATE = (
+# How many reviews go into one statement.
+CHUNK = 500
+STATE = (
     *("wanted", "held", "tier", "seen", "votes", "yeses", "first_yeses", "flags"),
     *("label", "origin", "probability", "labelled_minute"),
 )
+_state = attrgetter(*STATE)
 
 
 def settle(
@@ -29,47 +32,53 @@ def settle(
     `arriving` judgements are saved and returned, but for any on a review that their worker has
     already judged. With `freeing`, a HIT gives up its slot on each review.
     """
-    judgements: dict[int, list[Judgement]] = defaultdict(list)
-    for judgement in Judgement.objects.filter(review_id__in=review_ids).order_by("pk"):
-        judgements[judgement.review_id].append(judgement)
-    was_counted = {old.pk: old.counted for olds in judgements.values() for old in olds}
-    new = []
-    for judgement in arriving:
-        others = judgements[judgement.review_id]
-        if all(other.worker_id != judgement.worker_id for other in others):
-            others.append(judgement)
-            new.append(judgement)
+    ids, saved = list(review_ids), []
+    for start in range(0, len(ids), CHUNK):
+        saved += _settle(batch, ids[start : start + CHUNK], arriving, freeing)
+    return saved
+
+
+def _settle(
+    batch: Batch, ids: list[int], arriving: Sequence[Judgement], freeing: bool
+) -> list[Judgement]:
+    among = f"IN ({rows.marks(ids)})"
+    earlier = rows.select(Judgement, f"review_id {among} ORDER BY id", *ids)
+    were_counted = [judgement.counted for judgement in earlier]
+    judgements: dict[int, dict[int, Judgement]] = {pk: {} for pk in ids}
+    for judgement in [*earlier, *arriving]:
+        if judgement.review_id in judgements:
+            judgements[judgement.review_id].setdefault(judgement.worker_id, judgement)
 
     rule = rule_for(batch)
-    changes: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+    changed: dict[tuple[Any, ...], list[Review]] = defaultdict(list)
     labelled = positive = 0
-    for old in Review.objects.filter(pk__in=review_ids).values("pk", "override", *_STATE):
-        state = _decide(rule, judgements[old["pk"]], old) | {"held": old["held"] - freeing}
-        labelled += (state["label"] is not None) - (old["label"] is not None)
-        positive += bool(state["label"]) - bool(old["label"])
-        if changed := tuple((name, state[name]) for name in _STATE if state[name] != old[name]):
-            changes[changed].append(old["pk"])
+    for review in rows.select(Review, f"id {among}", *ids):
+        state, label = _state(review), review.label
+        review.held -= freeing
+        _decide(rule, review, list(judgements[review.pk].values()))
+        labelled += (review.label is not None) - (label is not None)
+        positive += bool(review.label) - bool(label)
+        if _state(review) != state:
+            changed[_state(review)].append(review)
 
-    for counted in (True, False):
-        if flipped := [
-            judgement.pk
-            for group in judgements.values()
-            for judgement in group
-            if judgement.counted == counted != was_counted.get(judgement.pk, counted)
-        ]:
-            Judgement.objects.filter(pk__in=flipped).update(counted=counted)
-    Judgement.objects.bulk_create(new)
-    for changed, ids in changes.items():
-        Review.objects.filter(pk__in=ids).update(**dict(changed))
+    for judgement, was_counted in zip(earlier, were_counted, strict=True):
+        if judgement.counted != was_counted:
+            rows.update(judgement, "counted")
+    new = [one for group in judgements.values() for one in group.values() if one.pk is None]
+    rows.insert(new)
+    for first, *others in changed.values():
+        rows.update(first, *STATE, also=[review.pk for review in others])
     if labelled or positive:
-        Batch.objects.filter(pk=batch.pk).update(
-            labelled=F("labelled") + labelled, positive=F("positive") + positive
+        rows.execute(
+            "UPDATE labeling_batch SET labelled = labelled + %s, positive = positive + %s"
+            " WHERE id = %s",
+            *(labelled, positive, batch.pk),
         )
     return new
 
 
-def _decide(rule: Rule, judgements: list[Judgement], old: dict[str, Any]) -> dict[str, Any]:
-    """A review's new state. Also marks which of its judgements count."""
+def _decide(rule: Rule, review: Review, judgements: list[Judgement]) -> None:
+    """Set a review's state, and mark which of its judgements count."""
     eligible = [
         judgement
         for judgement in judgements
@@ -77,25 +86,20 @@ def _decide(rule: Rule, judgements: list[Judgement], old: dict[str, Any]) -> dic
     ]
     votes = [Vote(judgement.worker_id, bool(judgement.answer)) for judgement in eligible]
     verdict = rule(votes)
-    if old["override"] is not None:
+    if review.override is not None:
         verdict = verdict._replace(
-            label=old["override"], origin=Review.Origin.RESEARCHER, open_slots=0, probability=None
+            label=review.override, origin=Review.Origin.RESEARCHER, open_slots=0, probability=None
         )
     for judgement in judgements:
         judgement.counted = False
     for judgement in eligible[: verdict.counted]:
         judgement.counted = True
-    minute = old["labelled_minute"] or int(time.time() // 60)
-    return {
-        "wanted": verdict.open_slots,
-        "tier": max(Review.Tier.FRESH - verdict.counted, Review.Tier.DISPUTED.value),
-        "seen": len(judgements),
-        "votes": verdict.counted,
-        "yeses": sum(vote.answer for vote in votes[: verdict.counted]),
-        "first_yeses": votes[0].answer + votes[1].answer if len(votes) >= 2 else None,
-        "flags": sum(j.flagged or j.answer is None for j in judgements),
-        "label": verdict.label,
-        "origin": verdict.origin,
-        "probability": verdict.probability,
-        "labelled_minute": None if verdict.label is None else minute,
-    }
+
+    review.votes, review.label, review.origin, review.wanted, review.probability = verdict
+    review.tier = max(Review.Tier.FRESH - verdict.counted, Review.Tier.DISPUTED.value)
+    review.seen = len(judgements)
+    review.yeses = sum(vote.answer for vote in votes[: verdict.counted])
+    review.first_yeses = votes[0].answer + votes[1].answer if len(votes) >= 2 else None
+    review.flags = sum(one.flagged or one.answer is None for one in judgements)
+    minute = review.labelled_minute or int(time.time() // 60)
+    review.labelled_minute = None if verdict.label is None else minute

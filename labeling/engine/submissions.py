@@ -6,16 +6,21 @@ from datetime import timedelta
 from django.utils import timezone
 
 from labeling.core.wording import missed
+from labeling.engine import rows
 from labeling.engine.audit import AUTOMATIC
-from labeling.engine.entry import verify
+from labeling.engine.entry import verify, with_enrolment
 from labeling.engine.leases import GRACE, let_go
 from labeling.engine.lock import study_lock
 from labeling.engine.settle import settle
 from labeling.engine.standing import block
-from labeling.models import Enrolment, Hit, Judgement, Payment, Visit
+from labeling.models import Batch, Enrolment, Hit, Judgement, Payment, Visit
 
 # How long work holds its slots while its marketplace has not confirmed it.
 PENDING_HOLD = timedelta(minutes=30)
+SUBMISSION = (
+    *("state", "holding", "due_at", "reserved_cents", "submitted_at", "answers", "picks"),
+    *("flagged", "comment", "seconds", "too_fast", "checks_missed", "gold_right", "judged"),
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,10 @@ class Answers:
 
 
 def _fresh(hit_id: int) -> Hit:
-    hits = Hit.objects.select_related("batch", "visit__enrolment__study")
-    return hits.defer("batch__examples").get(pk=hit_id)
+    hit = rows.get(Hit, hit_id)
+    hit.batch = rows.get(Batch, hit.batch_id)
+    hit.visit = with_enrolment(rows.get(Visit, hit.visit_id))
+    return hit
 
 
 def submit(visit: Visit, hit_id: int, answers: Answers) -> Hit:
@@ -56,7 +63,7 @@ def submit(visit: Visit, hit_id: int, answers: Answers) -> Hit:
         else:
             hit.state = Hit.State.PENDING
             hit.due_at = now + PENDING_HOLD if hit.holding else None
-            hit.save()
+            rows.update(hit, *SUBMISSION)
         return hit
 
 
@@ -70,7 +77,7 @@ def _owe(hit: Hit) -> None:
         payment.note = "Submitted after the HIT was returned, or long after it expired."
     if payment.cents:
         hit.reserved_cents = 0
-        payment.save()
+        rows.insert([payment])
 
 
 def _accept(hit: Hit, enrolment: Enrolment) -> None:
@@ -83,7 +90,7 @@ def _accept(hit: Hit, enrolment: Enrolment) -> None:
         Judgement(
             review_id=review_id,
             worker_id=hit.worker_id,
-            hit=hit,
+            hit_id=hit.pk,
             answer=answer,
             standing=Judgement.Standing.SKIPPED if answer is None else standing,
             discarded=enrolment.discarded,
@@ -95,7 +102,7 @@ def _accept(hit: Hit, enrolment: Enrolment) -> None:
     saved = settle(hit.batch, hit.review_ids, arriving=arriving, freeing=hit.holding)
     hit.judged = sum(judgement.answer is not None for judgement in saved)
     hit.state, hit.holding, hit.due_at = Hit.State.DONE, False, None
-    hit.save()
+    rows.update(hit, *SUBMISSION)
 
     enrolment.hits += 1
     enrolment.seconds += hit.seconds or 0
@@ -103,9 +110,7 @@ def _accept(hit: Hit, enrolment: Enrolment) -> None:
     enrolment.too_fast += hit.too_fast
     enrolment.gold_right += hit.gold_right is True
     enrolment.gold_wrong += hit.gold_right is False
-    enrolment.save(
-        update_fields=["hits", "seconds", "failed", "too_fast", "gold_right", "gold_wrong"]
-    )
+    rows.update(enrolment, "hits", "seconds", "failed", "too_fast", "gold_right", "gold_wrong")
     if reason := _reason_to_block(hit, enrolment):
         block(enrolment, reason, by=AUTOMATIC)
 

@@ -476,6 +476,10 @@ class Migration(migrations.Migration):
             model_name='hit',
             index=models.Index(condition=models.Q(('due_at__isnull', False)), fields=['due_at'], name='hit_due'),
         ),
+        migrations.AddIndex(
+            model_name='hit',
+            index=models.Index(condition=models.Q(('holding', True)), fields=['worker'], name='hit_holding'),
+        ),
         migrations.AddConstraint(
             model_name='hit',
             constraint=models.UniqueConstraint(condition=models.Q(('state', 'leased')), fields=('worker', 'visit'), name='one_lease_per_visit'),

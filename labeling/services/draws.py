@@ -153,3 +153,6 @@ def _insert(template: Review, varying: list[str], rows: list[tuple[Any, ...]]) -
             f"INSERT INTO {Review._meta.db_table} ({columns}) VALUES ({marks})",
             [row + same for row in rows],
         )
+        if connection.vendor == "postgresql":
+            # Or the first workers' claims would be planned for an empty table.
+            cursor.execute(f"ANALYZE {Review._meta.db_table}")

@@ -1,5 +1,6 @@
 """Each screen that a worker can see. The live pages, the preview and the ethics pack share them."""
 
+import json
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from labeling.core.wording import Choice, Shuffled, deal_checks, shuffle
+from labeling.engine import rows
 from labeling.engine.leases import GRACE
 from labeling.engine.stops import Stop
-from labeling.models import Batch, Hit, Review
+from labeling.models import Batch, Hit
 from labeling.models.work import QUIZ_TRIES
 from labeling.providers.base import Exit
 from labeling.providers.registry import PROVIDERS
@@ -106,9 +108,13 @@ def task(batch: Batch, hit: Hit, texts: Sequence[Text], *, first: bool, repeat: 
 
 
 def texts_of(hit: Hit) -> list[Text]:
-    reviews = Review.objects.filter(pk__in=hit.review_ids)
-    rows = reviews.values_list("pk", "candidate__text", "candidate__spans")
-    texts: dict[int | None, Text] = {pk: (text, spans) for pk, text, spans in rows}
+    found = rows.execute(
+        "SELECT review.id, text, spans FROM labeling_review review"
+        " JOIN urcw_candidate candidate ON candidate.id = candidate_id"
+        f" WHERE review.id IN ({rows.marks(hit.review_ids)})",
+        *hit.review_ids,
+    )
+    texts: dict[int | None, Text] = {pk: (text, json.loads(spans)) for pk, text, spans in found}
     if hit.gold:
         texts[None] = (hit.gold.text, hit.gold.spans)
     return [texts[item] for item in hit.items]

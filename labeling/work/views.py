@@ -11,7 +11,7 @@ from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
 from django.views.decorators.http import require_http_methods
 
-from labeling.engine import entry, leases, standing, submissions
+from labeling.engine import entry, leases, rows, standing, submissions
 from labeling.engine.entry import Step
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Hit, Payment, Visit
@@ -50,9 +50,10 @@ def with_visit(view: View) -> View:
 
     @wraps(view)
     def page(request: HttpRequest, token: str, **parts: Any) -> HttpResponse:
-        visit = Visit.objects.select_related("enrolment__study").filter(token=token).first()
-        if visit is None:
+        visits = rows.select(Visit, "token = %s", token)
+        if not visits:
             return screens.ending(None, Stop.UNKNOWN, Exit()).response(404)
+        visit = entry.with_enrolment(visits[0])
         try:
             return view(request, visit, **parts)
         except Stopped as stopped:
@@ -63,6 +64,10 @@ def with_visit(view: View) -> View:
 
 def _home(visit: Visit) -> str:
     return f"/work/{visit.token}/"
+
+
+def _newest(visit: Visit) -> Batch | None:
+    return next(reversed(leases.batches_for(visit)), None)
 
 
 def _go(request: HttpRequest, url: str) -> HttpResponse:
@@ -91,7 +96,7 @@ def _earnings(visit: Visit) -> dict[str, int] | None:
 
 
 def _ending(request: HttpRequest, visit: Visit, stop: Stop) -> HttpResponse:
-    batch = leases.batches_for(visit).last()
+    batch = _newest(visit)
     if batch and visit.assignment:
         stopped = "" if stop == Stop.DONE else stop
         if stopped != visit.stopped:
@@ -107,13 +112,12 @@ def _offers(visit: Visit) -> list[Batch]:
         raise Stopped(Stop.DONE)
     if stop := entry.worker_stop(visit):
         raise Stopped(stop)
-    leases.end_overdue()
     stops = {}
     for batch in leases.batches_for(visit):
-        free = leases.reviews_for(visit.enrolment.worker_id, batch)
+        free = leases.reviews_for(visit.enrolment.worker_id, batch, limit=1)
         # A place's slots may be held by whoever had the place before: claiming frees them.
         stops[batch] = leases.batch_stop(batch) or (
-            None if visit.place_id or free.exists() else Stop.NOTHING_LEFT
+            None if visit.place_id or free else Stop.NOTHING_LEFT
         )
     if offers := [batch for batch, stop in stops.items() if stop is None]:
         return offers
@@ -194,15 +198,18 @@ def start(request: HttpRequest, visit: Visit, batch_id: int) -> HttpResponse:
 @worker_page("GET", "POST")
 @with_visit
 def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
-    hit = visit.hits.select_related("batch").defer("batch__examples").filter(pk=hit_id).first()
-    if hit is None:
+    found = rows.select(Hit, "id = %s AND visit_id = %s", hit_id, visit.pk)
+    if not found:
         return _go(request, _home(visit))
+    hit = found[0]
     if request.method == "POST" and (answers := read_answers(request.POST, hit)):
         return _go(request, _submit(visit, hit, answers, go_on="next" in request.POST))
     if hit.submitted_at or visit.revoked or hit.state == Hit.State.RETURNED:
         return _go(request, _home(visit))
     first, repeat = not visit.enrolment.hits, not visit.assignment
-    screen = screens.task(hit.batch, hit, screens.texts_of(hit), first=first, repeat=repeat)
+    screen = screens.task(
+        rows.get(Batch, hit.batch_id), hit, screens.texts_of(hit), first=first, repeat=repeat
+    )
     if request.method == "POST":
         return _show(request, visit, screen, status=400, incomplete=True)
     return _show(request, visit, screen)
@@ -232,7 +239,7 @@ def withdraw(request: HttpRequest, visit: Visit) -> HttpResponse:
     if visit.revoked:
         raise Stopped(Stop.REVOKED)
     if request.method == "GET":
-        batch = leases.batches_for(visit).last()
+        batch = _newest(visit)
         return _show(request, visit, screens.withdrawal(batch, verified=visit.verified))
     standing.withdraw(visit, remove_answers="remove" in request.POST)
     raise Stopped(Stop.WITHDRAWN if visit.verified else Stop.RETURNED)
