@@ -54,6 +54,7 @@ UNFOLD = {
                 "title": "Train",
                 "items": [
                     _entry("Datasets", "dataset", "labeling.dataset"),
+                    _entry("Runs", "model_training", "modeling.run"),
                 ],
             },
             {

@@ -1,0 +1,193 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.contrib.contenttypes.models import ContentType
+from django.core.files.storage import default_storage
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.utils.http import content_disposition_header
+
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.pages import Pages, page
+from jobs.services import enqueue, jobs_for, silent_services
+from labeling.models import Dataset
+from modeling import selectors, services
+from modeling.core import tables
+from modeling.core.config import MODELS, PROTOCOLS, WITH_LABELS
+from modeling.forms import RunForm, initial_from
+from modeling.models import Run
+
+PROTOCOL_HELP = {
+    "matched": "Each positive is ranked among 99 items that occur as often as it does, so rarity "
+    "gives nothing away. Chance is 0.10 for HR@10.",
+    "uniform": "Each positive is ranked among 99 random items, as in the paper. Positives are "
+    "rarer or commoner than random items, so compare with rarity and popularity.",
+    "full": "Each positive is ranked among all items that the user has not reviewed.",
+}
+MAX_COMPARED = 8
+
+
+@admin.register(Run)
+class RunAdmin(Pages):
+    list_display = ["__str__", "state", "model_list", "created_by", "created_at"]
+    list_select_related = ["dataset", "created_by"]
+    list_filter = ["dataset"]
+    add_label = "Train models"
+    empty_text = "A run trains recommenders on a dataset and tests them on held-out users."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        kind = ContentType.objects.get_for_model(Run)
+        jobs = Job.objects.filter(subject_type=kind, subject_id=OuterRef("pk"))
+        return super().get_queryset(request).annotate(state=Subquery(jobs.values("state")[:1]))
+
+    def state(self, run: Any) -> str:
+        return (run.state or "").capitalize()
+
+    @admin.display(description="Models")
+    def model_list(self, run: Run) -> str:
+        return ", ".join(run.config["models"])
+
+    def add(self, request: HttpRequest) -> HttpResponseBase | None:
+        if not Dataset.objects.filter(ready=True).exists():
+            raise UserError("There is no dataset to train on yet. Export or import one first.")
+        return self._form(request, "Train models", {})
+
+    @page("add")
+    def clone(self, request: HttpRequest, run: Run) -> HttpResponseBase | None:
+        initial = initial_from(run.config) | {"dataset": run.dataset_id}
+        return self._form(request, f"Clone run {run.pk}", initial)
+
+    def _form(
+        self, request: HttpRequest, title: str, initial: dict[str, Any]
+    ) -> HttpResponseBase | None:
+        def start(form: RunForm) -> HttpResponse:
+            options = form.options() | ({"models": list(MODELS)} if "all" in request.POST else {})
+            job = services.start_run(by=request.user, **options)
+            enqueue(job)
+            return redirect("admin:modeling_run_change", job.subject_id)
+
+        return self.form_page(
+            request,
+            RunForm,
+            start,
+            title=title,
+            submit="Train",
+            template="modeling/form.html",
+            form_options={"initial": initial},
+            intro="Each model learns from some users and is tested on the others.",
+        )
+
+    def detail(self, request: HttpRequest, run: Run) -> HttpResponse:
+        if not run.finished_at:
+            job = jobs_for(run).first()
+            return self._show(
+                request,
+                "training",
+                run,
+                job=job,
+                stalled=job and job.state == Job.State.QUEUED and job.queue in silent_services(),
+                curves=selectors.curves(run),
+            )
+        protocol = _protocol(request, tables.protocols(run.results))
+        shown = [
+            {
+                "name": name,
+                "table": table,
+                "heat": name.startswith("figure3") and selectors.heat(table),
+            }
+            for name, table in tables.all_tables(run.results, protocol).items()
+        ]
+        facts = run.results["targets"][run.config["target"]]
+        return self._show(
+            request,
+            "results",
+            run,
+            protocols=tables.protocols(run.results),
+            protocol=protocol,
+            about=PROTOCOL_HELP[protocol],
+            main=shown[0],
+            others=shown[1:],
+            facts=facts,
+            pools=facts["pools"][protocol],
+            with_labels=any(name.endswith(WITH_LABELS) for name in services.model_names(run)),
+            curves=selectors.curves(run),
+        )
+
+    @page("view")
+    def cases(self, request: HttpRequest, run: Run) -> HttpResponse:
+        study = selectors.case_study(run, request.GET.get("user", "").strip())
+        return self._show(request, "cases", run, **study)
+
+    @page("view")
+    def record(self, request: HttpRequest, run: Run) -> HttpResponse:
+        names = sorted(name for name in services.require_finished(run).files if "/" not in name)
+        return self._show(request, "record", run, fits=selectors.fits(run), files=names)
+
+    def _show(self, request: HttpRequest, tab: str, run: Run, **context: Any) -> HttpResponse:
+        title = f"Run {run.pk} on {run.dataset}"
+        return self.render(request, f"modeling/{tab}.html", run, title=title, tab=tab, **context)
+
+    @page("view")
+    def table(self, request: HttpRequest, run: Run) -> HttpResponse:
+        results = services.require_finished(run).results
+        protocol, name = (
+            _protocol(request, tables.protocols(results)),
+            request.GET.get("name", "table4"),
+        )
+        table = tables.all_tables(results, protocol).get(name)
+        if table is None:
+            raise Http404
+        if request.GET.get("format") == "tex":
+            response, suffix = (
+                HttpResponse(table.latex(), "application/x-tex; charset=utf-8"),
+                "tex",
+            )
+        else:
+            import pyarrow as pa
+
+            from urcw.core.spreadsheet import write_csv
+
+            response, suffix = HttpResponse(content_type="text/csv; charset=utf-8"), "csv"
+            write_csv(pa.Table.from_pylist(table.records()), response)  # type: ignore[arg-type]
+        filename = f"run{run.pk}{'-simulated' * run.simulated}-{name}-{protocol}.{suffix}"
+        response["Content-Disposition"] = content_disposition_header(True, filename) or ""
+        return response
+
+    @page("view")
+    def download(self, request: HttpRequest, run: Run) -> FileResponse:
+        name = request.GET.get("file", "results.json")
+        if name not in services.require_finished(run).files:
+            raise Http404
+        return FileResponse(
+            default_storage.open(run.files[name]), as_attachment=True, filename=name
+        )
+
+    @page("view", detail=False)
+    def compare(self, request: HttpRequest) -> HttpResponse:
+        finished = Run.objects.exclude(finished_at=None).select_related("dataset")
+        wanted = [pk for pk in request.GET.getlist("run") if pk.isdecimal() and len(pk) < 10]
+        runs = list(finished.filter(pk__in=wanted[:MAX_COMPARED]).order_by("pk"))
+        context: dict[str, Any] = {"runs": runs, "choices": finished.defer("results")[:50]}
+        if len(runs) > 1:
+            shared = [p for p in PROTOCOLS if all(p in tables.protocols(r.results) for r in runs)]
+            context["tables"] = [selectors.side_by_side(runs, protocol) for protocol in shared]
+            context["differences"] = selectors.differences(runs)
+        return self.render(request, "modeling/compare.html", title="Compare runs", **context)
+
+    @page("change", post=True)
+    def resume(self, request: HttpRequest, run: Run) -> None:
+        enqueue(services.resume_run(run, by=request.user))
+
+    @page("delete", post=True)
+    def remove(self, request: HttpRequest, run: Run) -> HttpResponse:
+        services.delete_run(run)
+        messages.success(request, f"Run {run.pk} and its models are deleted.")
+        return redirect("admin:modeling_run_changelist")
+
+
+def _protocol(request: HttpRequest, available: list[str]) -> str:
+    wanted = request.GET.get("protocol", "")
+    return wanted if wanted in available else available[0]

@@ -1,0 +1,77 @@
+"""Train and recommend from Python, with no Django, database or server.
+
+results = train("exports/books", "runs/books", models=["serenenhance", "content"])
+load("runs/books/serenenhance.safetensors").recommend("a1b2c3", k=10)
+"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from jobs.errors import UserError
+from modeling.core import splits
+from modeling.core.catalogue import Catalogue
+from modeling.core.config import DATASET_FILES, ROWS_FILE, RunConfig
+from modeling.core.experiment import Experiment, check_models, choose_device
+from modeling.core.journal import Listener, unheard
+from modeling.core.ragged import Ragged
+from modeling.core.recommender import Recommender, Settings, Training
+from modeling.core.saved import Recommendation, SavedModel, load
+from modeling.core.summary import summarise
+
+__all__ = [
+    "Catalogue",
+    "Ragged",
+    "Recommendation",
+    "Recommender",
+    "SavedModel",
+    "Settings",
+    "Training",
+    "UserError",
+    "export_splits",
+    "load",
+    "train",
+]
+
+
+def train(
+    dataset: Path | str, out: Path | str, *, listener: Listener = unheard, **options: Any
+) -> dict[str, Any]:
+    """Run the models on a dataset's folder. `options` are the fields of `RunConfig`.
+
+    Results and models go to `out`. The same call again resumes from what is there.
+    """
+    experiment = _experiment(dataset, out, options)
+    config = experiment.config
+    check_models(config)
+    _claim_folder(experiment)
+    for name in config.models:
+        device = choose_device(config.device, name)
+        for folds in experiment.pending(name, device):
+            experiment.run(name, folds, device, listener)
+    return summarise(experiment)
+
+
+def export_splits(dataset: Path | str, out: Path | str, **options: Any) -> None:
+    """Write the folds and negatives that `train` would use with the same options."""
+    splits.export_splits(_experiment(dataset, out, options), Path(out))
+
+
+def _experiment(dataset: Path | str, out: Path | str, options: dict[str, Any]) -> Experiment:
+    files = {name: Path(dataset, name) for name in DATASET_FILES if Path(dataset, name).exists()}
+    if ROWS_FILE not in files:
+        raise UserError(f"{dataset} holds no {ROWS_FILE}. Give the folder of an exported dataset.")
+    return Experiment(files, RunConfig(**options), Path(out), Path(out, "cache"))
+
+
+def _claim_folder(experiment: Experiment) -> None:
+    """Refuse to resume from another run's files. More models or another device are fine."""
+    config = asdict(experiment.config)
+    sizes = {name: path.stat().st_size for name, path in experiment.files.items()}
+    order = json.dumps(config | {"models": None, "device": None, "files": sizes}, sort_keys=True)
+    path = experiment.folder / "order.json"
+    if path.exists() and path.read_text() != order:
+        raise UserError(f"{experiment.folder} holds a run with other data or options.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(order)

@@ -1,0 +1,150 @@
+"""What a run is asked to do, and the models it can name. Light enough for the web process."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from jobs.errors import UserError
+
+SERENDIPITY = "serendipity"
+RELEVANCE = "relevance"
+NEXT_ITEM = "next-item"
+TARGETS = (SERENDIPITY, NEXT_ITEM)
+PROTOCOLS = ("matched", "uniform", "full")
+METRICS = ("hr@1", "hr@5", "hr@10", "ndcg@5", "ndcg@10")
+DEVICES = ("auto", "cpu", "cuda")
+OFFLINE_ENCODER = "tfidf"
+WITH_LABELS = "+labels"
+ROWS_FILE = "serenlens.parquet"
+VECTORS_FILE = "item_vectors.npz"
+ITEMS_FILE = "items.parquet"
+OTHER_REVIEWS_FILE = "item_reviews.parquet"
+DATASET_FILES = (ROWS_FILE, VECTORS_FILE, ITEMS_FILE, OTHER_REVIEWS_FILE)
+RESULTS_FILE = "results.json"
+CASES_FILE = "cases.parquet"
+CATALOGUE_FILE = "catalogue.safetensors"
+LIMITS = {
+    "folds": (1, 20),
+    "seed": (0, 2**31 - 1),
+    "epochs": (1, 10_000),
+    "trials": (1, 4),
+    "threads": (1, 256),
+    "dimensions": (8, 1024),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A built-in model: its class in `recommenders`, and a sentence for the form."""
+
+    path: str
+    about: str
+    approximation: bool = False
+
+
+MODELS = {
+    "serenenhance-plus": Entry(
+        "plus:SerenEnhancePlus",
+        "The same three facets on whitened vectors, with content similarity and pre-training.",
+    ),
+    "serenenhance": Entry(
+        "serenenhance:SerenEnhance",
+        "The paper's model: towers for serendipity, unexpectedness and relevance.",
+    ),
+    "base": Entry("serenenhance:Base", "The paper's serendipity tower alone."),
+    "sasrec": Entry("sasrec:SASRec", "A causal Transformer that predicts each next item."),
+    "bert4rec": Entry("bert4rec:BERT4Rec", "A bidirectional Transformer that fills in masks."),
+    "purs": Entry("purs:PURS", "A GRU, plus the distance to clusters of the history.", True),
+    "desr": Entry("desr:DESR", "Items on the way from recent demand to lasting taste.", True),
+    "snpr": Entry("snpr:SNPR", "A Transformer with relevance and unexpectedness heads.", True),
+    "serrec": Entry("serrec:SerRec", "Pre-trained on relevance, fine-tuned on the labels.", True),
+    "content": Entry("untrained:Content", "No training: similarity to the history's mean."),
+    "popularity": Entry("untrained:Popularity", "No training: the most reviewed items first."),
+    "rarity": Entry("untrained:Rarity", "No training: the least reviewed items first."),
+    "random": Entry("untrained:Random", "No training: chance."),
+}
+DEFAULT_MODELS = ("serenenhance", "base", "content", "popularity", "rarity", "random")
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """Everything that decides a run's numbers, apart from the dataset.
+
+    `epochs` caps every training stage; None leaves each model its own cap. `trials` is the
+    tuning budget of each model. `settings` overrides a model's defaults, by model name.
+    """
+
+    models: tuple[str, ...] = DEFAULT_MODELS
+    target: str = SERENDIPITY
+    folds: int = 5
+    seed: int = 0
+    epochs: int | None = None
+    trials: int = 1
+    device: str = "auto"
+    threads: int = 1
+    encoder: str = OFFLINE_ENCODER
+    dimensions: int = 128
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        names = (name for each in self.models for name in (MODELS if each == "all" else [each]))
+        object.__setattr__(self, "models", tuple(dict.fromkeys(names)))
+        if self.target == NEXT_ITEM:
+            object.__setattr__(self, "folds", 1)
+        if not self.models:
+            raise UserError("Choose at least one model.")
+        for name in self.models:
+            if name not in MODELS and not is_plugin(name):
+                raise UserError(
+                    f"There is no model called {name!r}. Choose from {', '.join(MODELS)}, "
+                    "or name your own as package.module:Class."
+                )
+        for name in self.settings.keys() - set(self.models):
+            raise UserError(f"There are settings for {name!r}, which is not in this run.")
+        for name, choices in (("target", TARGETS), ("device", DEVICES)):
+            if getattr(self, name) not in choices:
+                raise UserError(f"The {name} must be one of {', '.join(choices)}.")
+        for name, (low, high) in LIMITS.items():
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise UserError(f"{name.capitalize()} must be from {low} to {high:,}, not {value}.")
+
+
+def parse_settings(lines: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Read MODEL.NAME=VALUE lines.
+
+    >>> parse_settings(["sasrec.width=128", "base.whiten = True"])
+    {'sasrec': {'width': 128}, 'base': {'whiten': True}}
+    """
+    settings: dict[str, dict[str, Any]] = {}
+    for line in filter(None, map(str.strip, lines)):
+        key, _, text = line.partition("=")
+        model, _, name = key.strip().rpartition(".")
+        if not (model and name and text):
+            raise UserError(f"Write a setting like sasrec.width=128, not {line!r}.")
+        try:
+            value = json.loads(text.lower())
+        except ValueError:
+            value = text.strip()
+        settings.setdefault(model, {})[name] = value
+    return settings
+
+
+def is_plugin(name: str) -> bool:
+    module, colon, cls = name.partition(":")
+    return bool(colon) and all(part.isidentifier() for part in [*module.split("."), cls])
+
+
+def is_approximation(row_name: str) -> bool:
+    """Whether a table row comes from a model that we built without its paper at hand."""
+    entry = MODELS.get(row_name.removesuffix(WITH_LABELS))
+    return entry is not None and entry.approximation
+
+
+def file_stem(model: str) -> str:
+    return model.replace(":", "-")
+
+
+def model_file(row_name: str) -> str:
+    return f"{file_stem(row_name)}.safetensors"

@@ -1,0 +1,156 @@
+"""A run's computation: each model on each fold, kept as files in one folder.
+
+    NAME/fold1.safetensors    one model's results on one fold
+    NAME/fold1/               its checkpoints, until those results exist
+    NAME.safetensors          the model fitted on the first fold
+
+Work whose file exists is not done again, which is all that resuming needs.
+"""
+
+import shutil
+import sys
+import time
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jobs.errors import UserError
+from jobs.progress import Progress, silent
+from modeling.core.catalogue import Catalogue
+from modeling.core.config import ROWS_FILE, WITH_LABELS, RunConfig, file_stem, is_plugin, model_file
+from modeling.core.evaluation import evaluate
+from modeling.core.features import Features, load_categories, load_features
+from modeling.core.folds import Fold, split
+from modeling.core.interactions import Interactions
+from modeling.core.journal import Journal, Listener, unheard
+from modeling.core.protocols import Sampler, check_catalogue
+from modeling.core.recommender import Recommender, Training, find_model, trial_settings
+from modeling.core.saved import save_model
+from modeling.core.tensorfile import with_prefix, write_arrays
+
+
+class Experiment:
+    """`files` gives the path of each of a dataset's files, by name."""
+
+    def __init__(
+        self,
+        files: dict[str, Path],
+        config: RunConfig,
+        folder: Path,
+        cache: Path | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self.files, self.config, self.folder = files, config, folder
+        self.cache, self.progress = cache, progress
+        self.data = Interactions.read(files[ROWS_FILE])
+        self.split = split(self.data, config)
+        check_catalogue(self.split.folds)
+
+    @cached_property
+    def features(self) -> Features:
+        return load_features(self.files, self.split.folds, self.config, self.cache, self.progress)
+
+    def catalogue(self, fold: Fold) -> Catalogue:
+        vectors, categories = self.features.of_fold(fold), load_categories(self.files, self.data)
+        return Catalogue(
+            self.data.item_ids, fold.histories, vectors, categories, self.config.dimensions
+        )
+
+    def sampler(self, fold: Fold, catalogue: Catalogue) -> Sampler:
+        return Sampler(fold, catalogue.described, self.config.seed)
+
+    def results_path(self, name: str, fold: Fold) -> Path:
+        return self.folder / file_stem(name) / f"fold{fold.number}.safetensors"
+
+    def pending(self, name: str, device: str) -> list[list[Fold]]:
+        """The folds that `name` has yet to be tested on, in groups to fit together."""
+        saved = (self.folder / model_file(name)).exists()
+        folds = [
+            fold
+            for fold in self.split.folds
+            if not (self.results_path(name, fold).exists() and (saved or fold.number > 1))
+        ]
+        if folds and device != "cpu" and find_model(name).stacks_folds:
+            return [folds]
+        return [[fold] for fold in folds]
+
+    def run(self, name: str, folds: list[Fold], device: str, listener: Listener = unheard) -> None:
+        """Tune, fit and test one model on a group from `pending`."""
+        config, kind = self.config, find_model(name)
+        if "torch" in sys.modules:
+            sys.modules["torch"].set_num_threads(config.threads)
+        catalogues = [self.catalogue(fold) for fold in folds]
+        samplers = [self.sampler(*each) for each in zip(folds, catalogues, strict=True)]
+        started = time.perf_counter()
+        tried: list[list[tuple[float, Recommender, Training]]] = [[] for _ in folds]
+        overrides = config.settings.get(name, {})
+        for trial, settings in enumerate(trial_settings(name, overrides, config.trials), start=1):
+            models, trainings = [], []
+            for fold, catalogue, sampler in zip(folds, catalogues, samplers, strict=True):
+                seed = int(np.random.default_rng([config.seed, fold.number]).integers(2**31))
+                models.append(kind(catalogue, settings, seed, device))
+                checkpoints = self.results_path(name, fold).with_suffix("")
+                journal = Journal(checkpoints, fold.number, trial, listener)
+                trainings.append(Training(sampler, config.target, config.epochs, journal))
+            kind.fit_together(models, trainings)
+            for trials, model, training in zip(tried, models, trainings, strict=True):
+                score = training.validate(model.score, labels=kind.uses_labels)
+                trials.append((score, model, training))
+        seconds = (time.perf_counter() - started) / len(folds)
+        for trials in tried:
+            self._test(name, trials, seconds)
+
+    def _test(
+        self, name: str, trials: list[tuple[float, Recommender, Training]], seconds: float
+    ) -> None:
+        _, model, training = max(trials, key=lambda trial: trial[0])
+        fold = training.sampler.fold
+        arrays: dict[str, np.ndarray] = {}
+        rows = [name, name + WITH_LABELS] if model.fine_tunes and training.has_labels else [name]
+        for row in rows:
+            if row != name:
+                model.fit_labels(training)
+            arrays |= with_prefix(row, evaluate(model, training.sampler, self.config.target))
+            if fold.number == 1:
+                save_model(self.folder / model_file(row), name, model)
+        header: dict[str, Any] = {
+            "rows": rows,
+            "trials": [{"settings": asdict(each[1].settings), "score": each[0]} for each in trials],
+            "chosen": training.journal.trial,
+            "choices": model.choices(),
+            "seconds": seconds,
+            "device": describe_device(model.device),
+        }
+        for kind in ("ablations", "grid"):
+            header[kind] = list(getattr(model, kind, dict)())
+        write_arrays(self.results_path(name, fold), arrays, header)
+        shutil.rmtree(training.journal.folder, ignore_errors=True)
+
+
+def choose_device(wanted: str, name: str) -> str:
+    """Where a model runs. One that has not imported torch cannot use a GPU, and stays light."""
+    find_model(name)
+    if wanted == "cpu" or (wanted == "auto" and "torch" not in sys.modules):
+        return "cpu"
+    import torch
+
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise UserError(
+            "CUDA was asked for, but this machine has no GPU that PyTorch can use. "
+            "Choose the device cpu or auto."
+        )
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def describe_device(device: str) -> str:
+    return sys.modules["torch"].cuda.get_device_name() if device == "cuda" else device
+
+
+def check_models(config: RunConfig) -> None:
+    """Refuse a plug-in that does not load, or a setting that is wrong, before any work."""
+    for name in config.models:
+        if is_plugin(name) or name in config.settings:
+            trial_settings(name, config.settings.get(name, {}), config.trials)

@@ -1,0 +1,22 @@
+"""Hit ratio and NDCG (Eq. 16) for cases with one positive each."""
+
+import numpy as np
+
+
+def place(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many of each row's scores beat its positive's, and how many others equal it."""
+    return (scores > positive[:, None]).sum(1), (scores == positive[:, None]).sum(1) - 1
+
+
+def metric(name: str, above: np.ndarray, tied: np.ndarray) -> np.ndarray:
+    """`hr@k`, `ndcg@k` or uncut `ndcg` for each case, as expected when ties fall at random.
+
+    >>> metric("hr@10", np.array([0, 9, 10, 0]), np.array([0, 0, 0, 99])).tolist()
+    [1.0, 1.0, 0.0, 0.1]
+    """
+    kind, _, cutoff = name.partition("@")
+    last = above + tied + 1
+    depth = int(cutoff) if cutoff else last.max(initial=1)
+    gains = np.ones(depth) if kind == "hr" else 1 / np.log2(np.arange(depth) + 2)
+    running = np.concatenate([[0], np.cumsum(gains)])
+    return (running[np.minimum(last, depth)] - running[np.minimum(above, depth)]) / (tied + 1)

@@ -1,0 +1,77 @@
+"""Many item sequences of different lengths in two flat arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+PAD = -1
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Sequence n is `values[offsets[n]:offsets[n + 1]]`, oldest first.
+
+    >>> Ragged.of([[4, 5, 6], [7]]).last(2).tolist()
+    [[5, 6], [-1, 7]]
+    """
+
+    offsets: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, sequences: Sequence[Sequence[int]]) -> "Ragged":
+        values = np.fromiter((value for sequence in sequences for value in sequence), np.int64)
+        return cls.from_lengths(np.array([len(each) for each in sequences], np.int64), values)
+
+    @classmethod
+    def from_lengths(cls, lengths: np.ndarray, values: np.ndarray) -> "Ragged":
+        return cls(np.concatenate([[0], np.cumsum(lengths)]), values)
+
+    @classmethod
+    def from_spans(cls, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> "Ragged":
+        lengths = ends - starts
+        shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+        return cls.from_lengths(lengths, values[np.arange(len(shifts)) + shifts])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The sequence that each value belongs to."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    def take(self, rows: np.ndarray) -> "Ragged":
+        return self.from_spans(self.values, self.offsets[rows], self.offsets[rows + 1])
+
+    def keep(self, mask: np.ndarray) -> "Ragged":
+        """The same sequences with only the values where `mask` holds."""
+        lengths = np.bincount(self.owners[mask], minlength=len(self))
+        return self.from_lengths(lengths, self.values[mask])
+
+    def last(self, length: int) -> np.ndarray:
+        """The newest `length` values of each sequence, padded on the left no wider than needed."""
+        width = min(length, self.lengths.max(initial=0))
+        places = self.offsets[1:, None] + np.arange(-width, 0)
+        return np.where(places >= self.offsets[:-1, None], self.values[places.clip(0)], PAD)
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """`count` values of each sequence, drawn with replacement. None may be empty."""
+        places = rng.integers(self.lengths[:, None], size=(len(self), count))
+        return self.values[self.offsets[:-1, None] + places]
+
+    def matrix(self, columns: int) -> sparse.csr_array:
+        """One row per sequence, with a 1 for each distinct value."""
+        ones = np.ones(len(self.values), np.float32)
+        matrix = sparse.csr_array((ones, (self.owners, self.values)), shape=(len(self), columns))
+        matrix.data[:] = 1
+        return matrix

@@ -1,0 +1,159 @@
+"""The interface of every model, built in or a researcher's own. It needs no torch."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from importlib import import_module
+from math import isfinite
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from jobs.errors import UserError
+from modeling.core.catalogue import Catalogue
+from modeling.core.config import MODELS, RELEVANCE, SERENDIPITY
+from modeling.core.folds import Cases
+from modeling.core.journal import Journal
+from modeling.core.metrics import metric
+from modeling.core.protocols import Ranking, Sampler, Scorer
+from modeling.core.ragged import Ragged
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A model's hyperparameters. Subclass it with fields that have defaults."""
+
+    def changed(self, changes: dict[str, Any]) -> Self:
+        current = asdict(self)
+        for name, value in changes.items():
+            if name not in current:
+                known = ", ".join(each.name for each in fields(self)) or "none"
+                raise UserError(f"There is no setting called {name!r}. This model has: {known}.")
+            kind = type(current[name])
+            if type(value) not in ((int, float) if kind is float else (kind,)):
+                raise UserError(f"{name} must be like {current[name]!r}, not {value!r}.")
+            if kind is int and value < 1:
+                raise UserError(f"{name} must be at least 1, not {value}.")
+            if kind is float and not (isfinite(value) and value >= 0):
+                raise UserError(f"{name} must be zero or more, not {value}.")
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True)
+class Training:
+    """What `fit` gets besides the catalogue: labelled cases, validation users and a journal."""
+
+    sampler: Sampler
+    target: str
+    epochs: int | None
+    journal: Journal
+
+    @property
+    def cases(self) -> Cases:
+        """The training users' targets, each with the history before it."""
+        return self.sampler.fold.train
+
+    @property
+    def has_labels(self) -> bool:
+        return self.target == SERENDIPITY
+
+    @cached_property
+    def _validation(self) -> dict[str, Ranking]:
+        return {target: self.sampler.validation(target) for target in self.sampler.fold.validation}
+
+    def validation(self, *, labels: bool) -> Ranking:
+        """The validation users' targets or, without `labels`, their ordinary items."""
+        return self._validation[RELEVANCE if self.has_labels and not labels else self.target]
+
+    def validate(self, score: Scorer, *, labels: bool) -> float:
+        """NDCG without a cut-off, which is steadier than HR@10 on few users."""
+        return float(metric("ndcg", *self.validation(labels=labels).places(score)).mean())
+
+
+class Recommender:
+    """Implement `score`, and `fit`, `state` and `restore` if the model learns.
+
+    `tuning` lists changes to `defaults`; a run with N trials tries the defaults and the first
+    N − 1. A model that sets `fine_tunes` gets a second table row, after `fit_labels`.
+    """
+
+    defaults: ClassVar[Settings] = Settings()
+    tuning: ClassVar[tuple[dict[str, Any], ...]] = ()
+    uses_labels: ClassVar[bool] = False
+    fine_tunes: ClassVar[bool] = False
+    stacks_folds: ClassVar[bool] = False
+
+    def __init__(self, catalogue: Catalogue, settings: Any, seed: int, device: str) -> None:
+        self.catalogue = catalogue
+        self.settings = settings
+        self.seed = seed
+        self.device = device
+
+    def fit(self, training: Training) -> None:
+        """Learn from `self.catalogue` and, if `uses_labels`, from `training.cases`."""
+
+    @classmethod
+    def fit_together(cls, models: list[Self], trainings: list[Training]) -> None:
+        """Fit one model per fold. With `stacks_folds`, a GPU is handed all folds at once."""
+        for model, training in zip(models, trainings, strict=True):
+            model.fit(training)
+
+    def fit_labels(self, training: Training) -> None:
+        raise NotImplementedError
+
+    def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
+        """One row per history and one column for each of `items`. Higher is better."""
+        raise NotImplementedError
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        """Take back what `state` gave."""
+
+    def choices(self) -> dict[str, float]:
+        """What `fit` chose on validation users, for the run's record."""
+        return {}
+
+
+class Faceted(Recommender):
+    """A model whose score is a weighted sum of serendipity, unexpectedness and relevance.
+
+    Other weights need no training, so one fit yields the paper's Table 5 and Figure 3.
+    """
+
+    uses_labels = True
+
+    def facets(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
+        """Scores by facet, history and item."""
+        raise NotImplementedError
+
+    def ablations(self) -> dict[str, np.ndarray]:
+        """Facet weights for each row of Table 5."""
+        raise NotImplementedError
+
+    def grid(self) -> dict[str, np.ndarray]:
+        """Facet weights for each cell of Figure 3, named "λ α"."""
+        return {}
+
+
+def find_model(name: str) -> type[Recommender]:
+    """A built-in model by name, or anyone's as package.module:Class."""
+    path = f"modeling.core.recommenders.{MODELS[name].path}" if name in MODELS else name
+    module, _, attribute = path.partition(":")
+    try:
+        found = getattr(import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise UserError(f"Cannot load {name}: {error}. Is it on PYTHONPATH?") from error
+    if not (isinstance(found, type) and issubclass(found, Recommender)):
+        raise UserError(f"{name} must be a subclass of modeling.api.Recommender.")
+    return found
+
+
+def trial_settings(name: str, overrides: dict[str, Any], trials: int) -> list[Settings]:
+    """The distinct settings that a budget of `trials` tries. `overrides` hold in all of them."""
+    model = find_model(name)
+    try:
+        tried = [model.defaults.changed(each | overrides) for each in ({}, *model.tuning)[:trials]]
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
+    return list(dict.fromkeys(tried))

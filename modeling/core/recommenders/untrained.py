@@ -1,0 +1,42 @@
+"""Scorers that need no training. They show what a protocol gives away for free."""
+
+import zlib
+from functools import cached_property
+
+import numpy as np
+
+from modeling.core.catalogue import unit
+from modeling.core.ragged import Ragged
+from modeling.core.recommender import Recommender
+
+
+class Popularity(Recommender):
+    def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
+        return np.tile(self.catalogue.counts[items].astype(np.float32), (len(histories), 1))
+
+
+class Rarity(Popularity):
+    def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
+        return -super().score(histories, items)
+
+
+class Content(Recommender):
+    """Cosine between an item's whitened vector and the mean of the history's."""
+
+    def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
+        return unit(self.catalogue.mean_content(histories)) @ self.catalogue.content[items].T
+
+
+class Random(Recommender):
+    """A hash of the seed, the history and the item, so that asking twice gives the same score."""
+
+    @cached_property
+    def _hashes(self) -> np.ndarray:
+        ids = self.catalogue.item_ids
+        return np.array([zlib.crc32(f"{self.seed} {each}".encode()) for each in ids], np.uint32)
+
+    def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
+        users = np.bitwise_xor.reduceat(self._hashes[histories.values], histories.offsets[:-1])
+        mixed = (users[:, None] * np.uint32(31) + self._hashes[items]) * np.uint32(0x9E3779B1)
+        mixed ^= mixed >> 15
+        return (mixed * np.uint32(0x85EBCA6B)).astype(np.float32)

@@ -1,0 +1,41 @@
+"""Intervals and paired tests over cases. One user's cases are not independent, so users count."""
+
+import numpy as np
+from scipy.special import ndtri, stdtr
+
+Z = float(ndtri(0.975))
+
+
+def standard_error(values: np.ndarray, users: np.ndarray) -> float:
+    """Of the mean of `values`, clustered by user."""
+    totals = np.bincount(np.unique(users, return_inverse=True)[1], values - values.mean())
+    return float(np.sqrt((totals**2).sum() * len(totals) / max(len(totals) - 1, 1)) / len(values))
+
+
+def interval(values: np.ndarray, users: np.ndarray) -> list[float]:
+    """Wilson's 95% interval for a mean of values in [0, 1], at the effective sample size."""
+    mean, error = float(values.mean()), standard_error(values, users)
+    size = mean * (1 - mean) / error**2 if error > 1e-9 else len(np.unique(users))
+    centre = (mean + Z**2 / (2 * size)) / (1 + Z**2 / size)
+    half = Z * np.sqrt(mean * (1 - mean) / size + (Z / (2 * size)) ** 2) / (1 + Z**2 / size)
+    return [max(0.0, float(centre - half)), min(1.0, float(centre + half))]
+
+
+def paired_test(first: np.ndarray, second: np.ndarray, users: np.ndarray) -> float:
+    """The two-sided p-value of a t-test on the differences."""
+    differences = first - second
+    if abs(differences.mean()) < 1e-12:
+        return 1.0
+    t = abs(differences.mean()) / max(standard_error(differences, users), 1e-12)
+    return float(2 * stdtr(len(np.unique(users)) - 1, -t))
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """Holm's correction for several tests.
+
+    >>> holm([0.01, 0.04, 0.03])
+    [0.03, 0.06, 0.06]
+    """
+    order = np.argsort(p_values)
+    scaled = np.array(p_values)[order] * np.arange(len(order), 0, -1)
+    return np.maximum.accumulate(scaled).clip(0, 1)[np.argsort(order)].tolist()

@@ -1,0 +1,217 @@
+"""A run's results as tables, for a page, a terminal, a spreadsheet or a paper."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from modeling.core.config import METRICS, is_approximation
+
+Results = dict[str, Any]
+
+SIGNIFICANCE = 0.05
+APPROXIMATION = "† Built from a description, without the original paper or code."
+SIMULATED = "The labels come from a simulated crowd."
+LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"†": r"$^\dagger$", "λ": r"$\lambda$", "α": r"$\alpha$", "↓": r"$\downarrow$"},
+    **{"<": "$<$", "−": "$-$"},
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: float | None
+    interval: list[float] | None = None
+    p: float | None = None
+    best: bool = False
+    mark: str = ""
+
+    @property
+    def text(self) -> str:
+        return "" if self.value is None else f"{self.value:.4f}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """`columns` are a group, which may be empty, and a name."""
+
+    title: str
+    columns: list[tuple[str, str]]
+    rows: dict[str, list[Cell]]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        names = [group for group, _ in self.columns if group]
+        return [(name, names.count(name)) for name in dict.fromkeys(names)]
+
+    def records(self) -> list[dict[str, Any]]:
+        """One flat record per row, with every interval and p-value."""
+        records = []
+        for name, cells in self.rows.items():
+            record: dict[str, Any] = {"model": name}
+            for column, cell in zip(self.columns, cells, strict=True):
+                label = " ".join(column).strip()
+                record[label] = cell.value
+                if cell.interval:
+                    low, high = cell.interval
+                    record |= {f"{label} low": low, f"{label} high": high, f"{label} p": cell.p}
+            records.append(record | {"notes": " ".join(self.notes)})
+        return records
+
+    def text(self) -> str:
+        """For a terminal: each group of columns in a block of its own."""
+        width, lines = max(map(len, [*self.rows, *dict(self.groups)])), [self.title]
+        for group in dict.fromkeys(group for group, _ in self.columns):
+            chosen = [n for n, column in enumerate(self.columns) if column[0] == group]
+            lines += ["", group.ljust(width) + "".join(f"{self.columns[n][1]:>9} " for n in chosen)]
+            for name, cells in self.rows.items():
+                figures = "".join(f"{cells[n].text:>9}{cells[n].mark:1}" for n in chosen)
+                lines.append(name.ljust(width) + figures)
+        return "\n".join(line.rstrip() for line in [*lines, "", *self.notes])
+
+    def latex(self) -> str:
+        """A booktabs table."""
+        lines = [[rf"\multicolumn{{{n}}}{{c}}{{{_escape(name)}}}" for name, n in self.groups]]
+        lines = [["", *line] for line in [*lines, [_escape(n) for _, n in self.columns]] if line]
+        body = [
+            [_escape(name)]
+            + [(rf"\textbf{{{c.text}}}" if c.best else c.text) + _escape(c.mark) for c in cells]
+            for name, cells in self.rows.items()
+        ]
+        return "\n".join(
+            [
+                r"\begin{table*}",
+                r"\centering",
+                rf"\caption{{{_escape(' '.join([self.title + '.', *self.notes]))}}}",
+                rf"\begin{{tabular}}{{l{'r' * len(self.columns)}}}",
+                r"\toprule",
+                *(" & ".join(line) + r" \\" for line in lines),
+                r"\midrule",
+                *(" & ".join(line) + r" \\" for line in body),
+                r"\bottomrule",
+                r"\end{tabular}",
+                "\\end{table*}\n",
+            ]
+        )
+
+
+def protocols(results: Results) -> list[str]:
+    return list(results["targets"][results["config"]["target"]]["pools"])
+
+
+def all_tables(results: Results, protocol: str) -> dict[str, Table]:
+    """Every table of a run under one protocol, by a name that suits a file."""
+    tables = {"table4": comparison(results, protocol)}
+    for model in dict.fromkeys(each["model"] for each in results["mixes"]):
+        tables[f"table5-{model}"] = _ablation(results, model, protocol)
+        tables[f"figure3-{model}"] = _grid(results, model, protocol)
+    tables |= {"seen": _seen(results, protocol), "survey": _survey(results)}
+    return {name: table for name, table in tables.items() if table.rows}
+
+
+def comparison(results: Results, protocol: str) -> Table:
+    """The paper's Table 4."""
+    rows = [row for row in results["rows"] if row["protocol"] == protocol]
+    targets = list(dict.fromkeys(row["target"] for row in rows))
+    cells: dict[str, list[Cell]] = {}
+    for row in rows:
+        for kind in METRICS:
+            best = row[kind] == max(each[kind] for each in rows if each["target"] == row["target"])
+            p = row["p"].get(kind)
+            mark = "*" if p is not None and p < SIGNIFICANCE else ""
+            cell = Cell(row[kind], row["intervals"][kind], p, best, mark)
+            cells.setdefault(label(row["model"]), []).append(cell)
+    test = f"* Differs from {results['reference']} (paired t-test with Holm, p < {SIGNIFICANCE})."
+    columns = [(target.capitalize(), kind.upper()) for target in targets for kind in METRICS]
+    title = f"All models, {protocol} protocol (the paper's Table 4)"
+    return Table(title, columns, cells, [test] * (len(cells) > 1) + notes(results, cells))
+
+
+def label(model: str) -> str:
+    return model + "†" * is_approximation(model)
+
+
+def notes(results: Results, names: Iterable[str] = ()) -> list[str]:
+    marked = any("†" in name for name in names)
+    return [APPROXIMATION] * marked + [SIMULATED] * results.get("simulated", False)
+
+
+def _mixes(results: Results, model: str, protocol: str, kind: str) -> list[dict[str, Any]]:
+    wanted = (model, protocol, kind)
+    return [
+        row for row in results["mixes"] if (row["model"], row["protocol"], row["kind"]) == wanted
+    ]
+
+
+def _ablation(results: Results, model: str, protocol: str) -> Table:
+    rows = _mixes(results, model, protocol, "ablations")
+    cells = {
+        row["name"]: [
+            Cell(
+                row[kind],
+                best=row[kind] == max(each[kind] for each in rows),
+                mark="↓" * (row[kind] < 0.8 * rows[0][kind]),
+            )
+            for kind in METRICS
+        ]
+        for row in rows
+    }
+    return Table(
+        f"The facets of {model}, {protocol} protocol (the paper's Table 5)",
+        [("", kind.upper()) for kind in METRICS],
+        cells,
+        ["↓ More than 20% below the full model.", *notes(results)],
+    )
+
+
+def _grid(results: Results, model: str, protocol: str) -> Table:
+    values = {row["name"]: row["ndcg@10"] for row in _mixes(results, model, protocol, "grid")}
+    cells: dict[str, list[Cell]] = {}
+    for name, value in values.items():
+        cell = Cell(value, best=value == max(values.values()))
+        cells.setdefault(f"λ = {name.split()[0]}", []).append(cell)
+    return Table(
+        f"NDCG@10 of {model} by λ and α, {protocol} protocol (the paper's Figure 3)",
+        list(dict.fromkeys(("", f"α = {name.split()[1]}") for name in values)),
+        cells,
+        ["These are test users. Each fold chose its λ and α on validation users.", *notes(results)],
+    )
+
+
+def _seen(results: Results, protocol: str) -> Table:
+    target = results["config"]["target"]
+    facts = results["targets"][target]
+    cells = {
+        label(row["model"]): [Cell(row["hr@10 seen"]), Cell(row["hr@10 unseen"])]
+        for row in results["rows"]
+        if (row["target"], row["protocol"]) == (target, protocol)
+    }
+    unseen = facts["unseen"]
+    return Table(
+        f"HR@10 on positives that training has seen and not, {protocol} protocol",
+        [("", f"Seen ({facts['cases'] - unseen:,})"), ("", f"Unseen ({unseen:,})")],
+        cells,
+        notes(results, cells),
+    )
+
+
+def _survey(results: Results) -> Table:
+    columns = {"content_unexpectedness": "Distance", "npmi": "NPMI", "serendipity": "Serendipity"}
+    cells = {label(row["model"]): [Cell(row[k]) for k in columns] for row in results["survey"]}
+    directions = (
+        "Distance is content unexpectedness (Eq. 1): higher is more unexpected. NPMI is Eq. 2: "
+        "lower is more unexpected, and −1 is never seen together. Serendipity is Eq. 3, up to 0.1."
+    )
+    return Table(
+        "The top 10 of the whole catalogue, by the metrics in Kotkov et al.'s survey",
+        [("", name) for name in columns.values()],
+        cells,
+        [directions, *notes(results, cells)],
+    )
+
+
+def _escape(text: str) -> str:
+    return re.sub(".", lambda match: LATEX.get(match[0], match[0]), text)

@@ -1,0 +1,95 @@
+from typing import Any
+
+from django import forms
+from django.utils.html import format_html
+
+from labeling.models import Dataset
+from modeling.core.config import (
+    DEFAULT_MODELS,
+    DEVICES,
+    LIMITS,
+    MODELS,
+    NEXT_ITEM,
+    OFFLINE_ENCODER,
+    SERENDIPITY,
+    RunConfig,
+    parse_settings,
+)
+from modeling.core.tables import label
+
+SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def _number(name: str, help_text: str) -> forms.IntegerField:
+    low, high = LIMITS[name]
+    initial = getattr(RunConfig, name)
+    return forms.IntegerField(
+        min_value=low,
+        max_value=high,
+        initial=initial,
+        required=initial is not None,
+        help_text=help_text,
+    )
+
+
+class DatasetField(forms.ModelChoiceField):
+    def label_from_instance(self, obj: Any) -> str:
+        simulated = ", simulated" * obj.simulated
+        return f"{obj} ({obj.users:,} users, {obj.positive:,} positives{simulated})"
+
+
+class RunForm(forms.Form):
+    """Offers built-in models and encoders only: naming any other would run its code."""
+
+    advanced = ("folds", "seed", "epochs", "trials", "encoder", "dimensions", "device", "settings")
+
+    dataset = DatasetField(Dataset.objects.filter(ready=True), empty_label=None)
+    models = forms.MultipleChoiceField(
+        choices=[
+            (name, format_html("<span><b>{}</b> {}</span>", label(name), entry.about))
+            for name, entry in MODELS.items()
+        ],
+        initial=DEFAULT_MODELS,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="† Built from a description, without the original paper or code.",
+    )
+    target = forms.ChoiceField(
+        choices=[
+            (SERENDIPITY, "Serendipity: find each user's labelled item"),
+            (NEXT_ITEM, "Next item: leave-one-out, which needs no labels"),
+        ]
+    )
+    folds = _number("folds", "Users are split into this many folds. 1 is a single 80/20 split.")
+    seed = _number("seed", "On a CPU, the same seed gives the same numbers.")
+    epochs = _number("epochs", "A limit for a quick look. Empty stops on validation users.")
+    trials = _number("trials", "How many settings each model may try on validation users.")
+    encoder = forms.ChoiceField(
+        choices=[
+            (OFFLINE_ENCODER, "TF-IDF with SVD (offline)"),
+            (SENTENCE_ENCODER, "MiniLM (needs the embeddings extra)"),
+        ],
+        help_text="Turns reviews into item vectors, unless the dataset brings its own.",
+    )
+    dimensions = _number("dimensions", "The size of the item vectors.")
+    device = forms.ChoiceField(choices=[(name, name) for name in DEVICES])
+    settings = forms.CharField(
+        required=False,
+        max_length=2000,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="One on each line, such as sasrec.width=128.",
+    )
+
+    def options(self) -> dict[str, Any]:
+        """The arguments of `start_run`."""
+        lines = self.cleaned_data["settings"].splitlines()
+        return self.cleaned_data | {"settings": parse_settings(lines)}
+
+
+def initial_from(config: dict[str, Any]) -> dict[str, Any]:
+    lines = [
+        f"{model}.{name}={value}"
+        for model, changes in config["settings"].items()
+        for name, value in changes.items()
+        if model in MODELS
+    ]
+    return config | {"settings": "\n".join(lines)}

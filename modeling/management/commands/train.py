@@ -1,0 +1,96 @@
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandParser
+
+from jobs.commands import Command as Base
+from jobs.errors import UserError
+from labeling.datasets.services import find_dataset
+from modeling import services
+from modeling.core import tables
+from modeling.core.config import DEFAULT_MODELS, DEVICES, MODELS, TARGETS, RunConfig, parse_settings
+
+NUMBERS = {
+    "folds": "folds by user; 1 is a single 80/20 split (default: 5)",
+    "seed": "decides the folds, the negatives and the training (default: 0)",
+    "epochs": "at most this many epochs in any stage (default: each model's own limit)",
+    "trials": "settings that each model may try on validation users, up to 4 (default: 1)",
+    "threads": "threads for each fold (default: 1; folds share the other cores)",
+    "dimensions": "size of the item vectors (default: 128)",
+}
+
+
+class Command(Base):
+    help = "Train recommenders on a dataset, and test them by cross-validation."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("dataset", nargs="?", help="NAME or NAME@VERSION")
+        parser.add_argument(
+            "--model",
+            action="append",
+            dest="models",
+            metavar="M",
+            help=f"one of {', '.join(MODELS)}; all; or package.module:Class. Repeat it for "
+            f"several (default: {', '.join(DEFAULT_MODELS)})",
+        )
+        parser.add_argument("--target", choices=TARGETS, help="next-item needs no labels")
+        parser.add_argument("--device", choices=DEVICES, help="auto takes a GPU if there is one")
+        for name, text in NUMBERS.items():
+            parser.add_argument(f"--{name}", type=int, metavar="N", help=text)
+        parser.add_argument("--encoder", help="tfidf (default), or a sentence-transformers model")
+        parser.add_argument(
+            "--set",
+            action="append",
+            default=[],
+            metavar="MODEL.NAME=VALUE",
+            help="change a model's setting, such as sasrec.width=128",
+        )
+        parser.add_argument("--resume", type=int, metavar="RUN", help="go on with a stopped run")
+        parser.add_argument(
+            "--export-splits",
+            type=Path,
+            metavar="DIR",
+            help="write the folds and negatives for outside code, and train nothing",
+        )
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        names = ["models", "target", "device", "encoder", *NUMBERS]
+        chosen = {name: options[name] for name in names if options[name] is not None}
+        if options["resume"] is not None:
+            if chosen or options["dataset"] or options["set"]:
+                raise UserError("--resume keeps the run's dataset and options. Give it alone.")
+            return self._show(
+                self.finish(services.resume_run(services.find_run(options["resume"])))
+            )
+        if not options["dataset"]:
+            raise UserError("Name the dataset to train on.")
+        dataset = find_dataset(options["dataset"])
+        chosen["settings"] = parse_settings(options["set"])
+        if out := options["export_splits"]:
+            services.export_splits(dataset, out, **chosen)
+            self.say(f"Wrote the folds and negatives to {out}.")
+            return {"out": str(out)}
+        if not options["queue"]:
+            _check_here(RunConfig(**chosen))
+        job = services.start_run(dataset, **chosen)
+        self.say(f"Run {job.subject_id}. If it stops: serenlab train --resume {job.subject_id}")
+        return self._show(self.finish(job))
+
+    def _show(self, summary: dict[str, Any]) -> dict[str, Any]:
+        run = services.find_run(summary["run"])
+        self.say(f"\n{run}\n")
+        self.say(tables.comparison(run.results, run.results["protocol"]).text())
+        for note in summary["notes"]:
+            self.say(note)
+        self.say(f"Intervals and other protocols: {settings.SERENLAB_URL}{run.get_absolute_url()}")
+        return summary
+
+
+def _check_here(config: RunConfig) -> None:
+    """What only the machine that trains can know."""
+    from modeling.core.experiment import check_models, choose_device
+
+    check_models(config)
+    if config.device == "cuda":
+        choose_device(config.device, config.models[0])

@@ -1,0 +1,150 @@
+"""What the run pages show."""
+
+from typing import Any
+
+from jobs import files
+from modeling.core import tables
+from modeling.core.config import CASES_FILE, METRICS
+from modeling.models import Run
+from modeling.services import model_names
+
+COLOURS = ("#7c3aed", "#0d9488", "#d97706", "#2563eb", "#db2777", "#65a30d", "#64748b")
+EXAMPLE_USERS = 50
+
+
+def curves(run: Run) -> list[dict[str, Any]]:
+    """Two Chart.js charts per trained model. A stage has one colour, and each fold a line."""
+    return [
+        {
+            "model": tables.label(fit.model),
+            "charts": [
+                {
+                    "id": f"curve-{fit.pk}-{column}",
+                    "label": name,
+                    "config": _chart(fit.curves, column, name),
+                }
+                for column, name in enumerate(["Training loss", "Validation score"])
+            ],
+        }
+        for fit in run.fits.exclude(curves={})
+    ]
+
+
+def _chart(
+    stages: dict[str, dict[str, list[list[float]]]], column: int, name: str
+) -> dict[str, Any]:
+    datasets = []
+    for number, (stage, folds) in enumerate(sorted(stages.items())):
+        points: list[dict[str, float | None]] = []
+        for curve in folds.values():
+            points += [{"x": epoch, "y": each[column]} for epoch, each in enumerate(curve, start=1)]
+            # A gap, so that one line in the legend stands for all folds.
+            points.append({"x": len(curve), "y": None})
+        radius = 3 if max(map(len, folds.values())) < 4 else 0
+        style = {
+            "borderColor": COLOURS[number % len(COLOURS)],
+            "borderWidth": 1.5,
+            "pointRadius": radius,
+        }
+        datasets.append({"label": stage, "data": points} | style)
+    scales = {
+        "x": {
+            "type": "linear",
+            "ticks": {"precision": 0},
+            "title": {"display": True, "text": "Epoch"},
+        },
+        "y": {"title": {"display": True, "text": name}},
+    }
+    options = {"scales": scales, "plugins": {"legend": {"labels": {"boxWidth": 12}}}}
+    return {"type": "line", "data": {"datasets": datasets}, "options": options}
+
+
+def heat(table: tables.Table) -> list[tuple[str, list[tuple[tables.Cell, int]]]]:
+    """A table's rows, with each cell's place between the lowest and the highest, in percent."""
+    values = [cell.value or 0 for cells in table.rows.values() for cell in cells]
+    low, span = min(values), max(values) - min(values) or 1
+    return [
+        (name, [(cell, round(((cell.value or 0) - low) / span * 100)) for cell in cells])
+        for name, cells in table.rows.items()
+    ]
+
+
+def fits(run: Run) -> list[dict[str, Any]]:
+    """For each model: its tuning budget, what each fold chose, its device and its time."""
+    return [
+        {
+            "model": tables.label(name),
+            "trials": len(folds[0]["trials"]),
+            "chosen": [
+                ", ".join(
+                    [f"trial {fold['chosen']}"] * (len(fold["trials"]) > 1)
+                    + [f"{key} {value:g}" for key, value in fold["choices"].items()]
+                )
+                for fold in folds
+            ],
+            "settings": [
+                ", ".join(f"{key}={value}" for key, value in trial["settings"].items())
+                for trial in folds[0]["trials"]
+            ],
+            "device": ", ".join(sorted({fold["device"] for fold in folds})),
+            "seconds": sum(fold["seconds"] for fold in folds),
+        }
+        for name in run.config["models"]
+        for folds in [run.results["fits"][name]]
+    ]
+
+
+def case_study(run: Run, user_id: str) -> dict[str, Any]:
+    """The paper's Figure 4 for a tested user; without one, for the first."""
+    import pyarrow.parquet as pq
+
+    names = model_names(run)
+    path = files.local_copy(run.files[CASES_FILE])
+    users = pq.read_table(path, columns=["user_id"])["user_id"].unique().to_pylist()
+    user_id = user_id or users[0]
+    place = users.index(user_id) if user_id in users else -1
+    cases = (
+        pq.read_table(path, filters=[("user_id", "=", user_id)]).to_pylist() if place >= 0 else []
+    )
+    for case in cases:
+        case["lists"] = [
+            {
+                "model": tables.label(name),
+                "rank": case[f"{name} rank"],
+                "items": list(zip(case[f"{name} titles"], case[f"{name} hits"], strict=True)),
+            }
+            for name in names
+        ]
+    return {
+        "user_id": user_id,
+        "cases": cases,
+        "examples": users[:EXAMPLE_USERS],
+        "next_user": users[(place + 1) % len(users)],
+    }
+
+
+def side_by_side(runs: list[Run], protocol: str) -> tables.Table:
+    """The main target of several finished runs in one table."""
+    rows = {
+        f"{tables.label(row['model'])}, run {run.pk}{' (simulated)' * run.simulated}": [
+            tables.Cell(row[kind], row["intervals"][kind]) for kind in METRICS
+        ]
+        for run in runs
+        for row in run.results["rows"]
+        if (row["target"], row["protocol"]) == (run.config["target"], protocol)
+    }
+    keys = ("target", "folds", "seed")
+    alike = len({(run.checksum, *(run.config[key] for key in keys)) for run in runs}) == 1
+    notes = ["These runs differ in dataset, target, folds or seed, so their cases differ."] * (
+        not alike
+    )
+    columns = [("", kind.upper()) for kind in METRICS]
+    title = f"{protocol.capitalize()} protocol"
+    return tables.Table(title, columns, dict(sorted(rows.items())), notes + tables.notes({}, rows))
+
+
+def differences(runs: list[Run]) -> dict[str, list[Any]]:
+    """The options in which runs differ."""
+    configs = [{"dataset": str(run.dataset)} | run.config for run in runs]
+    columns = {key: [config[key] for config in configs] for key in configs[0] if key != "models"}
+    return {key: values for key, values in columns.items() if len(set(map(str, values))) > 1}

@@ -1,0 +1,106 @@
+"""A run's long work: one part for each model, on any free GPU worker, and then the summary."""
+
+import json
+import os
+import time
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any
+
+from django.utils import timezone
+
+from jobs.errors import UserError
+from jobs.registry import Queue, task
+from jobs.runner import Attempt
+from modeling.core.config import RESULTS_FILE
+from modeling.core.supervisor import supervise
+from modeling.mirror import Mirror
+from modeling.models import Fit, Run
+from modeling.services import dataset_files, summary, vector_cache
+
+SAVE_SECONDS = 2.0
+
+
+@task(Queue.GPU)
+def train(attempt: Attempt, run: int) -> dict[str, Any]:
+    row = Run.objects.get(pk=run)
+    if not row.finished_at:
+        parts = [{"fit": pk} for pk in row.fits.values_list("pk", flat=True)]
+        if attempt.job.attempt > 1 or row.fits.exclude(files={}).exists():
+            attempt.log("Resuming from the checkpoints in storage.")
+        attempt.map(fit_model, parts, "Training")
+        _summarise(attempt, row)
+    return summary(Run.objects.get(pk=run))
+
+
+@task(Queue.GPU)
+def fit_model(attempt: Attempt, fit: int) -> dict[str, Any]:
+    row = Fit.objects.select_related("run__dataset").get(pk=fit)
+    if row.done:
+        return {}
+    mirror = Mirror(attempt.scratch / "run", row.run.folder, row.files)
+    if row.files:
+        attempt.log(f"Resuming {row.model} from its checkpoints.")
+
+    def save(stored: dict[str, str]) -> None:
+        with attempt.commit():
+            Fit.objects.filter(pk=fit).update(files=stored, curves=row.curves, done=row.done)
+
+    tested, message, next_save = 0, "starting", time.monotonic() + SAVE_SECONDS
+    with closing(_events(row.run, mirror, model=row.model)) as events:
+        for event in events:
+            tested += event.get("tested", 0)
+            message = event.get("message", message)
+            if epoch := event.get("epoch"):
+                curve = row.curves.setdefault(epoch["stage"], {}).setdefault(str(epoch["fold"]), [])
+                curve[epoch["number"] - 1 :] = [[epoch["loss"], epoch["score"]]]
+                message = "fold {fold}, {stage}, epoch {number}".format(**epoch)
+            attempt.progress(tested, row.run.config["folds"], f"{row.model}: {message}")
+            if time.monotonic() >= next_save:
+                mirror.push(save)
+                next_save = time.monotonic() + SAVE_SECONDS
+    row.done = True
+    mirror.push(save)
+    return {}
+
+
+def _summarise(attempt: Attempt, run: Run) -> None:
+    stored = {name: place for fit in run.fits.all() for name, place in fit.files.items()}
+    by_fold = {name: place for name, place in stored.items() if "/" in name}
+    mirror = Mirror(attempt.scratch / "run", run.folder, by_fold)
+    with closing(_events(run, mirror)) as events:
+        for _ in events:
+            attempt.progress(1, 1, "Making the tables")
+    path = mirror.local / RESULTS_FILE
+    results = json.loads(path.read_text()) | {"simulated": run.simulated, "checksum": run.checksum}
+    path.write_text(json.dumps(results))
+
+    def finish(made: dict[str, str]) -> None:
+        with attempt.commit():
+            this = Run.objects.filter(pk=run.pk)
+            this.update(files=stored | made, results=results, finished_at=timezone.now())
+
+    mirror.push(finish)
+
+
+def _events(run: Run, mirror: Mirror, **order: Any) -> Generator[dict[str, Any], None, None]:
+    return supervise(
+        order
+        | {
+            "config": run.config,
+            "files": {name: str(path) for name, path in dataset_files(run.dataset).items()},
+            "folder": str(mirror.local),
+            "cache": str(vector_cache()),
+            "cores": _cores(),
+        }
+    )
+
+
+def _cores() -> int:
+    """How many cores the folds of one model may share. It changes no result."""
+    wanted = os.environ.get("SERENLAB_TRAIN_CORES")
+    if not wanted:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+    if not wanted.isdecimal():
+        raise UserError(f"SERENLAB_TRAIN_CORES must be a whole number, not {wanted!r}.")
+    return int(wanted)
