@@ -26,6 +26,7 @@ UNFOLD = {
     "SITE_HEADER": "SerenLab",
     "SITE_SYMBOL": "explore",
     "SITE_URL": None,
+    "DASHBOARD_CALLBACK": "serenlab.dashboard.add_to_context",
     "SHOW_HISTORY": False,
     "STYLES": [_static("jobs/pages.css")],
     "SCRIPTS": [_static("jobs/pages.js")],

@@ -16,6 +16,7 @@ from labeling.engine.budget import available_cents
 from labeling.engine.demand import people_needed
 from labeling.engine.standing import override
 from labeling.models import Batch, Judgement, Payment
+from labeling.providers.overview import queue
 from labeling.providers.registry import PROVIDERS
 from labeling.reports import batch_report, people_and_items
 from labeling.services.draws import FAIR_HOURLY_CENTS
@@ -51,6 +52,7 @@ class BatchOversight(Pages):
             "job": jobs_for(batch).filter(state__in=Job.ACTIVE, created_by__isnull=False).first(),
             "working": batch.hits.filter(due_at__isnull=False, holding=True).count(),
             "people_needed": 0 if batch.simulated else people_needed(batch),
+            "to_decide": batch.provider != "pool" and queue(batch).count(),
             "left_cents": left,
             "out_of_money": left is not None and left < batch.hit_cents and not batch.complete,
             "paid_cents": paid.aggregate(cents=Sum(F("cents") + F("fee_cents"), default=0))[

@@ -21,6 +21,7 @@ from labeling.core.money import format_money
 from labeling.engine.stops import Stop
 from labeling.forms import PayForm
 from labeling.models import Batch
+from labeling.providers.admin import MarketplacePages
 from labeling.providers.registry import PROVIDERS
 from labeling.services import batches, draws, studies
 from labeling.services.forecast import forecast
@@ -39,10 +40,12 @@ def _with_wording(batch: Batch) -> Batch:
 
 
 @admin.register(Batch)
-class BatchAdmin(BatchOversight):
+class BatchAdmin(BatchOversight, MarketplacePages):
     list_display = ["name", "study", "shown_state", "kind", "progress", "positive", "committed"]
     list_filter = ["study", "state", "simulated"]
     search_fields = ["name"]
+    add_label = "Create a batch"
+    empty_text = "A batch sends mined candidates to workers."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Batch]:
         return super().get_queryset(request).select_related("study").defer("examples")

@@ -43,6 +43,7 @@ def _back(request: HttpRequest, study: Study) -> HttpResponse:
 @admin.register(Study)
 class StudyAdmin(LedgerPages):
     list_display = ["name", "question", "spending"]
+    add_label = "Create a study"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Study]:
         studies.find_study()

@@ -70,6 +70,8 @@ class BatchFilter(admin.SimpleListFilter):
 @admin.register(Enrolment)
 class WorkerAdmin(Pages):
     list_filter = ["study", BatchFilter, StandingFilter, "worker__simulated"]
+    add_label = "Invite workers"
+    empty_text = "Invite people to the pool. A marketplace's workers appear when they arrive."
     ordering = ["worker__simulated", "-hits", "pk"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Enrolment]:

@@ -79,4 +79,5 @@ def erase(worker: Worker, *, by: Any) -> None:
         anonymous = f"erased {worker.pseudonym}"
         worker.hits.update(comment="")
         worker.payments.update(note="")
+        worker.assignments.update(message="")
         Worker.objects.filter(pk=worker.pk).update(ref=anonymous, erased=True)

@@ -1,0 +1,115 @@
+"""The home page: the stages with their counts, and the next thing to do."""
+
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Model, QuerySet, Sum
+from django.http import HttpRequest
+from django.urls import reverse
+
+from jobs.models import Job
+from jobs.pages import admin_url
+from jobs.services import silent_queues
+from labeling.engine.demand import people_needed
+from labeling.models import Batch, Dataset
+from modeling.models import Run
+from urcw.models import Corpus, Mining
+
+
+class Stage(NamedTuple):
+    name: str
+    number: int
+    unit: str
+    detail: str
+    url: str
+
+
+class Step(NamedTuple):
+    text: str
+    label: str
+    url: str
+
+
+def _add(model: str, query: str = "") -> str:
+    return reverse(f"admin:{model}_add") + query
+
+
+def _stage(name: str, rows: QuerySet[Any], field: str, unit: str, preposition: str) -> Stage:
+    meta = rows.model._meta
+    totals = rows.aggregate(rows=Count("pk"), number=Sum(field, default=0))
+    noun = meta.verbose_name if totals["rows"] == 1 else meta.verbose_name_plural
+    detail = f"{preposition} {totals['rows']:,} {noun}"
+    url = reverse(f"admin:{meta.app_label}_{meta.model_name}_changelist")
+    return Stage(name, totals["number"], unit, detail, url)
+
+
+def stages() -> list[Stage]:
+    label = _stage("Label", Batch.objects.all(), "labelled", "labels", "in")
+    simulated = Batch.objects.filter(simulated=True).aggregate(all=Sum("labelled"))["all"]
+    if simulated:
+        label = label._replace(detail=f"{label.detail}; {simulated:,} simulated")
+    runs = Run.objects.exclude(finished_at=None).count()
+    return [
+        _stage("Import", Corpus.objects.filter(ready=True), "reviews", "reviews", "in"),
+        _stage("Mine", Mining.objects.filter(ready=True), "matches", "matches", "from"),
+        label,
+        _stage("Export", Dataset.objects.filter(ready=True), "positive", "positives", "in"),
+        Stage("Train", runs, "runs", "finished", reverse("admin:modeling_run_changelist")),
+    ]
+
+
+def next_step() -> Step:
+    """What follows from the newest thing that was made."""
+    newest: list[Model | None] = [
+        Corpus.objects.filter(ready=True).first(),
+        Mining.objects.filter(ready=True).first(),
+        Batch.objects.defer("examples").first(),
+        Dataset.objects.filter(ready=True).first(),
+        Run.objects.defer("results").first(),
+    ]
+    match row := max(filter(None, newest), key=attrgetter("created_at"), default=None):
+        case Corpus():
+            url = _add("urcw_mining", f"?corpus={row.pk}")
+            return Step(f"Find the reviews in “{row}” that hint at serendipity.", "Mine", url)
+        case Mining():
+            url = _add("labeling_batch", f"?mining={row.pk}")
+            return Step(f"Send the {row.texts:,} candidates to workers.", "Create a batch", url)
+        case Batch():
+            return _batch_step(row)
+        case Dataset():
+            url = _add("modeling_run", f"?dataset={row.pk}")
+            return Step(f"Train recommenders on “{row}”.", "Train", url)
+        case Run():
+            return Step(f"See how the models do in {row}.", "Open the run", admin_url(row))
+    return Step("Start with a file of product reviews.", "Import a corpus", _add("urcw_corpus"))
+
+
+def _batch_step(batch: Batch) -> Step:
+    if batch.state == Batch.State.DRAFT:
+        return Step(f"Check the cost of “{batch}”, and publish it.", "Open it", admin_url(batch))
+    if batch.status in ("done", Batch.State.CLOSED):
+        if batch.pilot or not batch.positive:
+            url = _add("labeling_batch", f"?mining={batch.mining_id}")
+            return Step(f"“{batch}” has ended. Go on with another.", "Create a batch", url)
+        url = _add("labeling_dataset", f"?batch={batch.pk}")
+        return Step(f"“{batch}” found {batch.positive:,} positives.", "Export a dataset", url)
+    if batch.provider == "pool" and not batch.simulated and (needed := people_needed(batch)):
+        url = _add("labeling_enrolment", f"?study={batch.study_id}&count={needed + 1}")
+        return Step(f"“{batch}” needs more workers: at least {needed}.", "Invite workers", url)
+    text = f"“{batch}” is {batch.state}, with {batch.labelled:,} of {batch.size:,} labelled."
+    return Step(text, "Follow it", admin_url(batch))
+
+
+def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
+    context["title"] = "Home"
+    if not request.user.has_perm("labeling.view_batch"):
+        return context
+    batches = Batch.objects.defer("examples").exclude(state=Batch.State.CLOSED)
+    return context | {
+        "stages": stages(),
+        "step": next_step() if request.user.has_perm("labeling.add_batch") else None,
+        "batches": batches[:5],
+        "runs": Run.objects.select_related("dataset").defer("results")[:5],
+        "jobs": Job.objects.filter(parent=None, state__in=Job.ACTIVE)[:5],
+        "silent": silent_queues(),
+    }

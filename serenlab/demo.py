@@ -1,0 +1,72 @@
+"""The whole job on the sample corpus. A step that an earlier demo finished is not done again."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from jobs.models import Job
+from labeling.datasets.services import start_export
+from labeling.models import Batch, Dataset, Study, Visit
+from labeling.services import batches, draws, studies, workers
+from labeling.services.simulation import Crowd, start_simulation
+from modeling.models import Run
+from modeling.services import start_run
+from serenlab.sample import write_sample
+from urcw.core.keywords import PAPER, Query
+from urcw.models import Corpus, Mining
+from urcw.services import start_import, start_mining
+
+NAME = "demo"
+MODELS = ("serenenhance", "base", "content", "popularity")
+
+
+def demo_study() -> Study:
+    """A study of its own, so that the demo touches no real study's budget or workers."""
+    studies.find_study()
+    return Study.objects.filter(name=NAME).first() or studies.create_study(NAME, by=NAME)
+
+
+def _batch(name: str, mining: Mining, **terms: Any) -> Batch:
+    made = mining.batches.filter(name=name).first()
+    return made or draws.create_batch(name, demo_study(), mining, **terms)
+
+
+def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[Run, Visit]:
+    """Returns the finished run, and an invitation to a real batch with HITs open."""
+    with TemporaryDirectory() as folder:
+        sample = write_sample(Path(folder))
+        corpora = Corpus.objects.filter(name="demo sample books", ready=True)
+        if not corpora.exists():
+            finish(start_import("demo sample books", [sample.reviews], items=sample.items))
+        corpus = corpora.get()
+        say(f"1. Imported {corpus.reviews:,} made-up reviews by {corpus.users:,} readers.")
+
+        minings = corpus.minings.filter(ready=True).order_by("pk")
+        if not minings.exists():
+            finish(start_mining(corpus, Query.from_json({"keywords": PAPER})))
+        mining = minings[0]
+        say(f"2. The paper's keywords matched {mining.matches:,} of them.")
+
+        batch = _batch("demo simulated", mining, simulated=True)
+        if not batch.labelled or batch.status == Batch.State.OPEN:
+            finish(start_simulation(batch, sample.truth, Crowd(careless=0.25, slips=0.03)))
+            batch.refresh_from_db()
+        say(f"3. A simulated crowd labelled {batch.labelled:,} texts, {batch.positive:,} as yes.")
+
+    datasets = Dataset.objects.filter(batches=batch, ready=True).order_by("pk")
+    if not datasets.exists():
+        finish(start_export(NAME, [batch]))
+    dataset = datasets[0]
+    say(f"4. Exported {dataset.reviews:,} reviews by the {dataset.users:,} readers with a yes.")
+
+    runs = dataset.runs.exclude(finished_at=None).order_by("pk")
+    if not runs.exists():
+        finish(start_run(dataset, models=MODELS, folds=1, epochs=30))
+    say("5. Trained SerenEnhance and its base model, and tested them beside two baselines.")
+
+    real = _batch("demo for you", mining, size=25)
+    if real.state == Batch.State.DRAFT:
+        batches.publish_batch(real, by=NAME)
+    (visit,) = workers.invite(real.study, ["Demo worker"], by=NAME).values()
+    return runs[0], visit
