@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from jobs.models import Job
 from jobs.pages import admin_url
-from jobs.services import silent_queues
+from jobs.services import silent_services
 from labeling.engine.demand import people_needed
 from labeling.models import Batch, Dataset
 from modeling.models import Run
@@ -111,5 +111,5 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
         "batches": batches[:5],
         "runs": Run.objects.select_related("dataset").defer("results")[:5],
         "jobs": Job.objects.filter(parent=None, state__in=Job.ACTIVE)[:5],
-        "silent": silent_queues(),
+        "silent": silent_services(),
     }

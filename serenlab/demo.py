@@ -19,6 +19,7 @@ from urcw.services import start_import, start_mining
 
 NAME = "demo"
 MODELS = ("serenenhance", "base", "content", "popularity")
+EPOCHS = 30
 
 
 def demo_study() -> Study:
@@ -62,7 +63,7 @@ def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[
 
     runs = dataset.runs.exclude(finished_at=None).order_by("pk")
     if not runs.exists():
-        finish(start_run(dataset, models=MODELS, folds=1, epochs=30))
+        finish(start_run(dataset, models=MODELS, folds=1, epochs=EPOCHS))
     say("5. Trained SerenEnhance and its base model, and tested them beside two baselines.")
 
     real = _batch("demo for you", mining, size=25)
