@@ -12,9 +12,9 @@ import io
 import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import pairwise
-from operator import or_
+from operator import and_, or_
 from typing import IO
 
 import numpy as np
@@ -30,6 +30,7 @@ BUCKETS = 1 << 16  # for words, and as many again for pairs
 BITMAP = SHARD_ROWS // 16
 COMMON_PAIR = SHARD_ROWS // 64
 EVERY_ROW = bytes(4)  # Row 0 twice, which no real bucket holds.
+FULL = np.full(SHARD_ROWS // 8, 255, np.uint8)
 BOUNDS = struct.Struct("<II")
 ROWS_AT = len(MAGIC) + 4 * (2 * BUCKETS + 1)
 PIECE_BYTES = 500_000  # Hashed at once: the arrays then stay in the processor's cache.
@@ -45,8 +46,9 @@ HIGH = np.uint32(0xFFFF0000)
 
 # Buckets of which a row must be in at least one.
 AnyOf = tuple[int, ...]
-# A row needs every part, a part needs one of its phrases, and a phrase needs all of its AnyOf.
-Needs = list[list[list[AnyOf]]]
+AllOf = tuple[AnyOf, ...]
+# A row needs every part of a keyword, and a part needs one of its phrases.
+Needs = tuple[tuple[AllOf, ...], ...]
 
 
 def write_index(texts: pa.Array, file: IO[bytes]) -> None:
@@ -54,7 +56,7 @@ def write_index(texts: pa.Array, file: IO[bytes]) -> None:
     for rows, hashes in _words(texts):
         word_keys.append(hashes & HIGH | rows)
         pair_keys.append(_pairs(hashes[:-1], hashes[1:]) & HIGH | rows[1:])
-    word_sizes, words = _buckets(word_keys, BITMAP, _bitmap)
+    word_sizes, words = _buckets(word_keys, BITMAP, lambda rows: _bitmap(rows).tobytes())
     pair_sizes, pairs = _buckets(pair_keys, COMMON_PAIR, lambda rows: EVERY_ROW)
     starts = np.cumsum(np.concatenate([[0], word_sizes, pair_sizes])).astype("<u4")
     file.writelines([MAGIC, starts.tobytes(), words, pairs])
@@ -73,15 +75,15 @@ def needs_of(keywords: Sequence[Keyword]) -> list[Needs]:
     hashes = _hash_words(" ".join(plain[form] for form in whole).encode())[1]
     known = dict(zip(whole, hashes, strict=True))
 
-    def phrase_needs(phrase: Phrase) -> list[AnyOf]:
+    def phrase_needs(phrase: Phrase) -> AllOf:
         if not all(form in known for word in phrase.words for form in word):
-            return []
+            return ()
         words = [np.array([known[form] for form in word]) for word in phrase.words]
         pairs = [_pairs(first[:, None], second).ravel() for first, second in pairwise(words)]
         buckets = [(pair >> 16) + BUCKETS for pair in pairs] + [word >> 16 for word in words]
-        return [tuple(sorted(group.tolist())) for group in buckets]
+        return tuple(tuple(group.tolist()) for group in buckets)
 
-    return [[list(map(phrase_needs, part)) for part in keyword.parts] for keyword in keywords]
+    return [tuple(tuple(map(phrase_needs, part)) for part in each.parts) for each in keywords]
 
 
 def narrow(path: str, needs: Sequence[Needs]) -> np.ndarray | None:
@@ -95,39 +97,38 @@ def narrow(path: str, needs: Sequence[Needs]) -> np.ndarray | None:
         end = int.from_bytes(os.pread(handle, 4, ROWS_AT - 4), "little")
         if file.read(len(MAGIC)) != MAGIC or os.fstat(handle).st_size != ROWS_AT + 2 * end:
             return None
-        seen: dict[AnyOf, np.ndarray] = {}
-        maybe = np.ones((len(needs), SHARD_ROWS), bool)
-        for rows, parts in zip(maybe, needs, strict=True):
-            for part in reversed(parts):
-                rows[:] = reduce(or_, (_all_of(handle, phrase, rows, seen) for phrase in part))
-        return maybe
+
+        @cache
+        def any_of(buckets: AnyOf) -> np.ndarray:
+            return _read_buckets(handle, buckets)
+
+        @cache
+        def one_of(phrases: tuple[AllOf, ...]) -> np.ndarray:
+            return reduce(or_, (_all(map(any_of, phrase)) for phrase in phrases))
+
+        bits = np.concatenate([_all(map(one_of, parts)) for parts in needs])
+    return np.unpackbits(bits).view(bool).reshape(len(needs), SHARD_ROWS)
 
 
-def _all_of(
-    handle: int, groups: list[AnyOf], rows: np.ndarray, seen: dict[AnyOf, np.ndarray]
-) -> np.ndarray:
-    for group in groups:
-        if not rows.any():
-            break
-        if group not in seen:
-            seen[group] = _any_of(handle, group)
-        rows = rows & seen[group]
-    return rows
+def _all(bitmaps: Iterator[np.ndarray]) -> np.ndarray:
+    return reduce(and_, bitmaps, next(bitmaps, FULL))
 
 
-def _any_of(handle: int, buckets: AnyOf) -> np.ndarray:
-    listed, found = [], np.zeros(SHARD_ROWS, bool)
+def _read_buckets(handle: int, buckets: AnyOf) -> np.ndarray:
+    """A bitmap of the rows that are in any of the buckets."""
+    listed, bitmaps = [], []
     for bucket in buckets:
         start, end = BOUNDS.unpack(os.pread(handle, BOUNDS.size, len(MAGIC) + 4 * bucket))
         rows = os.pread(handle, 2 * (end - start), ROWS_AT + 2 * start)
         if rows == EVERY_ROW:
-            return ~np.zeros_like(found)
+            return FULL
         if end - start == BITMAP:
-            found |= np.unpackbits(np.frombuffer(rows, np.uint8)).view(bool)
+            bitmaps.append(np.frombuffer(rows, np.uint8))
         else:
             listed.append(rows)
-    found.put(np.frombuffer(b"".join(listed), "<u2"), True)
-    return found
+    if listed:
+        bitmaps.append(_bitmap(np.frombuffer(b"".join(listed), "<u2")))
+    return reduce(or_, bitmaps)
 
 
 def _plain(texts: pl.Series) -> pl.Series:
@@ -174,10 +175,10 @@ def _pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first * PAIR_MIXER + second
 
 
-def _bitmap(rows: np.ndarray) -> bytes:
+def _bitmap(rows: np.ndarray) -> np.ndarray:
     bits = np.zeros(SHARD_ROWS, bool)
     bits.put(rows, True)
-    return np.packbits(bits).tobytes()
+    return np.packbits(bits)
 
 
 def _buckets(

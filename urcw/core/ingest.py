@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -36,6 +35,7 @@ from urcw.core.threads import map_ahead
 
 PART_BYTES = 2_000 * limits.MB
 SHARD_BYTES = 48 * limits.MB
+SHARDS_AT_ONCE = 4  # Indexing one takes up to 300 MB.
 # Less text than this is scanned in a millisecond, and would be outweighed by its index.
 WORTH_INDEXING_BYTES = 2 * limits.MB
 DISTINCT_ROWS = 40_000_000
@@ -84,19 +84,14 @@ def write_part(
             progress(min(done, size), size, f"Reading {file.source.name}")
             yield chunk.table
 
-    def write(number: int, shard: pa.Table) -> None:
-        path = folder / f"{name}-{number:05}.arrow"
+    def write(numbered: tuple[int, pa.Table]) -> tuple[str, list[int]]:
+        path = folder / f"{name}-{numbered[0]:05}.arrow"
         with _durable(path) as out, pa.ipc.new_file(out, SCHEMA) as writer:
-            writer.write(shard.combine_chunks())
-        part.shards[path.stem] = describe_shard(path)
+            writer.write(numbered[1].combine_chunks())
+        return path.stem, describe_shard(path)
 
-    # One shard goes to the disk while the next is read.
-    with _durable(folder / f"{name}.skipped") as skipped, ThreadPoolExecutor(1) as pool:
-        writing: Future[None] = pool.submit(lambda: None)
-        for number, shard in enumerate(_shards(tables(skipped))):
-            writing.result()
-            writing = pool.submit(write, number, shard)
-        writing.result()
+    with _durable(folder / f"{name}.skipped") as skipped:
+        part.shards.update(map_ahead(write, enumerate(_shards(tables(skipped))), SHARDS_AT_ONCE))
     return part
 
 
@@ -161,7 +156,7 @@ def write_indexes(shards: Sequence[Shard], folder: Path, progress: Progress = si
             with _durable(folder / path.name) as file:
                 write_index(texts, file)
 
-    for done, _ in enumerate(map_ahead(write, shards), 1):
+    for done, _ in enumerate(map_ahead(write, shards, SHARDS_AT_ONCE), 1):
         progress(done, len(shards), "Indexing")
 
 

@@ -1,7 +1,9 @@
 """Runs keywords over texts. Every match is decided here, by Rust's regex crate through Polars."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from urcw.core.keywords import Keyword, compile_keyword
 # No stored text has a NUL, so one can stand at each end of a match.
 EDGE = "\0"
 STEP_SECONDS = 0.2
+FIRST_STEP_BYTES = 20_000
 
 
 class Marked(NamedTuple):
@@ -40,29 +43,35 @@ class Matcher:
 
     def __init__(self, keyword: Keyword, pause: Callable[[], None] = lambda: None) -> None:
         self.keyword, self._pause = keyword, pause
-        self._step_bytes = 20_000
+        self._step_bytes = FIRST_STEP_BYTES
         self._seconds_left = limits.REGEX_GRACE_SECONDS
 
     def __call__(self, texts: pl.Series) -> np.ndarray:
         if self.keyword.parts or texts.is_empty():
             return self._contains(texts)
+        if (size := int(texts.estimated_size())) <= self._step_bytes:
+            return self._step(texts, size)
         ends = np.cumsum(texts.str.len_bytes().fill_null(0).to_numpy(), dtype=np.int64)
         found, start, done = [], 0, 0
         while start < len(texts):
-            self._pause()
             stop = max(int(np.searchsorted(ends, done + self._step_bytes, "right")), start + 1)
-            began = time.perf_counter()
-            found.append(self._contains(texts[start:stop]))
-            self._pace(int(ends[stop - 1]) - done, time.perf_counter() - began)
+            found.append(self._step(texts[start:stop], int(ends[stop - 1]) - done))
             start, done = stop, int(ends[stop - 1])
         return np.concatenate(found)
 
     def _contains(self, texts: pl.Series) -> np.ndarray:
-        return texts.str.contains(self.keyword.regex).fill_null(False).to_numpy(writable=True)
+        found = texts.str.contains(self.keyword.regex)
+        return (found.fill_null(False) if found.has_nulls() else found).to_numpy()
 
-    def _pace(self, size: int, seconds: float) -> None:
-        affordable = int(size * min(STEP_SECONDS / max(seconds, 1e-6), 16))
-        self._step_bytes = min(max(affordable, 20_000), 50 * limits.MB)
+    def _step(self, texts: pl.Series, size: int) -> np.ndarray:
+        self._pause()
+        began = time.perf_counter()
+        found = self._contains(texts)
+        seconds = time.perf_counter() - began
+        affordable = int(size * STEP_SECONDS / max(seconds, 1e-6))
+        # A short step is mostly overhead, and says little about a long one.
+        if size > self._step_bytes // 2 or seconds > STEP_SECONDS:
+            self._step_bytes = max(min(affordable, 16 * size, 64 * limits.MB), FIRST_STEP_BYTES)
         left = self._seconds_left + size / limits.REGEX_BYTES_PER_SECOND - seconds
         self._seconds_left = min(left, limits.REGEX_GRACE_SECONDS)
         if left < 0:
@@ -70,6 +79,19 @@ class Matcher:
                 f"“{self.keyword.text}” is too slow to run over a corpus. Use fewer or shorter "
                 "counted repeats, such as {0,500}."
             )
+        return found
+
+
+def loosened(keyword: Keyword) -> Keyword | None:
+    """A keyword that also matches inside any longer text: this one without its word boundaries.
+
+    None if it is tied to the start or the end of a review.
+    """
+    tokens = re.findall(r"\\b\{|\\.|\[\^|.", keyword.regex, re.DOTALL)
+    if {"^", "$", r"\A", r"\z", r"\b{"}.intersection(tokens):
+        return None
+    boundaries = (r"\b", r"\B", r"\<", r"\>")
+    return replace(keyword, regex="".join("(?:)" if t in boundaries else t for t in tokens))
 
 
 def mark_texts(keywords: Sequence[str], texts: Sequence[str]) -> list[Marked]:
@@ -82,8 +104,8 @@ def mark_texts(keywords: Sequence[str], texts: Sequence[str]) -> list[Marked]:
             continue
         having = series.gather(rows).str
         # Finding every match of a raw regex can take quadratic time, so only its first is marked.
-        replace = having.replace_all if keyword.parts else having.replace
-        pieces = replace(keyword.regex, EDGE + "${0}" + EDGE).str.split(EDGE)
+        bracket = having.replace_all if keyword.parts else having.replace
+        pieces = bracket(keyword.regex, EDGE + "${0}" + EDGE).str.split(EDGE)
         lengths = pieces.list.head(2 * limits.SPANS).list.eval(pl.element().str.len_chars())
         for row, sizes in zip(rows.tolist(), lengths.to_list(), strict=True):
             edges = list(accumulate(sizes))

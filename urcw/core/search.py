@@ -7,6 +7,7 @@ regexes, and shards without an index, have every row read.
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +17,19 @@ import pyarrow as pa
 from jobs.progress import Progress, silent
 from urcw.core.index import Needs, narrow, needs_of
 from urcw.core.keywords import Query, compile_keyword
-from urcw.core.matching import Matcher
+from urcw.core.matching import Matcher, loosened
 from urcw.core.sampling import Sample
 from urcw.core.store import SHARD_ROWS, Shard
 from urcw.core.threads import map_ahead
 
 # Rows from several shards go to the regex together, since each call has a fixed cost.
-BATCH_BYTES = 4_000_000
+BATCH_BYTES = 8_000_000
 BATCH_SHARDS = 64
 # Beyond this share of a shard's rows, reading them one by one costs more than mapping them all.
 DENSE = 0.05
+# Up to this share, copying the rows out costs less than handing Polars the whole shard.
+SKIMMED = 0.15
+RUN_BYTES = 4_096
 
 
 class Hits(NamedTuple):
@@ -41,8 +45,10 @@ class Hits(NamedTuple):
 class _Picked(NamedTuple):
     rows: np.ndarray
     maybe: np.ndarray
-    texts: pa.Array | list[bytes]
-    searched: int
+    shard: Shard
+    texts: list[bytes]
+    whole: bool
+    """Whether all of the shard is to be read. If not, `texts` holds the texts of `rows`."""
 
 
 @dataclass
@@ -113,10 +119,18 @@ def find(shards: Sequence[Shard], query: Query, progress: Progress = silent) -> 
     exclusions = [Matcher(compile_keyword(text), report) for text in query.exclude]
     needs = needs_of([matcher.keyword for matcher in keywords])
 
+    loose = (loosened(matcher.keyword) for matcher in keywords)
+    skimmers = [keyword and Matcher(keyword, report) for keyword in loose]
+
     def confirm(batch: list[_Picked]) -> Hits:
-        rows = np.concatenate([picked.rows for picked in batch])
-        found = np.hstack([picked.maybe for picked in batch])
-        texts = _joined([picked.texts for picked in batch])
+        if batch[0].whole:
+            rows, found, texts = _skim(batch[0], skimmers)
+        else:
+            rows = np.concatenate([picked.rows for picked in batch])
+            found = np.hstack([picked.maybe for picked in batch])
+            # A review without text reads as "", and must match no regex.
+            read = [text or None for picked in batch for text in picked.texts]
+            texts = pl.Series(read, dtype=pl.Binary).cast(pl.String)
         if "length" in query.bounds:
             found &= _within(texts.str.len_chars().to_numpy(), query.bounds["length"])
         for matcher, maybe in zip(keywords, found, strict=True):
@@ -124,12 +138,17 @@ def find(shards: Sequence[Shard], query: Query, progress: Progress = silent) -> 
         matched = found.any(axis=0)
         for matcher in exclusions:
             matched &= ~_among(matcher, texts, matched)
-        return Hits(rows[matched], found[:, matched], sum(picked.searched for picked in batch))
+        kept = np.flatnonzero(matched)
+        return Hits(
+            rows[kept], found.take(kept, axis=1), sum(picked.shard.rows for picked in batch)
+        )
 
-    for hits in map_ahead(confirm, _batches(shards, query, needs)):
-        searched += hits.searched
-        report()
-        yield hits
+    for whole, batches in groupby(_batches(shards, query, needs), lambda batch: batch[0].whole):
+        # Reading single rows takes the GIL so often that a second thread only slows it down.
+        for hits in map_ahead(confirm, batches) if whole else map(confirm, batches):
+            searched += hits.searched
+            report()
+            yield hits
 
 
 def _batches(shards: Sequence[Shard], query: Query, needs: list[Needs]) -> Iterator[list[_Picked]]:
@@ -138,14 +157,14 @@ def _batches(shards: Sequence[Shard], query: Query, needs: list[Needs]) -> Itera
     size = rows = 0
     for shard in shards:
         picked = _pick(shard, query, needs)
-        if isinstance(picked.texts, list):
+        if not picked.whole:
             batch.append(picked)
             size, rows = size + sum(map(len, picked.texts)), rows + len(picked.rows)
             if size < BATCH_BYTES and rows < SHARD_ROWS and len(batch) < BATCH_SHARDS:
                 continue
         if batch:
             yield batch
-        if not isinstance(picked.texts, list):
+        if picked.whole:
             yield [picked]
         batch, size, rows = [], 0, 0
     if batch:
@@ -160,19 +179,40 @@ def _pick(shard: Shard, query: Query, needs: list[Needs]) -> _Picked:
     any_keyword = maybe[0] if len(maybe) == 1 else maybe.any(axis=0)
     if np.count_nonzero(any_keyword) > DENSE * shard.rows:
         rows = np.arange(shard.first_row, shard.first_row + shard.rows)
-        return _Picked(rows, maybe, shard.read()["review"], shard.rows)
+        return _Picked(rows, maybe, shard, [], whole=True)
     rows = np.flatnonzero(any_keyword)
     texts = shard.texts(rows) if len(rows) else []
-    return _Picked(rows + shard.first_row, maybe[:, rows], texts, shard.rows)
+    return _Picked(rows + shard.first_row, maybe.take(rows, axis=1), shard, texts, whole=False)
 
 
-def _joined(texts: list[pa.Array | list[bytes]]) -> pl.Series:
-    if not isinstance(texts[0], list):
-        return pl.Series(texts[0])
-    # A review without text reads as "", and must match no regex.
-    return pl.Series([text or None for some in texts for text in some], dtype=pl.Binary).cast(
-        pl.String
-    )
+def _skim(
+    picked: _Picked, skimmers: Sequence[Matcher | None]
+) -> tuple[np.ndarray, np.ndarray, pl.Series]:
+    """Narrows a whole shard where the index could not, by trying runs of reviews as one text.
+
+    That halves the cost of a scan. A match across two reviews only leaves more rows to confirm.
+    """
+    rows, maybe, texts = picked.rows, picked.maybe, picked.shard.read()["review"]
+    _, offsets, content = texts.buffers()
+    # Polars would hold the GIL through every page fault. NumPy takes them without it.
+    np.frombuffer(content, np.uint8)[::16_384].max(initial=0)
+    unknown = [
+        (skim, each) for skim, each in zip(skimmers, maybe, strict=True) if skim and each.all()
+    ]
+    if unknown:
+        starts = np.frombuffer(offsets, np.int32, len(texts) + 1)
+        cuts = np.searchsorted(starts, np.arange(0, starts[-1], RUN_BYTES, np.int32))
+        cuts = np.append(cuts, len(texts))
+        buffers = [None, pa.py_buffer(starts[cuts]), content]
+        runs = pl.Series(pa.Array.from_buffers(pa.string(), len(cuts) - 1, buffers))
+        for skim, each in unknown:
+            each[cuts[0] :] = np.repeat(skim(runs), np.diff(cuts))
+    kept = np.flatnonzero(maybe.any(axis=0))
+    if len(kept) > SKIMMED * len(rows):
+        return rows, maybe, pl.Series(texts)
+    # pa.array would import pandas, which takes longer than the whole search.
+    places = pa.Array.from_buffers(pa.int64(), len(kept), [None, pa.py_buffer(kept)])
+    return rows[kept], maybe.take(kept, axis=1), pl.Series(texts.take(places))
 
 
 def _among(matcher: Matcher, texts: pl.Series, maybe: np.ndarray) -> np.ndarray:

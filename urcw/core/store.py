@@ -11,6 +11,7 @@ A review's `row` is its place in the corpus, counted from 0.
 
 import io
 import json
+import mmap
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
@@ -55,10 +56,13 @@ class Shard(NamedTuple):
         return f"{self.stem}.index"
 
     def read(self) -> pa.RecordBatch:
+        """The whole shard, mapped. It holds a file open for as long as it is kept."""
         try:
-            with pa.memory_map(f"{self.stem}.arrow") as file:
-                return pa.ipc.open_file(file).get_batch(0)
-        except (OSError, pa.ArrowInvalid) as error:
+            # Unlike Arrow's own mapping, this one is undone without the GIL.
+            with io.FileIO(f"{self.stem}.arrow") as file:
+                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return pa.ipc.open_file(pa.py_buffer(content)).get_batch(0)
+        except (FileNotFoundError, ValueError) as error:
             raise _unreadable(f"{self.stem}.arrow") from error
 
     def texts(self, rows: np.ndarray) -> list[bytes]:
@@ -72,9 +76,9 @@ class Shard(NamedTuple):
                 sizes, places = starts[1] - starts[0], starts[0] + self.text_at
                 texts = list(map(os.pread, repeat(handle), sizes.tolist(), places.tolist()))
                 if len(texts[-1]) < sizes[-1]:
-                    raise OSError("The file ends too soon.")
+                    raise ValueError("The file ends too soon.")
                 return texts
-        except (OSError, IndexError, ValueError) as error:
+        except (FileNotFoundError, IndexError, ValueError) as error:
             raise _unreadable(f"{self.stem}.arrow") from error
 
 
@@ -125,7 +129,7 @@ class Store:
         return table if np.array_equal(wanted, rows) else table.take(order)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """The whole corpus in order, without the `row` column."""
+        """The whole corpus in order, without the `row` column. Keep few batches at a time."""
         return (shard.read() for shard in self.shards)
 
     def histories(self, user_ids: Iterable[str]) -> pa.Table:

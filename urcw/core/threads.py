@@ -14,13 +14,16 @@ Result = TypeVar("Result")
 THREADS = min(pa.cpu_count(), 8)
 
 
-def map_ahead(function: Callable[[Given], Result], inputs: Iterable[Given]) -> Iterator[Result]:
+def map_ahead(
+    function: Callable[[Given], Result], inputs: Iterable[Given], most: int = THREADS
+) -> Iterator[Result]:
     """Like `map`, in order, working a few inputs ahead of the consumer and no further."""
-    with ThreadPoolExecutor(THREADS) as pool:
+    threads = min(most, THREADS)
+    with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[Result]] = deque()
         for given in inputs:
             waiting.append(pool.submit(function, given))
-            if len(waiting) > THREADS:
+            if len(waiting) > threads:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

@@ -144,7 +144,10 @@ def _fill(
         corpus.ready = True
         corpus.save()
         if not corpus.indexed:
-            enqueue(start_indexing(corpus, attempt.job.created_by))
+            indexing = start_indexing(corpus, attempt.job.created_by)
+            # A command builds the index itself, or leaves it for a server's sweep to find.
+            if attempt.on_worker:
+                enqueue(indexing)
 
 
 def _skipped(folder: Path, files: list[dict[str, Any]], parts: dict[str, Part]) -> Iterator[str]:

@@ -7,7 +7,7 @@ which finds the malformed lines and copes with values whose type varies.
 import ast
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -55,6 +55,9 @@ class JsonLines:
             chunk.disk_bytes = disk_bytes
             return chunk
 
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse (mallopt(3),
+        # M_MMAP_THRESHOLD). Otherwise a third of an import goes on faulting in fresh pages.
+        bytes(32_000_000)
         before = 0
         for chunk in map_ahead(parse, self._blocks(span, size)):
             chunk.lines = np.add(chunk.lines, before)
@@ -68,7 +71,7 @@ class JsonLines:
             return pa.float64()
         return TYPES.get(kinds.pop(), pa.string()) if len(kinds) == 1 else pa.string()
 
-    def _blocks(self, span: Span | None, size: int) -> Iterator[tuple[bytes, int]]:
+    def _blocks(self, span: Span | None, size: int) -> Generator[tuple[bytes, int], None, None]:
         start, end = span or (0, None)
         with self.source.open() as stream:
             file = stream.file

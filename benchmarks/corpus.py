@@ -1,0 +1,224 @@
+"""Times import, indexing, search and history look-up beside ripgrep, DuckDB and Polars.
+
+    python -m benchmarks.corpus REVIEWS.jsonl [--rg PATH] [--repeats 5] [--keyword K]...
+
+REVIEWS.jsonl is in Amazon's 2014 format. The work folder needs twice its size. Prints Markdown.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import psutil
+
+from urcw.core.keywords import PRESETS, Query, compile_keyword
+from urcw.core.search import find, tally
+from urcw.core.store import Store
+
+KEYWORDS = [
+    "never heard of",
+    "pick up*library/bookstore/garage sale",
+    "out of my comfort zone",
+    "friend recommend/recommend by a friend",
+    "impulse",
+    "glad*try",
+    "could not put it down/couldn't put it down",
+]
+COMMON = ["love", "the"]
+REGEXES = [r"happy accident", r"\b\d+ stars\b", r"(came|ran|stumbled) (up)?on", r"\b[a-z]{17,}\b"]
+USERS = 2_500
+CONVERT = """
+import duckdb, sys
+columns = "reviewerID, asin, unixReviewTime, reviewText, overall"
+duckdb.read_json(sys.argv[1]).select(columns).write_parquet(sys.argv[2])
+"""
+
+
+class Run:
+    """A child process's wall time, CPU time, output and peak memory apart from mapped files."""
+
+    def __init__(self, *command, **variables):
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+            began, cpu = time.perf_counter(), sum(os.times()[2:4])
+            child = psutil.Popen(
+                [sys.executable, *map(str, command)],
+                stdout=out,
+                stderr=errors,
+                env=os.environ | variables,
+            )
+            self.memory = 0
+            while child.poll() is None:
+                used = child.memory_info()
+                self.memory = max(self.memory, used.rss - used.shared)
+                time.sleep(0.02)
+            self.wall, self.cpu = time.perf_counter() - began, sum(os.times()[2:4]) - cpu
+            out.seek(0)
+            errors.seek(0)
+            if child.returncode:
+                sys.exit(errors.read().decode())
+            self.output = out.read()
+
+
+def timed(work, repeats):
+    """The median time, and the result. What takes seconds is steady, and is repeated less."""
+    times = []
+    while len(times) < repeats and sum(times) < repeats / 2:
+        began = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times), result
+
+
+def table(header, rows):
+    print(f"\n| {' | '.join(header)} |\n|---{'|--:' * (len(header) - 1)}|")
+    for row in rows:
+        print(
+            f"| {' | '.join(str(cell).replace('|', chr(92) + '|') for cell in row)} |", flush=True
+        )
+
+
+class Benchmark:
+    def __init__(self, options, folder):
+        self.options, self.home = options, folder / "home"
+        self.parquet = str(folder / "reviews.parquet")
+        self.memory = {}
+
+    def serenlab(self, *arguments):
+        run = Run("-m", "serenlab", *arguments, SERENLAB_HOME=str(self.home))
+        self.memory[arguments[0]] = max(self.memory.get(arguments[0], 0), run.memory)
+        return run
+
+    def importing(self):
+        reviews = self.options.reviews
+        self.serenlab("migrate")
+        with reviews.open("rb") as file:
+            while file.read(1 << 24):
+                pass
+        duck = Run("-c", CONVERT, reviews, self.parquet)
+        ours = self.serenlab("import_corpus", "bench", reviews, "--json")
+        result = json.loads(ours.output)
+        index = result.get("index_seconds", 0)
+        [self.folder] = (self.home / "corpora").iterdir()
+        size = sum(path.stat().st_size for path in self.folder.iterdir())
+        raw = reviews.stat().st_size
+        print(f"{result['reviews']:,} reviews, {raw / 1e9:.2f} GB. Disk: {size / raw:.2f}× that.")
+        print(f"CPU seconds: DuckDB {duck.cpu:.1f}, import and index together {ours.cpu:.1f}.")
+        steps = {
+            "DuckDB to Parquet": duck.wall,
+            "Import until searchable": ours.wall - index,
+            "Index": index,
+        }
+        rows = [(step, f"{wall:.1f}", f"{wall / duck.wall:.2f}") for step, wall in steps.items()]
+        table(["Step", "Seconds", "× DuckDB"], rows)
+
+    def histories(self):
+        users = pl.read_parquet(self.parquet, columns=["reviewerID"])["reviewerID"].unique().sort()
+        users = random.Random(0).sample(users.to_list(), min(USERS, len(users)))
+        wanted = pl.DataFrame({"id": users})
+        sql = f"FROM '{self.parquet}' WHERE reviewerID IN (FROM wanted)"
+        database = duckdb.connect()
+        database.register("wanted", wanted)
+        repeats = self.options.repeats
+        duck, theirs = timed(lambda: database.sql(sql).to_arrow_table(), repeats)
+        seconds, ours = timed(lambda: Store(self.folder).histories(users), repeats)
+        assert sorted(ours["item_id"].to_pylist()) == sorted(theirs["asin"].to_pylist())
+        print(
+            f"\n{len(users):,} histories ({len(ours):,} reviews): {seconds:.2f} s; DuckDB {duck:.2f} s."
+        )
+
+    def peers(self, regex):
+        """Each peer's time and count, in the quickest spelling of the regex that it takes."""
+        unicode, ascii_only = regex, re.sub(r"[^\0-\x7f]", "", regex)
+
+        def rg(*arguments):
+            command = [self.options.rg, "--count", "--include-zero", *arguments]
+            return int(subprocess.run([*command, self.options.reviews], capture_output=True).stdout)
+
+        def polars(pattern):
+            found = pl.col("reviewText").str.contains(pattern).sum()
+            return pl.scan_parquet(self.parquet).select(found).collect().item()
+
+        def duck():
+            sql = f"SELECT count(*) FROM '{self.parquet}' WHERE regexp_matches(reviewText, ?)"
+            return duckdb.execute(sql, [regex]).fetchone()[0]
+
+        ways = {
+            "ripgrep": [lambda: rg("-e", unicode), lambda: rg("--no-unicode", "-e", ascii_only)],
+            "DuckDB": [duck],
+            "Polars": [lambda: polars(unicode), lambda: polars(regex.replace(r"\b", r"(?-u:\b)"))],
+        }
+        return {
+            peer: min(timed(way, self.options.repeats) for way in spellings)
+            for peer, spellings in ways.items()
+        }
+
+    def search(self, name, keywords):
+        query = Query(keywords)
+        regex = "|".join(
+            compile_keyword(keyword).regex.removeprefix("(?i)") for keyword in keywords
+        )
+        peers = self.peers(f"(?i){regex}")
+        warm, found = timed(lambda: tally(Store(self.folder).shards, query), self.options.repeats)
+        self.check_rows(query, f"(?i){regex}")
+        mined = self.serenlab("mine", "bench", "--json", *(f"--keyword={k}" for k in keywords))
+        fresh = json.loads(mined.output)["seconds"]
+        best = min(seconds for seconds, _ in peers.values())
+        return [
+            name,
+            f"{found.matches:,}",
+            *(
+                f"{seconds * 1000:,.0f}" + (f" ({count:,})" if count != found.matches else "")
+                for seconds, count in peers.values()
+            ),
+            f"{warm * 1000:,.0f}",
+            f"{best / warm:.1f}×",
+            f"{fresh * 1000:,.0f}",
+            f"{mined.wall:.1f}",
+        ]
+
+    def check_rows(self, query, regex):
+        found = pl.col("reviewText").str.contains(regex)
+        rows = pl.scan_parquet(self.parquet).with_row_index().filter(found).select("index")
+        ours = pl.concat(pl.Series(hits.rows) for hits in find(Store(self.folder).shards, query))
+        assert ours.equals(rows.collect().to_series().cast(pl.Int64)), f"{regex}: other rows"
+
+    def searches(self):
+        cases = {"The paper's seven": PRESETS["paper"], "The extended preset": PRESETS["extended"]}
+        others = [*KEYWORDS, *COMMON, *(f"re:{regex}" for regex in REGEXES)]
+        cases |= {f"`{keyword}`": [keyword] for keyword in self.options.keyword or others}
+        header = ["Keywords", "Matches", "ripgrep ms", "DuckDB ms", "Polars ms", "SerenLab ms"]
+        header += ["Faster", "In a new process, ms", "Whole `mine`, s"]
+        table(header, (self.search(name, keywords) for name, keywords in cases.items()))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("reviews", type=Path)
+    parser.add_argument("--rg", default="rg", help="the ripgrep program")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--keyword", action="append", help="time these beside the presets")
+    parser.add_argument("--work", type=Path, help="where to make the work folder")
+    options = parser.parse_args()
+    rg = subprocess.check_output([options.rg, "--version"], text=True).split()[1]
+    print(f"ripgrep {rg}, DuckDB {duckdb.__version__}, Polars {pl.__version__}")
+    with tempfile.TemporaryDirectory(dir=options.work) as folder:
+        benchmark = Benchmark(options, Path(folder))
+        benchmark.importing()
+        benchmark.histories()
+        benchmark.searches()
+    peaks = (f"{name} {benchmark.memory[name] / 1e6:,.0f} MB" for name in ("import_corpus", "mine"))
+    print(f"\nPeak memory apart from mapped files: {', '.join(peaks)}.")
+
+
+if __name__ == "__main__":
+    main()
