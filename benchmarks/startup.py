@@ -1,6 +1,6 @@
 """How long light commands take from start to finish, and what the limit on worker pages costs.
 
-python benchmarks/startup.py
+python -m benchmarks.startup
 """
 
 import os

@@ -17,7 +17,7 @@ _PASSWORD = re.compile(r"(://[^\s/:@]*):[^\s/@]+@")
 @contextmanager
 def about(subject: str) -> Iterator[None]:
     """Name a subject, such as "batch 12", in every line that is logged inside this block."""
-    token = _subjects.set((*_subjects.get(), subject))
+    token = _subjects.set(tuple(dict.fromkeys((*_subjects.get(), subject))))
     try:
         yield
     finally:

@@ -191,9 +191,9 @@ def run_attempt(job_id: int, watcher: Progress = silent, *, on_worker: bool = Fa
     job = _claim(job_id)
     if job is None:
         return
-    logger.info("job %s (%s) attempt %s", job.pk, job.title, job.attempt)
     attempt = Attempt(job, watcher, on_worker=on_worker)
     with about(f"job {job.pk}"):
+        logger.info("%s: attempt %s", job.title, job.attempt)
         _see_through(attempt)
 
 

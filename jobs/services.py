@@ -12,6 +12,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
+from jobs.logs import about
 from jobs.models import Job, Queue, QueueBeat
 from jobs.registry import Task, find_task
 
@@ -95,7 +96,8 @@ def end_job(jobs: QuerySet[Job], state: Job.State, **fields: Any) -> bool:
                 end_job(Job.objects.filter(pk=child.pk, state__in=Job.ACTIVE), Job.State.CANCELLED)
             _undo(job)
     shutil.rmtree(scratch_folder(job.pk), ignore_errors=True)
-    logger.info("job %s (%s) is %s", job.pk, job.title, state)
+    with about(f"job {job.pk}"):
+        logger.info("%s: %s", job.title, state)
     return True
 
 

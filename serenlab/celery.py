@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 import warnings
-from importlib.util import find_spec
 from typing import Any
 
 from celery import signals
@@ -30,13 +29,6 @@ ROUTINES = {
 }
 
 
-def _exists(name: str) -> bool:
-    try:
-        return find_spec(name.rpartition(".")[0]) is not None
-    except ModuleNotFoundError:
-        return False
-
-
 @app.task(name="jobs.run")
 def run_job(job_id: int) -> None:
     run_attempt(job_id, on_worker=True)
@@ -45,7 +37,7 @@ def run_job(job_id: int) -> None:
 @app.task(name="serenlab.routine")
 def run_routine(name: str) -> None:
     note_alive("scheduler")
-    if name in ROUTINES and _exists(name):
+    if name in ROUTINES:
         import_string(name)()
 
 

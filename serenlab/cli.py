@@ -20,6 +20,8 @@ Label
   create_batch      make a batch of HITs, and publish it with --publish
   invite            make personal links for workers in the built-in pool
   simulate_crowd    answer a batch with simulated workers
+  rehearse          publish a Prolific or MTurk draft on a local stand-in
+  sync_batch        sync a batch with its marketplace, and compare the ledger
   replay            run a voting rule over a file of votes
 
 Datasets

@@ -1,5 +1,6 @@
 import io
 import json
+import logging
 import os
 import shutil
 import uuid
@@ -119,6 +120,7 @@ def s3():
     import boto3
     from moto.server import ThreadedMotoServer
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
     endpoint, bucket = f"http://127.0.0.1:{server.get_host_and_port()[1]}", uuid.uuid4().hex

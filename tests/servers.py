@@ -144,8 +144,8 @@ class Postgres(_Store):
         )
         return found and Path(found).parent
 
-    def __init__(self, **settings):
-        folder = Path(tempfile.mkdtemp(prefix="serenlab-postgres-"))
+    def __init__(self, within=None, **settings):
+        folder = Path(tempfile.mkdtemp(prefix="serenlab-postgres-", dir=within))
         options = {"cwd": folder}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             shutil.chown(folder, "nobody")
@@ -164,12 +164,6 @@ class Postgres(_Store):
     def ready(self):
         with suppress(psycopg.OperationalError), psycopg.connect(self.url):
             return True
-
-    def new_database(self, name):
-        """Create an empty database, and return its URL."""
-        with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(f'CREATE DATABASE "{name}"')
-        return f"{self.url.rpartition('/')[0]}/{name}"
 
 
 class Redis(_Store):
@@ -251,9 +245,10 @@ class Site(Lab, Server):
         page.wait_for_url(f"{self.url}/admin/")
 
 
-def signed_in(url, name, password):
+def signed_in(url, name, password, **options):
     """An httpx client with a session on the site, and the CSRF header that its forms need."""
-    client = httpx.Client(base_url=url, timeout=60, trust_env=False)
+    client = httpx.Client(base_url=url, timeout=60, trust_env=False, **options)
+    client.headers["Origin"] = url
     client.get("/admin/login/")
     client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
     reply = client.post("/admin/login/", data={"username": name, "password": password})

@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+import sqlite3
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -26,13 +27,14 @@ from serenlab.backup.rows import load_rows, save_rows
 FORMAT = 1
 MANIFEST, DATABASE, STORED = "manifest.json", "database.sqlite3", "files"
 LOCAL_FOLDERS = ("corpora", "uploads")
+REHEARSALS = "rehearsals"
 # Rows in any of these mean that someone has used the installation.
 SIGNS_OF_USE = ("auth.User", "jobs.Job", "urcw.Corpus", "labeling.Batch", "labeling.Dataset")
 
 Manifest = dict[str, Any]
 
 
-def _members(with_corpora: bool) -> Iterator[tuple[str, Callable[[], IO[bytes]]]]:
+def _members(work: Path, with_corpora: bool) -> Iterator[tuple[str, Callable[[], IO[bytes]]]]:
     home: Path = settings.SERENLAB_HOME
     for name in files.stored_names():
         yield f"{STORED}/{name}", partial(default_storage.open, name)
@@ -41,6 +43,11 @@ def _members(with_corpora: bool) -> Iterator[tuple[str, Callable[[], IO[bytes]]]
             for path in sorted((home / folder).rglob("*")):
                 if path.is_file():
                     yield str(path.relative_to(home)), partial(path.open, "rb")
+    # A stand-in marketplace keeps a database of its own, which may be in use.
+    for path in home.glob(f"{REHEARSALS}/*.sqlite3"):
+        with closing(sqlite3.connect(path, timeout=30)) as live:
+            live.execute("VACUUM INTO ?", [str(work / path.name)])
+        yield f"{REHEARSALS}/{path.name}", partial((work / path.name).open, "rb")
 
 
 def _workspace() -> tempfile.TemporaryDirectory[str]:
@@ -64,7 +71,7 @@ def back_up(path: Path, *, with_corpora: bool = True, progress: Progress = silen
         # Rows first: a row points to a file only once that is whole, and files never change.
         progress(0, None, "Copying the database")
         save_rows(Path(work, DATABASE))
-        members, draft = list(_members(with_corpora)), Path(drafts, "backup.zip")
+        members, draft = list(_members(Path(work), with_corpora)), Path(drafts, "backup.zip")
         draft.touch(mode=0o600)
         with draft.open("wb") as out:
             with zipfile.ZipFile(out, "w") as archive:
@@ -123,10 +130,11 @@ def restore(path: Path, *, progress: Progress = silent) -> Manifest:
             if kept.is_file() and not default_storage.exists(name):
                 undo.callback(default_storage.delete, name)
                 files.store_file(kept, name)
-        for kept in [found for name in LOCAL_FOLDERS for found in folder.glob(f"{name}/*")]:
+        folders = (*LOCAL_FOLDERS, REHEARSALS)
+        for kept in [found for name in folders for found in folder.glob(f"{name}/*")]:
             if not (place := settings.SERENLAB_HOME / kept.relative_to(folder)).exists():
                 place.parent.mkdir(exist_ok=True)
-                undo.callback(shutil.rmtree, place, ignore_errors=True)
+                undo.callback(shutil.rmtree if kept.is_dir() else os.unlink, place)
                 shutil.move(kept, place)
         progress(0, None, "Loading the database")
         load_rows(folder / DATABASE)

@@ -158,3 +158,14 @@ def test_corpora_can_be_left_out(command, tmp_path):
     begin_study(command, tmp_path)
     with zipfile.ZipFile(command("backup", tmp_path, "--without-corpora")["path"]) as archive:
         assert archive.namelist() == ["manifest.json", "database.sqlite3"]
+
+
+def test_a_rehearsal_keeps_its_stand_in_marketplace(command, start_afresh, home):
+    (home / "rehearsals").mkdir()
+    with closing(sqlite3.connect(home / "rehearsals/a.sqlite3")) as live:
+        live.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t AS SELECT 7")
+        path = command("backup", home.parent)["path"]
+    start_afresh()
+    command("restore", path)
+    with closing(sqlite3.connect(home / "rehearsals/a.sqlite3")) as restored:
+        assert restored.execute("SELECT * FROM t").fetchall() == [(7,)]
