@@ -1,13 +1,13 @@
 """Learns from labelled reviews which candidates are likeliest to be positive.
 
 Logistic regression on two views of a review: the keyword with the words around it, which count
-for less the further off they stand, and the whole text as TF-IDF. The score only orders reviews.
-It is no label and no calibrated probability.
+for less the further off they stand, and the whole text as TF-IDF with its tone. The score only
+orders reviews. It is no label and no calibrated probability.
 """
 
 import string
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,12 +27,29 @@ from urcw.core.matching import mark_texts
 COLUMNS = 2**18  # Words are hashed, so that scoring needs no vocabulary.
 STEM = 6  # Letters kept of a word: "stumbled" and "stumbling" become one feature.
 REACH = 250  # Characters read on each side of a keyword.
-FADE = 0.15  # The word n places from the keyword weighs 1 / (1 + FADE * n).
-MATCH_WEIGHTS = (1.0, 0.5, 0.5)  # The first match usually tells how the item was found.
+FADE = 0.5  # The word n places from the keyword weighs 1 / (1 + FADE * n).
+MATCH_WEIGHTS = (1.0, 0.3)  # The first match usually tells how the item was found.
 SIDE_WEIGHT = 0.4  # Of a word's second feature, which says on which side it stands.
 PLACE_WEIGHT = 0.7  # Of how early in the review the first match comes.
 TEXT_WEIGHT = 0.7  # Of the whole text, against 1 for the keyword and its surroundings.
+TONE_WEIGHT = 0.5
 CHUNK = 5_000  # Reviews scored at once; it bounds the memory.
+
+# Where a review says how its item was found. These are read first, whichever keywords found it.
+CUES = (
+    "stumble/serendipity/serendipitous/accidentally/unexpectedly/surprisingly",
+    "by chance/by accident/by mistake/on a whim/take a chance",
+    "come across/run across/happen upon/chance upon",
+    "not my usual/not something I normally/not something I would normally",
+    "pleasant surprise/pleasantly surprised",
+)
+PRAISE = """amazing awesome beautiful best brilliant delighted enjoy enjoyed excellent fantastic
+    fascinating favorite fun gem glad good great happy highly hooked impressed like liked likes
+    love loved lovely loving nice outstanding perfect pleasant pleased recommend superb surprise
+    terrific thank thanks thrilled treasure wonderful wow"""
+BLAME = """annoying awful bad boring broke cheap confusing deleted didn't disappointed don't dull
+    hate hated horrible junk lacking mediocre never no not nothing poor refund return sorry stupid
+    terrible unfortunately useless waste wasted worst wrong"""
 
 
 class Passage(NamedTuple):
@@ -72,9 +89,47 @@ def passages_for(query: Query, texts: Sequence[str]) -> list[Passage]:
     return [Passage(text, mark.spans) for text, mark in zip(texts, marks, strict=True)]
 
 
+def interleave(
+    ranked: Sequence[int], sample: Sequence[int], share: float, sent: int = 0, sampled: int = 0
+) -> Iterator[int]:
+    """Merge two queues so that the sample keeps its share, counting those already sent.
+
+    >>> list(interleave([1, 2, 3, 4, 5, 6], [91, 92, 93], share=0.25))
+    [1, 2, 3, 91, 4, 5, 6, 92, 93]
+    """
+    taken = 0
+    for review in ranked:
+        while taken < len(sample) and sampled + taken + 1 <= share * (sent + 1):
+            yield sample[taken]
+            taken, sent = taken + 1, sent + 1
+        yield review
+        sent += 1
+    yield from sample[taken:]
+
+
 def _features(passages: Sequence[Passage], tfidf: TfidfTransformer) -> sparse.csr_matrix:
-    whole = TEXT_WEIGHT * tfidf.transform(_word_counts(passages))
-    return sparse.hstack([normalize(_surroundings(passages)), whole], format="csr")
+    counts = _word_counts(passages)
+    praise, blame = (counts @ _word_counts([Passage(t, ())]).sign().T for t in (PRAISE, BLAME))
+    tone = (praise - blame).toarray() / ((praise + blame).toarray() + 2)
+    excitement = np.tanh([[text.count("!") / 2] for text, _ in passages])
+    views = [
+        normalize(_surroundings(_cues_first(passages))),
+        TEXT_WEIGHT * tfidf.transform(counts),
+        sparse.csr_matrix(TONE_WEIGHT * np.hstack([tone, excitement])),
+    ]
+    return sparse.hstack(views, format="csr")
+
+
+def _cues_first(passages: Sequence[Passage]) -> list[Passage]:
+    marks = mark_texts(CUES, [passage.text for passage in passages])
+    return [
+        Passage(text, [*cues, *(span for span in spans if _apart(span, cues))])
+        for (text, spans), (_, cues) in zip(passages, marks, strict=True)
+    ]
+
+
+def _apart(span: Sequence[int], others: Sequence[Sequence[int]]) -> bool:
+    return all(span[1] <= start or end <= span[0] for start, end in others)
 
 
 def _word_counts(passages: Sequence[Passage]) -> sparse.csr_matrix:

@@ -1,0 +1,74 @@
+"""What the adaptive rule learns between votes, for a live batch and for a replay alike."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from labeling.core.reliability import WORTH, Ballots, Record, Reliability, refit, weights_of
+
+GOOD_ENOUGH = 0.6
+"""A worker whose votes are worth this much (80% right) is never blocked."""
+ABOVE_CROWD = 1.5
+SURE = 0.72
+LEAST_VOTES = 3
+KEEP_SHARE, KEEP_WORKERS = 0.3, 7
+"""Blocking stops at this share of those who have voted, and at this many workers."""
+
+
+class Lesson(NamedTuple):
+    """The first three are the `Adaptive` rule's arguments. The next refit starts from all four."""
+
+    prior_odds: float
+    weights: Mapping[Hashable, Sequence[float]]
+    newcomer: Sequence[float]
+    population: Sequence[float]
+
+    def arguments(self) -> dict[str, Any]:
+        return {"prior_odds": self.prior_odds, "weights": self.weights, "newcomer": self.newcomer}
+
+
+def learn(
+    ballots: Ballots,
+    workers: Sequence[Hashable],
+    earlier: Lesson | None,
+    gone: Collection[Hashable],
+    records: Mapping[Hashable, Record] | None = None,
+) -> tuple[Lesson, dict[Hashable, float]]:
+    """The new lesson, and the workers to stop using, each with their estimated accuracy.
+
+    `workers` names the numbers in `ballots`. Those in `gone` already get no more work.
+    """
+    start = Reliability.initial(len(workers))
+    if earlier:
+        weights = np.array([earlier.weights.get(worker, earlier.newcomer) for worker in workers])
+        start = Reliability(
+            earlier.prior_odds, np.array(earlier.population), weights, start.posteriors
+        )
+    known = None
+    if records:
+        known = np.array([records.get(worker, Record()).log_likelihood() for worker in workers])
+    found = refit(ballots, start, known)
+    lesson = Lesson(
+        found.prior_odds,
+        dict(zip(workers, found.weights.round(4).tolist(), strict=True)),
+        weights_of(found.population).round(4).tolist(),
+        [float(f"{share:.3g}") for share in found.population],
+    )
+    votes = np.bincount(ballots.workers, minlength=len(workers))
+    working = np.array([worker not in gone for worker in workers]) & (votes > 0)
+    worth = found.posteriors @ WORTH
+    unreliable = _unreliable(found.posteriors, votes, working)
+    return lesson, {workers[at]: (1 + worth[at]) / 2 for at in unreliable}
+
+
+def _unreliable(posteriors: np.ndarray, votes: np.ndarray, working: np.ndarray) -> np.ndarray:
+    """Those who are probably below the bar, the worst first, as far as the crowd can spare them."""
+    spare = working.sum() - max(KEEP_WORKERS, int(KEEP_SHARE * np.count_nonzero(votes)))
+    if spare <= 0:
+        return np.empty(0, int)
+    worth = posteriors @ WORTH
+    crowd = np.average(worth[working].clip(0), weights=votes[working].clip(max=50))
+    below = posteriors @ np.less(WORTH, min(GOOD_ENOUGH, ABOVE_CROWD * crowd))
+    doubted = np.flatnonzero(working & (votes >= LEAST_VOTES) & (below > SURE))
+    return doubted[np.argsort(worth[doubted])[:spare]]

@@ -1,0 +1,182 @@
+"""Run a voting rule over recorded votes, as if the crowd were answering now.
+
+The rule asks for a vote on a task. It gets the next one, in a seeded order, by a worker whom it
+has not blocked. It never chooses the voter, and the right answers never reach it.
+"""
+
+import heapq
+import math
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jobs.errors import UserError
+from jobs.progress import Progress, silent
+from labeling.core.adaptive import Adaptive
+from labeling.core.answers import as_answers
+from labeling.core.learning import Lesson, learn
+from labeling.core.reliability import Ballots
+from labeling.core.voting import Rule, Verdict, Vote
+from urcw.core.tables import read_table
+
+WAVES = 24
+"""Tasks start in waves that grow, and the adaptive rule learns after each."""
+LAST_ROUNDS = 3
+PACE = 0.95
+"""The share of a budget that is spent while tasks are still starting."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    labels: np.ndarray
+    probabilities: np.ndarray
+    """NaN where the rule gives none."""
+    votes: int
+    blocked: int
+
+
+def read_votes(path: Path | str) -> tuple[Ballots, np.ndarray]:
+    """A file's votes, and each task's right answer: 1, 0, or −1 where it is not known."""
+    table, file = read_table(path, ["task", "worker", "label", "gold"]), Path(path).name
+    if not len(table):
+        raise UserError(f"{file} has no votes.")
+    for name in ("task", "worker", "label"):
+        if (row := pc.index(table[name], "").as_py()) >= 0:
+            raise UserError(f"{file}, row {row + 1} below the header, has no {name}.")
+    tasks, workers = (_numbers(table[name]) for name in ("task", "worker"))
+    answers, golds = (
+        as_answers(table[name], file, name).cast(pa.int64()).fill_null(-1).to_numpy()
+        for name in ("label", "gold")
+    )
+    gold = np.full(tasks.max() + 1, -1)
+    np.maximum.at(gold, tasks, golds)
+    if (clashes := np.flatnonzero((golds >= 0) & (golds != gold[tasks]))).size:
+        raise UserError(f"{file} gives task “{table['task'][clashes[0]]}” two different golds.")
+    if gold.max() < 0:
+        raise UserError(f"{file} has no gold answer, so no error can be measured.")
+    # Nobody votes twice on a task, so a repeat is left out.
+    first = np.sort(np.unique(tasks * (workers.max() + 1) + workers, return_index=True)[1])
+    return Ballots(tasks[first], workers[first], answers[first]), gold
+
+
+def _numbers(column: pa.ChunkedArray) -> np.ndarray:
+    return column.combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
+
+
+def error(labels: np.ndarray, gold: np.ndarray) -> float:
+    return float(np.mean(labels[gold >= 0] != gold[gold >= 0]))
+
+
+class RecordedCrowd:
+    """Holds the votes that have not been asked for."""
+
+    def __init__(self, ballots: Ballots, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        self.tasks: list[int] = rng.permutation(ballots.reviews.max() + 1).tolist()
+        self.blocked: set[Hashable] = set()
+        self._waiting: list[list[Vote]] = [[] for _ in self.tasks]
+        for task, worker, answer in rng.permutation(np.column_stack(ballots)).tolist():
+            self._waiting[task].append(Vote(worker, bool(answer)))
+
+    def ask(self, task: int) -> Vote | None:
+        while self._waiting[task]:
+            if (vote := self._waiting[task].pop()).worker not in self.blocked:
+                return vote
+        return None
+
+
+def replay(
+    crowd: RecordedCrowd,
+    rule: Rule,
+    votes_per_task: float | None = None,
+    progress: Progress = silent,
+) -> Outcome:
+    """With `votes_per_task`, the adaptive rule spends that budget on the least certain tasks."""
+    count = len(crowd.tasks)
+    budget = math.inf if votes_per_task is None else math.floor(votes_per_task * count + 1e-6)
+    if votes_per_task is not None:
+        if not isinstance(rule, Adaptive):
+            raise ValueError("Only the adaptive rule can follow a budget.")
+        rule = replace(rule, certainty=1)
+    run = _Run(crowd, rule)
+    for wave in range(1, WAVES + 1):
+        progress(wave, WAVES + LAST_ROUNDS, "Replaying")
+        started = math.ceil(count * (wave / WAVES) ** 1.5)
+        run.start(crowd.tasks[len(run.votes) : started])
+        # Every task that has yet to start keeps a vote in hand.
+        run.spend(min(budget * PACE * started / count, budget - (count - started)))
+        run.learn()
+    for rounds_left in range(LAST_ROUNDS, 0, -1):
+        spent = len(run.asked)
+        run.spend(spent + (budget - spent) / rounds_left)
+        run.learn()
+    run.spend(budget)
+    return run.outcome()
+
+
+class _Run:
+    """What the rule has seen so far."""
+
+    def __init__(self, crowd: RecordedCrowd, rule: Rule) -> None:
+        self.crowd, self.rule = crowd, rule
+        self.votes: dict[int, list[Vote]] = {}
+        self.asked: list[tuple[int, int, bool]] = []
+        self._numbers: dict[Hashable, int] = {}
+        self._exhausted: set[int] = set()
+        self._lesson: Lesson | None = None
+
+    def start(self, tasks: Iterable[int]) -> None:
+        for task in tasks:
+            self.votes[task] = []
+            self._ask(task)
+
+    def spend(self, limit: float) -> None:
+        """Fill open slots, the least certain task first, until `limit` votes have been used."""
+        queue = [entry for task in self.votes if (entry := self._if_open(task))]
+        heapq.heapify(queue)
+        while queue and len(self.asked) + 1 <= limit:
+            *_, task = heapq.heappop(queue)
+            self._ask(task)
+            if entry := self._if_open(task):
+                heapq.heappush(queue, entry)
+
+    def learn(self) -> None:
+        if isinstance(self.rule, Adaptive) and self.asked:
+            ballots, workers = Ballots(*np.array(self.asked).T), list(self._numbers)
+            self._lesson, unreliable = learn(ballots, workers, self._lesson, self.crowd.blocked)
+            self.rule = replace(self.rule, **self._lesson.arguments())
+            self.crowd.blocked.update(unreliable)
+
+    def outcome(self) -> Outcome:
+        verdicts = [self.rule(self.votes[task]) for task in sorted(self.votes)]
+        labels = [self._best_guess(task, verdict) for task, verdict in enumerate(verdicts)]
+        probabilities = np.array([verdict.probability for verdict in verdicts], float)
+        return Outcome(np.array(labels), probabilities, len(self.asked), len(self.crowd.blocked))
+
+    def _ask(self, task: int) -> None:
+        if vote := self.crowd.ask(task):
+            self.votes[task].append(vote)
+            number = self._numbers.setdefault(vote.worker, len(self._numbers))
+            self.asked.append((task, number, vote.answer))
+        else:
+            self._exhausted.add(task)
+
+    def _if_open(self, task: int) -> tuple[float, int] | None:
+        if task in self._exhausted or not (verdict := self.rule(self.votes[task])).open_slots:
+            return None
+        return abs((verdict.probability or 0.5) - 0.5), task
+
+    def _best_guess(self, task: int, verdict: Verdict) -> bool:
+        """A task can run out of voters or budget before the rule has settled it."""
+        if verdict.label is not None:
+            return verdict.label
+        if verdict.probability is not None:
+            return verdict.probability > 0.5
+        votes = self.votes[task]
+        if not votes and self._lesson:
+            return self._lesson.prior_odds > 0
+        return 2 * sum(vote.answer for vote in votes) > len(votes)

@@ -1,0 +1,58 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from jobs.commands import Command as BaseCommand
+from jobs.commands import progress_bar
+from jobs.errors import UserError
+from labeling.core.adaptive import CERTAINTY, MAX_VOTES, Adaptive
+from labeling.core.voting import tiebreak
+
+
+class Command(BaseCommand):
+    help = "Try a voting rule on recorded votes, and measure its error against gold answers."
+    needs_database = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("file", help="a table with the columns task, worker, label and gold")
+        add("--rule", choices=["tiebreak", "adaptive"], default="tiebreak")
+        add(
+            "--votes-per-task", type=float, metavar="X", help="adaptive: spend this many on average"
+        )
+        add("--certainty", type=float, default=CERTAINTY, help="adaptive: or stop when this sure")
+        add("--max-votes", type=int, help=f"adaptive: the cap for one task ({MAX_VOTES}, or 3X)")
+        add("--seed", type=int, default=0, help="for the order of tasks and voters")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        from labeling.core.replay import RecordedCrowd, error, read_votes, replay
+
+        budget, adaptive = options["votes_per_task"], options["rule"] == "adaptive"
+        if budget is not None and not 1 <= budget <= 1000:
+            raise UserError("--votes-per-task must be between 1 and 1,000.")
+        if not 0.5 < options["certainty"] < 1:
+            raise UserError("--certainty must be above 0.5 and below 1.")
+        cap = options["max_votes"]
+        if cap is None:
+            cap = max(MAX_VOTES, round(3 * (budget or 0)))
+        if cap < 1 or options["seed"] < 0:
+            raise UserError("--max-votes must be at least 1, and --seed at least 0.")
+        if budget and not adaptive:
+            self.say("The tie-break rule takes two or three votes, whatever the budget.")
+        rule = Adaptive(options["certainty"], cap) if adaptive else tiebreak
+
+        ballots, gold = read_votes(options["file"])
+        crowd = RecordedCrowd(ballots, options["seed"])
+        with progress_bar("Replaying") as progress:
+            outcome = replay(crowd, rule, budget if adaptive else None, progress)
+        result = {
+            "error": error(outcome.labels, gold),
+            "votes_per_task": outcome.votes / len(gold),
+            "tasks": len(gold),
+            "votes": outcome.votes,
+            "blocked": outcome.blocked,
+        }
+        self.say(
+            "{error:.1%} of the labels are wrong, at {votes_per_task:.2f} votes for each of "
+            "{tasks:,} tasks. Workers blocked: {blocked:,}.".format(**result)
+        )
+        return result

@@ -1,0 +1,78 @@
+"""What a batch learns as its labels arrive: whom to trust, and which reviews to send first.
+
+Learning runs beside the engine and leaves its results in `Batch.steering` and in the reviews'
+priorities. A worker's request only reads them.
+"""
+
+from django.db.models import Count, Q, Sum
+
+from jobs.models import Job
+from jobs.services import create_job, enqueue, jobs_for
+from labeling.core.adaptive import Adaptive
+from labeling.core.voting import Rule, tiebreak
+from labeling.models import Batch, Review
+from labeling.steering.snapshot import remember
+
+RANK_TASK = "labeling.steering.ranking.rank_batch"
+GROWTH, LEAST_NEWS, MOST_NEWS = 0.1, 5, 1000
+
+
+def rule_for(batch: Batch) -> Rule:
+    """The batch's voting rule. Called for every submitted HIT."""
+    if batch.rule != Batch.Rule.ADAPTIVE:
+        return tiebreak
+    lesson = batch.steering.get("lesson")
+    if lesson is None:
+        return Adaptive(batch.certainty, batch.max_votes)
+    weights = {int(worker): pair for worker, pair in lesson["weights"].items()}
+    return Adaptive(
+        batch.certainty, batch.max_votes, lesson["prior_odds"], weights, lesson["newcomer"]
+    )
+
+
+def can_wait(batch: Batch, review: Review) -> bool:
+    """Whether a review should wait, without a label, behind those that nobody has seen.
+
+    When only positives are wanted, a fresh review is a better bet than one whose votes lean to
+    no. The random share never waits, because prevalence needs its negatives.
+    """
+    return (
+        batch.rule == Batch.Rule.ADAPTIVE
+        and bool(batch.wanted_positives)
+        and review.chosen == Review.Chosen.RANKED
+        and 2 * review.yeses < review.votes
+    )
+
+
+def steer(batch: Batch, *, inline: bool = False) -> None:
+    """Learn again if enough has happened. Ranking goes to the bulk queue unless `inline`."""
+    adaptive = batch.rule == Batch.Rule.ADAPTIVE
+    if not adaptive and not batch.ranked:
+        return
+    batch.refresh_from_db(fields=["steering", "size", "labelled", "positive"])
+    now = batch.reviews.aggregate(
+        counted=Sum("votes", default=0), judged=Count("pk", filter=Q(votes__gt=0))
+    )
+    if adaptive and now["counted"] and _news(now["counted"], batch.steering.get("weighed_at", 0)):
+        from labeling.steering.weighing import weigh
+
+        weigh(batch)
+        remember(batch, weighed_at=now["counted"])
+
+    judged, size = batch.steering.get("ranked_at", (0, 0))
+    if batch.ranked and not batch.complete and (size != batch.size or _news(now["judged"], judged)):
+        if inline:
+            from labeling.steering.ranking import rank
+
+            rank(batch)
+        elif jobs_for(batch).filter(task=RANK_TASK, state__in=Job.ACTIVE).exists():
+            return
+        else:
+            args = {"batch_id": batch.pk}
+            enqueue(create_job(RANK_TASK, title=f"Rank {batch}", args=args, subject=batch))
+        remember(batch, ranked_at=(now["judged"], batch.size))
+
+
+def _news(now: int, then: int) -> bool:
+    """Learning waits for growth by a share, so its total cost stays a few times the last fit's."""
+    return abs(now - then) >= min(max(GROWTH * then, LEAST_NEWS), MOST_NEWS)
