@@ -1,0 +1,30 @@
+"""What a worker does on a Playwright page or frame."""
+
+import re
+
+from labeling import serendipity
+
+
+def agree_and_pass_quiz(page):
+    page.get_by_role("button", name="I agree").click()
+    pass_quiz(page)
+
+
+def pass_quiz(page):
+    for prompt, right, _, _ in serendipity.QUIZ:
+        page.get_by_role("group", name=prompt).get_by_label(right, exact=True).check()
+    page.get_by_role("button", name="Check my answers").click()
+
+
+def pass_checks(page):
+    for check in page.locator("fieldset.item").all():
+        check.get_by_label(re.search("“(.*)”", check.inner_text())[1]).check()
+
+
+def judge(page, answer):
+    """Answer each review of the HIT with `answer(text)`, and the checks rightly."""
+    page.locator(".review").last.wait_for()
+    for review in page.locator(".review").all():
+        yes = answer(review.locator(".quote").inner_text())
+        review.get_by_label("Yes" if yes else "No", exact=True).check()
+    pass_checks(page)

@@ -1,0 +1,25 @@
+from urllib.parse import urlsplit
+
+import pytest
+from django.test import Client
+
+from labeling.models import Batch, Study
+from modeling.models import Run
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_demo_does_the_whole_job_once_and_leaves_real_hits_open(command, monkeypatch):
+    monkeypatch.setattr("serenlab.demo.EPOCHS", 2)
+    first, second = command("demo", "--no-serve"), command("demo", "--no-serve")
+    assert Run.objects.get().simulated
+    assert second == first | {"password": second["password"]}
+    assert dict(Batch.objects.values_list("simulated", "state")) == {True: "open", False: "open"}
+    assert Study.objects.first().batches.count() == 0
+
+    client = Client()
+    assert "Your consent" in client.get(urlsplit(second["worker_link"]).path).text
+    assert not client.login(username="demo", password=first["password"])
+    assert client.login(username="demo", password=second["password"])
+    home = client.get("/admin/").text
+    assert "needs more workers" in home
+    assert "simulated</small>" in home
