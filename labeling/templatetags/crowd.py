@@ -25,7 +25,7 @@ def duration(seconds: float | None) -> str:
     """In its two largest units, such as "2 min 30 s"."""
     if seconds is None:
         return "–"
-    left, parts = round(seconds), []
+    left, parts = round(seconds), list[str]()
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
         count, left = divmod(left, size)
         if count or parts:
