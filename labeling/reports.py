@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from django.db.models import Count, Exists, OuterRef, Q, Sum
+from django.db.models import Count, Q, Sum
 
 from labeling.core.agreement import Pairs
 from labeling.core.money import hourly_cents
-from labeling.models import Batch, Hit, Review
+from labeling.models import Batch, Hit
 from urcw.models import Candidate
 
 
@@ -114,8 +114,8 @@ def batch_report(batches: Sequence[Batch]) -> Report:
 
 def people_and_items(batch: Batch) -> dict[str, int]:
     """How many reviewers and items have a review that the batch labelled yes."""
-    positive = Review.objects.filter(batch=batch, label=True, text_hash=OuterRef("text_hash"))
-    rows = Candidate.objects.filter(Exists(positive), mining_id=batch.mining_id)
+    positive = batch.reviews.filter(label=True).values("text_hash")
+    rows = Candidate.objects.filter(mining_id=batch.mining_id, text_hash__in=positive)
     return rows.aggregate(
         users=Count("user_id", distinct=True), items=Count("item_id", distinct=True)
     )

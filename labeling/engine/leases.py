@@ -84,11 +84,13 @@ def _claim(visit_id: int, batch_id: int) -> Hit:
         raise Stopped(stop)
     if next_step(enrolment, batch) != Step.WORK:
         raise Stopped(Stop.NO_CONSENT)
-    if 0 < enrolment.study.max_hits <= enrolment.hits + len(own):
-        raise Stopped(Stop.CAPPED)
     if visit.place_id:
         # A place has one worker at a time, so whoever had it has left, or was never there.
-        expire(Hit.objects.filter(visit__place_id=visit.place_id, holding=True))
+        earlier = list(Hit.objects.filter(visit__place_id=visit.place_id, holding=True))
+        expire(earlier)
+        own = [hit for hit in own if hit not in earlier]
+    if 0 < enrolment.study.max_hits <= enrolment.hits + len(own):
+        raise Stopped(Stop.CAPPED)
 
     in_hand = {pk for hit in own for pk in hit.review_ids}
     free = reviews_for(enrolment.worker_id, batch, batch.reviews_per_hit + len(in_hand))

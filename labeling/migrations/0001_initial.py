@@ -161,7 +161,7 @@ class Migration(migrations.Migration):
                 ('origin', models.CharField(blank=True, choices=[('agreement', 'Agreement'), ('tiebreak', 'Tie-break'), ('adaptive', 'Adaptive rule'), ('researcher', 'Researcher')], max_length=10)),
                 ('probability', models.FloatField(null=True)),
                 ('labelled_minute', models.IntegerField(null=True)),
-                ('batch', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='reviews', to='labeling.batch')),
+                ('batch', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='reviews', to='labeling.batch')),
                 ('candidate', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='urcw.candidate')),
                 ('taken_in', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeling.study')),
             ],
@@ -446,11 +446,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='review',
-            constraint=models.UniqueConstraint(fields=('batch', 'text_hash'), name='one_review_per_text'),
+            constraint=models.UniqueConstraint(fields=('text_hash', 'batch'), name='one_review_per_text'),
         ),
         migrations.AddConstraint(
             model_name='review',
-            constraint=models.UniqueConstraint(fields=('taken_in', 'text_hash'), name='judged_once_per_study'),
+            constraint=models.UniqueConstraint(fields=('text_hash', 'taken_in'), name='judged_once_per_study'),
         ),
         migrations.AddConstraint(
             model_name='gold',

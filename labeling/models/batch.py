@@ -114,7 +114,7 @@ class Review(models.Model):
         STARTED = 1
         FRESH = 2
 
-    batch = models.ForeignKey(Batch, models.CASCADE, related_name="reviews", db_index=False)
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="reviews")
     candidate = models.ForeignKey("urcw.Candidate", models.PROTECT, related_name="+")
     text_hash = models.CharField(max_length=64)
     # The study, while this text may not be drawn again in it. Null in pilots and simulations.
@@ -148,8 +148,9 @@ class Review(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["batch", "text_hash"], name="one_review_per_text"),
-            models.UniqueConstraint(fields=["taken_in", "text_hash"], name="judged_once_per_study"),
+            # The hash leads, or SQLite would scan a batch through these, in random order.
+            models.UniqueConstraint(fields=["text_hash", "batch"], name="one_review_per_text"),
+            models.UniqueConstraint(fields=["text_hash", "taken_in"], name="judged_once_per_study"),
         ]
         indexes = [
             models.Index(

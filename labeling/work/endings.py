@@ -56,9 +56,7 @@ ENDINGS = {
         "A returned HIT is not paid, and there is no penalty. Earlier HITs will be paid.",
         retry="Take another HIT",
     ),
-    Stop.REVOKED: Ending(
-        "This link no longer works", "The researcher has turned it off, and can send a new one."
-    ),
+    Stop.REVOKED: Ending("This link no longer works", "It was turned off, or its task has ended."),
     Stop.UNKNOWN: Ending(
         "We could not find your place",
         "The link may be cut short or out of date. Open it again from your invitation, or from "
