@@ -50,6 +50,7 @@ class RunForm(forms.Form):
             for name, entry in MODELS.items()
         ],
         initial=DEFAULT_MODELS,
+        required=False,
         widget=forms.CheckboxSelectMultiple,
         help_text="† Built from a description, without the original paper or code.",
     )
@@ -57,7 +58,8 @@ class RunForm(forms.Form):
         choices=[
             (SERENDIPITY, "Serendipity: find each user's labelled item"),
             (NEXT_ITEM, "Next item: leave-one-out, which needs no labels"),
-        ]
+        ],
+        initial=SERENDIPITY,
     )
     folds = _number("folds", "Users are split into this many folds. 1 is a single 80/20 split.")
     seed = _number("seed", "On a CPU, the same seed gives the same numbers.")
@@ -68,10 +70,11 @@ class RunForm(forms.Form):
             (OFFLINE_ENCODER, "TF-IDF with SVD (offline)"),
             (SENTENCE_ENCODER, "MiniLM (needs the embeddings extra)"),
         ],
+        initial=OFFLINE_ENCODER,
         help_text="Turns reviews into item vectors, unless the dataset brings its own.",
     )
     dimensions = _number("dimensions", "The size of the item vectors.")
-    device = forms.ChoiceField(choices=[(name, name) for name in DEVICES])
+    device = forms.ChoiceField(choices=[(name, name) for name in DEVICES], initial="auto")
     settings = forms.CharField(
         required=False,
         max_length=2000,

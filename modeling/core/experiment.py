@@ -97,7 +97,8 @@ class Experiment:
                 trainings.append(Training(sampler, config.target, config.epochs, journal))
             kind.fit_together(models, trainings)
             for trials, model, training in zip(tried, models, trainings, strict=True):
-                score = training.validate(model.score, labels=kind.uses_labels)
+                tuned = config.trials > 1
+                score = training.validate(model.score, labels=kind.uses_labels) if tuned else 0.0
                 trials.append((score, model, training))
         seconds = (time.perf_counter() - started) / len(folds)
         for trials in tried:

@@ -144,23 +144,26 @@ class NextItem(Torch):
 def sampled_softmax(queries: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
     """Cross-entropy of each query's positive against negatives that all queries share."""
     right = (queries * positives).sum(-1)
-    return F.softplus(_LogSumExp.apply(queries @ negatives.T) - right).mean()
+    return F.softplus(log_sum_exp(queries @ negatives.T) - right).mean()
+
+
+def log_sum_exp(logits: Tensor) -> Tensor:
+    """Over the last axis. It overwrites `logits`, which saves most passes over their memory."""
+    return _LogSumExp.apply(logits)
 
 
 class _LogSumExp(torch.autograd.Function):
-    """`logsumexp` over rows that reuses its input's memory: a third of the passes over it."""
-
     @staticmethod
     def forward(context: Any, logits: Tensor) -> Tensor:
         top = logits.amax(-1, keepdim=True)
         totals = logits.sub_(top).exp_().sum(-1, keepdim=True)
         context.shares = logits.detach(), totals
-        return (totals.log() + top)[:, 0]
+        return (totals.log() + top)[..., 0]
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
         powers, totals = context.shares
-        return powers.mul_(gradient[:, None] / totals)
+        return powers.mul_(gradient[..., None] / totals)
 
 
 def check_heads(width: int, heads: int) -> None:

@@ -90,8 +90,8 @@ def summarise(experiment: Experiment) -> dict[str, Any]:
         "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
     }
     _write_cases(experiment, arrays, names, main, headline, titles)
-    (experiment.folder / RESULTS_FILE).write_text(json.dumps(results))
-    return results
+    (experiment.folder / RESULTS_FILE).write_text(text := json.dumps(results))
+    return json.loads(text)
 
 
 def _pooled(experiment: Experiment) -> tuple[dict[str, np.ndarray], dict[str, list[Any]]]:
@@ -230,6 +230,7 @@ def _write_cases(
         ]
     )
     columns = {
+        "case": np.arange(len(tested.users)),
         "user_id": data.user_ids[tested.users],
         "item_id": data.item_ids[data.items[tested.rows]],
         "title": titles[data.items[tested.rows]],

@@ -113,7 +113,7 @@ class _State:
 
     def keep_improved(self) -> None:
         improved = self.waited() == 0
-        rows = slice(None) if improved.all() else np.flatnonzero(improved).tolist()
+        rows = ... if improved.all() else np.flatnonzero(improved).tolist()
         for kept, weight in zip(self.best, self.weights, strict=True):
             if improved.any():
                 kept[rows] = weight.detach()[rows]

@@ -4,23 +4,11 @@ import pytest
 
 from jobs.runner import run_here
 from labeling.datasets.services import start_dataset_import
-
-
-def histories(users=60, items=240, topics=6, length=14, seed=0):
-    """Users who keep to one topic. Targets sit in mid-history, and every fifth user has two."""
-    rng = np.random.default_rng(seed)
-    rows = []
-    for user in range(users):
-        topic = user % topics
-        own = rng.choice(np.arange(topic, items, topics), length, replace=False)
-        for step, item in enumerate(own):
-            label = step == length - 5 or (user % 5 == 0 and step == length - 2)
-            words = " ".join(f"topic{topic}word{n}" for n in rng.integers(8, size=5))
-            text = f"{'I stumbled upon it. ' * label}{words} note{user}x{step}"
-            rows.append((f"u{user:03}", f"i{item:04}", 10**9 + step * 86400, text, 5, int(label)))
-    return pd.DataFrame(
-        rows, columns=["user_id", "item_id", "timestamp", "review", "rating", "label"]
-    )
+from modeling.core.config import RunConfig
+from modeling.core.experiment import Experiment
+from modeling.core.journal import Journal
+from modeling.core.recommender import Training, find_model
+from tests.modeling.toy import histories
 
 
 @pytest.fixture
@@ -42,7 +30,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def imported(tmp_path):
-    """Imports rows as a Dataset. With vectors, training needs no text encoder and starts sooner."""
+    """Imports rows as a Dataset, with titles, and with vectors so that no text needs encoding."""
 
     def make(rows, name="toy"):
         rows.to_csv(tmp_path / "rows.csv", index=False)
@@ -63,3 +51,31 @@ def imported(tmp_path):
         return job.subject
 
     return make
+
+
+@pytest.fixture
+def experiment(folder, tmp_path_factory):
+    def make(rows, **options):
+        files = {"serenlens.parquet": folder(rows) / "serenlens.parquet"}
+        config = RunConfig(**{"dimensions": 16, "epochs": 2, "device": "cpu"} | options)
+        return Experiment(files, config, tmp_path_factory.mktemp("run"))
+
+    return make
+
+
+@pytest.fixture
+def fitted(tmp_path_factory):
+    """Fits a model on an experiment's first fold, and returns it with its Training."""
+
+    def fit(experiment, name, journal=None, **settings):
+        fold, kind = experiment.split.folds[0], find_model(name)
+        catalogue, config = experiment.catalogue(fold), experiment.config
+        journal = journal or Journal(tmp_path_factory.mktemp("checkpoints"), 1)
+        training = Training(
+            experiment.sampler(fold, catalogue), config.target, config.epochs, journal
+        )
+        model = kind(catalogue, kind.defaults.changed(settings), 0, "cpu")
+        model.fit(training)
+        return model, training
+
+    return fit

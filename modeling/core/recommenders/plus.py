@@ -1,13 +1,11 @@
 """SerenEnhance-plus: the paper's three facets, each built to learn from what there is.
 
-Relevance is pre-trained on every step of every history with sampled softmax, on whitened vectors,
-and has two content-similarity paths beside it. Unexpectedness is Eq. 11 itself, not a tower that
-imitates it. The labels, which are few, learn only how to weigh those signals and a small
-serendipity term of their own.
+Relevance is pre-trained on every step of every history with sampled softmax, on whitened vectors.
+Unexpectedness is Eq. 11 itself, not a tower that imitates it. The labels, which are few, teach
+only how to weigh these signals, and a small serendipity term of their own.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -15,99 +13,32 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling.core.batches import shuffled, windows
-from modeling.core.catalogue import Catalogue, unit
-from modeling.core.layers import BLOCKED, Dropout, masked_mean
 from modeling.core.metrics import metric, place
-from modeling.core.neural import NetworkSettings, Torch, sampled_softmax
+from modeling.core.neural import Torch, log_sum_exp
+from modeling.core.protocols import Ranking
 from modeling.core.ragged import Ragged
 from modeling.core.recommender import Faceted, Training
+from modeling.core.recommenders.plus_network import Head, PlusSettings, Relevance, nearest
 from modeling.core.trainer import Member, Schedule, train
 
-# How fast each view of a history forgets, as powers of an item's age. They are learned from here.
-FORGETTING = (0.0, 0.7, 1.5)
-NEAREST_ITEMS = 32
-NEAREST_SHARPNESS = 8.0
-CHUNK_PAIRS = 2**15
-# The signals: serendipity; unexpectedness, twice; learned relevance, content, nearest item.
-FACET_OF_SIGNAL = (0, 1, 1, 2, 2, 2)
+# For each signal, its facet and the weight that it has before the labels are seen.
+SIGNALS = {
+    "serendipity": (0, 1.0),
+    "surprise": (1, 0.0),
+    "surprise squared": (1, 0.0),
+    "learned relevance": (2, 1.0),
+    "mean content": (2, 0.0),
+    "nearest content": (2, 0.0),
+}
+FACETS, START_WEIGHTS = zip(*SIGNALS.values(), strict=True)
+ABLATIONS = {
+    "Full model": (1, 1, 1),
+    "w/o Unexp": (1, 0, 1),
+    "w/o Rel": (1, 1, 0),
+    "w/o Seren": (0, 1, 1),
+}
 LABEL_SCHEDULE = Schedule(learning_rate=0.02, epochs=30, patience=10)
 LABEL_BATCH = 128
-
-
-@dataclass(frozen=True)
-class PlusSettings(NetworkSettings):
-    """The switches at the end are for ablations."""
-
-    width: int = 256
-    length: int = 100
-    batch: int = 2048
-    negatives: int = 512
-    dropout: float = 0.1
-    epochs: int = 30
-    patience: int = 3
-    averaging: float = 0.95
-    shrinkage: float = 3.0
-    whiten: bool = True
-    pretrain: bool = True
-    similarity: bool = True
-    unexpectedness: bool = True
-
-
-class Relevance(nn.Module):
-    """Pools a history in several ways, each with its own memory and attention to items."""
-
-    content: Tensor
-    frequency: Tensor
-
-    def __init__(self, catalogue: Catalogue, settings: PlusSettings) -> None:
-        super().__init__()
-        size, views = catalogue.dimensions, len(FORGETTING)
-        raw = catalogue.vectors is not None and not settings.whiten
-        content = unit(catalogue.vectors) if raw else catalogue.content
-        self.register_buffer("content", torch.from_numpy(content), persistent=False)
-        frequency = torch.from_numpy(np.log1p(catalogue.counts, dtype=np.float32))
-        self.register_buffer("frequency", frequency, persistent=False)
-        self.drop = Dropout(settings.dropout)
-        self.linear = _zeroed(nn.Linear(size, size))
-        self.up = nn.Linear(size + 1, settings.width)
-        self.down = _zeroed(nn.Linear(settings.width, size + views))
-        self.forgetting = nn.Parameter(torch.tensor(FORGETTING))
-        self.scales = nn.Parameter(torch.full((views, 1, 1), 1.5))
-        self.query = _zeroed(nn.Linear(size, size))
-
-    def embed(self, items: Tensor) -> tuple[Tensor, Tensor]:
-        """Each item's vector, and how much each view attends to it."""
-        x = self.drop(self.content[items])
-        inputs = torch.cat([x * x.shape[-1] ** 0.5, self.frequency[items][..., None]], dim=-1)
-        change, attention = self.down(self.up(inputs).relu()).split(
-            [x.shape[-1], len(FORGETTING)], -1
-        )
-        return F.normalize(x + self.linear(x) + 0.1 * change, dim=-1), attention
-
-    def queries(self, embedded: Tensor, attention: Tensor, present: Tensor, last: int) -> Tensor:
-        """A vector for each of the `last` steps of each history, from the items up to it."""
-        steps = torch.arange(embedded.shape[1], device=embedded.device)
-        ages = steps[-last:, None] - steps
-        memory = -self.forgetting[:, None, None] * ages.clamp(0).log1p() + (ages < 0) * BLOCKED
-        weights = (memory + (attention.mT + ~present[:, None] * BLOCKED)[:, :, None]).softmax(-1)
-        views = (weights.flatten(1, 2) @ embedded).unflatten(1, (len(FORGETTING), last))
-        # Halfway to unit length: a history that agrees with itself may speak more firmly.
-        lengths = views.square().sum(-1, keepdim=True).add(1e-6).pow(-0.25)
-        pooled = (views * (lengths * self.scales.exp())).sum(1)
-        return pooled + self.query(pooled)
-
-
-class Head(nn.Module):
-    """All that the labels train: a weight for each signal, and the serendipity facet."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.weights = nn.Parameter(torch.tensor([1.0, 0, 0, 1, 0, 0]))
-        self.stretch = nn.Parameter(torch.zeros(size))
-        self.shift = nn.Parameter(torch.zeros(size))
-
-    def taste(self, queries: Tensor) -> Tensor:
-        return 0.1 * queries * self.stretch + self.shift
 
 
 class SerenEnhancePlus(Torch, Faceted):
@@ -116,7 +47,8 @@ class SerenEnhancePlus(Torch, Faceted):
 
     def build(self) -> nn.Module:
         relevance = Relevance(self.catalogue, self.settings)
-        return nn.ModuleDict({"relevance": relevance, "head": Head(self.catalogue.dimensions)})
+        head = Head(self.catalogue.dimensions, START_WEIGHTS)
+        return nn.ModuleDict({"relevance": relevance, "head": head})
 
     def fit(self, training: Training) -> None:
         if self.settings.pretrain:
@@ -124,42 +56,39 @@ class SerenEnhancePlus(Torch, Faceted):
                 self.network.relevance,
                 [Member("relevance", self.seed, training.journal)],
                 lambda rngs: self._relevance_losses(rngs[0]),
-                lambda: [training.validate(self._relevance, labels=False)],
+                lambda: [training.validate(self.score, labels=False)],
                 self.settings,
                 training.epochs,
             )
         if training.has_labels:
-            self._fit_head(training)
+            rankings = training.sampler.training(), training.validation(labels=True)
+            # A catalogue too small to draw negatives from leaves the weights as they start.
+            if all(each.candidates is not None for each in rankings):
+                self._fit_head(training, *rankings)
 
     def _relevance_losses(self, rng: np.random.Generator) -> Iterator[Tensor]:
-        network, profiles, settings = self.network.relevance, self.catalogue.profiles, self.settings
+        profiles, settings = self.catalogue.profiles, self.settings
         for window in windows(profiles, settings.length, settings.batch, rng):
-            embedded, attention = network.embed(self.tensor(window))
-            present = window[:, :-1] >= 0
-            queries = network.queries(
-                embedded[:, :-1], attention[:, :-1], self.tensor(present), present.shape[1]
-            )
-            negatives = network.embed(self.tensor(rng.choice(profiles.values, settings.negatives)))[
-                0
-            ]
-            yield sampled_softmax(
-                self.pick(queries, present), self.pick(embedded[:, 1:], present), negatives
-            )
+            # Drawn by popularity, so that the network learns taste and not counts.
+            negatives = self.tensor(rng.choice(profiles.values, settings.negatives))
+            right, wrong = self.network.relevance.step_scores(self.tensor(window), negatives)
+            if settings.softmax:
+                losses = F.softplus(log_sum_exp(wrong) - right)
+            else:
+                losses = F.softplus(wrong - right[..., None]).mean(-1)
+            yield self.pick(losses, window[:, :-1] >= 0).mean()
 
-    def _fit_head(self, training: Training) -> None:
-        rankings = training.sampler.training(), training.validation(labels=True)
-        if any(ranking.candidates is None for ranking in rankings):
-            return
-        head, settings = self.network.head, self.settings
+    def _fit_head(self, training: Training, taught: Ranking, checked: Ranking) -> None:
+        head = self.network.head
         with torch.no_grad():
             items = self.network.relevance.embed(self.tensor(np.arange(len(self.catalogue))))[0]
-            taught, checked = (
+            (queries, candidates, signals), validation = (
                 (
-                    self._queries(each.cases.histories)[0],
-                    self.tensor(each.candidates),
+                    self._read(each.cases.histories)[0],
+                    self.tensor(np.asarray(each.candidates)),
                     self.tensor(each.candidate_scores(self._signals)),
                 )
-                for each in rankings
+                for each in (taught, checked)
             )
 
         def scores(queries: Tensor, candidates: Tensor, signals: Tensor) -> Tensor:
@@ -167,88 +96,75 @@ class SerenEnhancePlus(Torch, Faceted):
             return own + torch.tensordot(head.weights, signals, 1)
 
         def losses(rngs: list[np.random.Generator]) -> Iterator[Tensor]:
-            queries, candidates, signals = taught
             for rows in map(self.tensor, shuffled(len(queries), LABEL_BATCH, rngs[0])):
                 batch = scores(queries[rows], candidates[rows], signals[:, rows])
                 size = head.stretch.square().sum() + head.shift.square().sum()
-                yield settings.shrinkage * size / len(queries) - batch.log_softmax(1)[:, 0].mean()
+                penalty = self.settings.shrinkage * size / len(queries)
+                yield penalty - batch.log_softmax(1)[:, 0].mean()
 
         @torch.no_grad()
         def validate() -> list[float]:
-            batch = scores(*checked).cpu().numpy()
+            batch = scores(*validation).cpu().numpy()
             return [metric("ndcg", *place(batch, batch[:, 0])).mean()]
 
         member = Member("serendipity", self.seed, training.journal)
         train(head, [member], losses, validate, LABEL_SCHEDULE, training.epochs)
 
-    def _queries(self, histories: Ragged) -> tuple[Tensor, Tensor, Tensor]:
+    def _read(self, histories: Ragged) -> tuple[Tensor, ...]:
         recent = self.tensor(histories.last(self.settings.length))
-        embedded, attention = self.network.relevance.embed(recent)
-        queries = self.network.relevance.queries(embedded, attention, recent >= 0, 1)[:, 0]
-        return queries, embedded, recent
+        past, attention = self.network.relevance.embed(recent)
+        queries, weights = self.network.relevance.read(past, attention, recent >= 0, 1)
+        return queries[:, 0], weights[:, 0], past, recent
 
     @torch.no_grad()
-    def _relevance(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
-        embedded = self.network.relevance.embed(self.tensor(items))[0]
-        return (self._queries(histories)[0] @ embedded.T).cpu().numpy()
-
-    @torch.no_grad()
-    def _signals(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
+    def _signals(
+        self, histories: Ragged, items: np.ndarray, *, only_learned: bool = False
+    ) -> np.ndarray:
         """By signal, history and item. Each is scaled to about the size of a logit."""
         network, wanted = self.network.relevance, self.tensor(items)
-        (queries, past, recent), embedded = self._queries(histories), network.embed(wanted)[0]
-        signals = np.zeros((len(FACET_OF_SIGNAL), len(histories), len(items)), np.float32)
-        signals[0] = (self.network.head.taste(queries) @ embedded.T).cpu().numpy()
-        signals[3] = (queries @ embedded.T).cpu().numpy()
-        if self.settings.unexpectedness:
-            eq11 = self.catalogue.unexpectedness
-            together, smoothing = eq11.parts(histories, items)
-            rows, columns = (together := together.tocoo()).coords
-            # Eq. 11 less what it gives any item as rare that co-occurs with nothing.
-            lift = np.log1p(together.data.clip(0) / (smoothing[rows] * eq11.prior[items[columns]]))
-            signals[1, rows, columns] = -lift / 5
-            signals[2, rows, columns] = -((lift / 5) ** 2)
+        (queries, weights, past, recent), embedded = self._read(histories), network.embed(wanted)[0]
+        learned = queries @ embedded.T
         if self.settings.similarity:
-            mean = F.normalize(masked_mean(network.content[recent], recent >= 0), dim=-1)
-            signals[4] = (5 * mean @ network.content[wanted].T).cpu().numpy()
-            signals[5] = _nearest(
-                past[:, -NEAREST_ITEMS:], recent[:, -NEAREST_ITEMS:] >= 0, embedded
-            )
+            learned += network.nearness * nearest(past, weights, embedded)
+        if only_learned:
+            return learned.cpu().numpy()
+        signals = np.zeros((len(SIGNALS), len(histories), len(items)), np.float32)
+        signals[0] = (self.network.head.taste(queries) @ embedded.T).cpu()
+        signals[1] = self._surprise(histories, items)
+        signals[2] = -(signals[1] ** 2)
+        signals[3] = learned.cpu()
+        if self.settings.similarity:
+            content, own = network.content[wanted], network.content[recent]
+            evenly = F.normalize((recent >= 0).float(), p=1)
+            signals[4] = (5 * F.normalize((evenly[:, None] @ own)[:, 0]) @ content.T).cpu()
+            signals[5] = nearest(own, weights, content).cpu()
         return signals
 
+    def _surprise(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
+        """Eq. 11, less what it gives an item as rare that co-occurs with nothing."""
+        eq11 = self.catalogue.unexpectedness
+        together, smoothing = eq11.parts(histories, items)
+        rows, columns = (together := together.tocoo()).coords
+        lift = together.data.clip(0) / (smoothing[rows] * eq11.prior[items[columns]])
+        together.data = -np.log1p(lift, dtype=np.float32) / 5
+        return together.toarray()
+
     def facets(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
-        weights = np.eye(3, dtype=np.float32)[:, FACET_OF_SIGNAL] * self._weights()
+        weights = np.eye(3, dtype=np.float32)[:, FACETS] * self._weights()
         return np.tensordot(weights, self._signals(histories, items), 1)
 
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
         weights = self._weights()
-        if np.count_nonzero(weights) == 2:
-            return self._relevance(histories, items)
+        if tuple(weights) == START_WEIGHTS:
+            return self._signals(histories, items, only_learned=True)
         return np.tensordot(weights, self._signals(histories, items), 1)
 
     def _weights(self) -> np.ndarray:
         return self.network.head.weights.detach().cpu().numpy()
 
     def ablations(self) -> dict[str, np.ndarray]:
-        kept = {
-            "Full model": (1, 1, 1),
-            "w/o Unexp": (1, 0, 1),
-            "w/o Rel": (1, 1, 0),
-            "w/o Seren": (0, 1, 1),
-        }
-        return {name: np.array(weights, np.float32) for name, weights in kept.items()}
+        return {name: np.array(weights, np.float32) for name, weights in ABLATIONS.items()}
 
-
-def _nearest(past: Tensor, present: Tensor, items: Tensor) -> np.ndarray:
-    """A soft maximum of the cosines between each item and the history's items."""
-    parts = [
-        masked_mean((past @ part.T).mul_(NEAREST_SHARPNESS).exp_(), present).log_()
-        for part in items.split(CHUNK_PAIRS // len(past) + 1)
-    ]
-    return torch.cat(parts, dim=1).cpu().numpy()
-
-
-def _zeroed(layer: nn.Linear) -> nn.Linear:
-    nn.init.zeros_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
+    def choices(self) -> dict[str, float]:
+        weights = [round(float(each), 2) for each in self._weights()]
+        return dict(list(zip(SIGNALS, weights, strict=True))[1:])

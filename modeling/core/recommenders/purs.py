@@ -26,9 +26,9 @@ class PURSNetwork(Network):
         width = settings.width
         self.entry = nn.Sequential(nn.LayerNorm(width), Dropout(settings.dropout))
         self.gru = nn.GRU(width, width, batch_first=True)
-        self.attention = nn.Linear(width, 1)
+        self.attention = nn.Linear(width, 1, bias=False)
         self.user_side, self.item_side = nn.Linear(width, HIDDEN), nn.Linear(width, HIDDEN)
-        self.top = nn.Linear(HIDDEN, 1)
+        self.top = nn.Linear(HIDDEN, 1, bias=False)
         self.factor = nn.Linear(width, 1)
 
     def encode(self, histories: Tensor) -> tuple[Tensor, ...]:

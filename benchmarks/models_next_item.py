@@ -1,0 +1,98 @@
+"""CPU seconds for SerenLab's SASRec and RecTools' to reach the same validation HR@10.
+
+    python benchmarks/models_next_item.py DATASET_FOLDER RECTOOLS_PYTHON
+
+Both have 2 layers, 2 heads and width 64, use one thread, and see the same rows and validation
+users. Only training is timed. RecTools runs in its own environment: pip install 'rectools[torch]'.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from modeling.core.config import NEXT_ITEM, ROWS_FILE, RunConfig
+from modeling.core.experiment import Experiment
+from modeling.core.journal import Journal
+from modeling.core.metrics import metric
+from modeling.core.protocols import Scorer
+from modeling.core.recommender import Training, find_model
+
+SIZE = {"n_blocks": 2, "n_factors": 64, "n_heads": 2, "loss": "sampled_softmax"}
+FASTEST = {"dropout_rate": 0.3, "session_max_len": 20, "n_negatives": 64, "lr": 0.005}
+
+
+@dataclass(frozen=True)
+class Timed(Training):
+    """Notes the training time and HR@10 at each validation, and stops at the goal."""
+
+    goal: float = 1.0
+    clock: list[float] = field(default_factory=lambda: [time.process_time()])
+    points: list[dict[str, float]] = field(default_factory=list)
+
+    def validate(self, score: Scorer, *, labels: bool) -> float:
+        paused = time.process_time()
+        hit_rate = metric("hr@10", *self.validation(labels=labels).places(score)).mean()
+        self.points.append({"cpu": round(paused - self.clock[0], 1), "hr@10": round(hit_rate, 4)})
+        if hit_rate >= self.goal:
+            raise StopIteration
+        self.clock[0] += time.process_time() - paused
+        return hit_rate
+
+
+def ours(experiment: Experiment, goal: float) -> list[dict[str, float]]:
+    fold, kind = experiment.split.folds[0], find_model("sasrec")
+    catalogue = experiment.catalogue(fold)
+    sampler, journal = experiment.sampler(fold, catalogue), Journal(experiment.folder, 1)
+    training = Timed(sampler, NEXT_ITEM, None, journal, goal)
+    with suppress(StopIteration):
+        kind(catalogue, kind.defaults, 0, "cpu").fit(training)
+    return training.points
+
+
+def theirs(experiment: Experiment, args: argparse.Namespace, settings: dict) -> list[dict]:
+    data, fold, folder = experiment.data, experiment.split.folds[0], experiment.folder
+    rows = pd.DataFrame({"user_id": data.users, "item_id": data.items, "datetime": data.times})
+    rows[fold.visible].to_csv(folder / "train.csv", index=False)
+    cases = fold.validation[NEXT_ITEM]
+    rows.iloc[cases.rows, :2].to_csv(folder / "validation.csv", index=False)
+    command = [args.python, Path(__file__).with_name("models_rectools.py")]
+    command += [folder / "train.csv", folder / "validation.csv", json.dumps(SIZE | settings)]
+    command += ["--goal", str(args.goal), "--seconds", str(args.seconds)]
+    printed = subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("python", help="the interpreter that has RecTools")
+    parser.add_argument("--goal", type=float, default=0.09, help="validation HR@10")
+    parser.add_argument("--seconds", type=float, default=300, help="RecTools' limit per setting")
+    parser.add_argument("--setting", type=json.loads, action="append", help="for RecTools, as JSON")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as folder:
+        files = {ROWS_FILE: args.dataset / ROWS_FILE}
+        experiment = Experiment(files, RunConfig(target=NEXT_ITEM), Path(folder))
+        own = ours(experiment, args.goal)
+        print("SerenLab", own, flush=True)
+        for settings in args.setting or [FASTEST]:
+            other = theirs(experiment, args, settings)
+            print("RecTools", settings, other)
+            reached = min(own[-1]["hr@10"], other[-1]["hr@10"]) >= args.goal
+            print(
+                f"ratio {other[-1]['cpu'] / own[-1]['cpu']:.1f}" if reached else "goal not reached"
+            )
+
+
+if __name__ == "__main__":
+    main()

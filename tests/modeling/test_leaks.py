@@ -1,0 +1,170 @@
+"""Nothing that a model may not know reaches a score, and no protocol rewards counting."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from modeling.core.config import MODELS
+from modeling.core.metrics import metric
+from modeling.core.recommender import find_model
+from tests.modeling.toy import histories
+
+
+def first_case_with_a_later_target(experiment):
+    cases = experiment.split.folds[0].test["serendipity"]
+    return cases.take(np.flatnonzero(np.diff(cases.users) == 0)[:1])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [*((name, True) for name in MODELS), ("sasrec", False), ("serenenhance", False)],
+)
+def test_a_targets_text_and_its_users_later_rows_change_no_score(
+    experiment, fitted, rows, name, text
+):
+    rows = rows if text else rows.assign(review="")
+    original = experiment(rows)
+    case, data = first_case_with_a_later_target(original), original.data
+    user, time = data.user_ids[case.users[0]], data.times[case.rows[0]]
+
+    def scores(rows):
+        each = experiment(rows)
+        model, training = fitted(each, name)
+        if model.fine_tunes:
+            model.fit_labels(training)
+        cases = each.split.folds[0].test["serendipity"].of_users(case.users).take(np.arange(1))
+        values = model.score(cases.histories, np.arange(len(model.catalogue)))[0]
+        return pd.Series(values, each.data.item_ids)
+
+    changed, theirs = rows.copy(), rows["user_id"] == user
+    later = theirs & (rows["timestamp"] > time)
+    changed.loc[theirs & (rows["timestamp"] >= time), "review"] = "topic0word1 zebra" * text
+    # Items of other users, and items that are new to the catalogue and shift its numbering.
+    changed.loc[later, "item_id"] = ["a-new", "i0001-new", *rows["item_id"][~theirs][:2]]
+    before, after = scores(rows).align(scores(changed), join="inner")
+    assert before.std() > 0
+    np.testing.assert_allclose(before, after, atol=2e-4)
+
+
+def test_an_earlier_row_does_change_the_vectors(experiment, rows):
+    changed = rows.assign(review=rows["review"].mask(rows["timestamp"] == 10**9, "zebra"))
+    before, after = (
+        each.catalogue(each.split.folds[0]).vectors for each in map(experiment, (rows, changed))
+    )
+    assert not np.allclose(before, after, atol=1e-2)
+
+
+def test_no_targets_text_nor_any_copy_of_it_reaches_the_vectors(experiment, rows):
+    def vectors(secret):
+        changed = rows.copy()
+        changed.loc[(rows["label"] == 1) | (rows.index % 14 == 1), "review"] = secret
+        each = experiment(changed)
+        return each.catalogue(each.split.folds[0]).vectors
+
+    np.testing.assert_array_equal(vectors("topic1word1 stumbled"), vectors("topic2word2 by chance"))
+
+
+def test_an_item_reviewed_once_has_no_text_whether_or_not_it_is_a_target(experiment, rows):
+    rows.loc[rows.index % 14 == 2, "item_id"] = "ordinary" + rows["user_id"]
+    rows.loc[rows.index % 14 == 9, "item_id"] = "target" + rows["user_id"]
+    each = experiment(rows)
+    described = each.catalogue(each.split.folds[0]).described
+    once = pd.Series(each.data.item_ids).str.contains("u0").to_numpy()
+    assert once.sum() == 120
+    assert not described[once].any()
+    assert described[~once].mean() > 0.7
+
+
+def test_a_history_is_strictly_earlier_and_lacks_its_target(experiment, rows):
+    rows.loc[[7, 8], "timestamp"] = rows.loc[9, "timestamp"]
+    rows.loc[3, "item_id"] = rows.loc[9, "item_id"]
+    rows.loc[14, "label"] = 1
+    each = experiment(rows)
+    tests = [fold.test for fold in each.split.folds]
+
+    def histories_of_first_user(target):
+        cases = next(c for test in tests if len(c := test[target].of_users(np.array([0]))))
+        return [
+            (each.data.item_ids[cases.items[n]], each.data.item_ids[cases.histories[n]].tolist())
+            for n in range(len(cases))
+        ]
+
+    items = rows["item_id"].tolist()
+    assert histories_of_first_user("serendipity") == [
+        (items[9], items[:3] + items[4:7]),
+        (items[12], items[:12]),
+    ]
+    assert histories_of_first_user("relevance") == [(items[6], items[:6]), (items[11], items[:11])]
+    assert each.split.dropped == 1
+    assert sum(len(test["serendipity"]) for test in tests) == rows["label"].sum() - 1
+
+
+def test_training_validation_and_test_users_are_apart_and_each_is_tested_once(experiment, rows):
+    tested = []
+    for fold in experiment(rows).split.folds:
+        parts = [fold.train, fold.validation["serendipity"], fold.test["serendipity"]]
+        users = [user for part in parts for user in set(part.users)]
+        assert sorted(users) == list(range(60))
+        tested += set(parts[2].users)
+    assert sorted(tested) == list(range(60))
+
+
+def test_without_its_base_serenenhance_never_sees_a_label(experiment, fitted, rows):
+    def facets(rows):
+        each = experiment(rows)
+        model, training = fitted(each, "serenenhance")
+        histories = each.split.folds[0].test["serendipity"].histories
+        return model.facets(histories, model.catalogue.seen), training
+
+    before, training = facets(rows)
+    # The toy's rows are already in the order in which the folds number them.
+    rows.loc[training.cases.rows, "item_id"] = np.roll(rows["item_id"][training.cases.rows], 1)
+    after, _ = facets(rows)
+    assert not np.allclose(before[0], after[0], atol=1e-3)
+    np.testing.assert_allclose(before[1:], after[1:], atol=1e-5)
+
+
+def long_tail():
+    """Like SerenLens, where half of the positives occur nowhere else and most other items do."""
+    rows, rng = (
+        histories(users=1500, items=6000, length=16).assign(review=""),
+        np.random.default_rng(0),
+    )
+    rows["item_id"] = [f"i{n}" for n in (6000 * rng.random(len(rows)) ** 2).astype(int)]
+    fresh = (rows["label"] == 1) & (rng.random(len(rows)) < 0.5)
+    rows.loc[fresh, "item_id"] = [f"new{n}" for n in range(fresh.sum())]
+    return rows
+
+
+def test_counting_wins_under_uniform_negatives_and_sits_at_chance_under_matched(experiment):
+    each = experiment(long_tail())
+    hits = {}
+    for fold in each.split.folds:
+        catalogue = each.catalogue(fold)
+        by_training_users = np.bincount(
+            each.data.histories.take(np.unique(fold.train.users)).values, minlength=len(catalogue)
+        )
+        tricks = {"unseen first": by_training_users == 0, "not a training target": ~fold.targets}
+        scorers = {
+            name: lambda histories, items, marks=marks: np.tile(
+                marks[items] * 1.0, (len(histories), 1)
+            )
+            for name, marks in tricks.items()
+        }
+        for name in ("random", "popularity", "rarity"):
+            scorers[name] = find_model(name)(catalogue, None, 0, "cpu").score
+        rankings = each.sampler(fold, catalogue).test("serendipity")
+        for protocol in ("uniform", "matched"):
+            ranking = rankings[protocol]
+            for row, candidates in enumerate(ranking.candidates):
+                assert len(set(candidates)) == 100
+                assert not set(candidates[1:]) & set(ranking.cases.excluded[row])
+            for name, score in scorers.items():
+                hits.setdefault((protocol, name), []).extend(
+                    metric("hr@10", *ranking.places(score))
+                )
+    means = {key: np.mean(values) for key, values in hits.items()}
+    assert means["uniform", "rarity"] > 0.25
+    assert means["uniform", "unseen first"] > 0.25
+    for name in scorers:
+        assert means["matched", name] == pytest.approx(0.1, abs=0.03), name

@@ -1,0 +1,131 @@
+import csv
+import io
+
+import pytest
+from django.urls import reverse
+
+from jobs.models import Job
+from jobs.runner import run_here
+from jobs.services import cancel_job, jobs_for
+from labeling.models import Dataset
+from modeling import services
+from modeling.core.config import MODELS
+from modeling.models import Run
+from tests.modeling.toy import histories
+
+pytestmark = pytest.mark.django_db
+
+
+def url(action, *arguments):
+    return reverse(f"admin:modeling_run_{action}", args=arguments)
+
+
+def form(client, page):
+    """What a browser would send for the form as it first appears."""
+    fields = client.get(page).context["form"]
+    return {field.name: field.value() for field in fields if field.value() is not None}
+
+
+def test_a_finished_run_shows_its_tables_curves_and_cases_and_says_it_is_simulated(
+    client_as, imported, rows
+):
+    dataset = imported(rows)
+    Dataset.objects.update(simulated=True)
+    client = client_as("researcher")
+    chosen = {"models": ["serenenhance", "desr"], "folds": 1, "epochs": 2, "dimensions": 16}
+    sent = form(client, url("add") + f"?dataset={dataset.pk}") | chosen
+    response = client.post(url("add"), sent, follow=True)
+    assert "Waiting for a worker" in response.text
+    run = Run.objects.get()
+    run_here(jobs_for(run).get())
+    run.refresh_from_db()
+
+    client = client_as("viewer")
+    page = client.get(url("change", run.pk), {"protocol": "uniform"})
+    row = next(row for row in run.results["rows"] if row["protocol"] == "uniform")
+    for text in ("Table 4", "Table 5", "Figure 3", "desr+labels†", f"{row['ndcg@10']:.4f}"):
+        assert text in page.text
+    losses = page.context["curves"][0]["charts"][0]["config"]["data"]["datasets"]
+    assert [line["label"] for line in losses] == ["relevance", "serendipity", "unexpectedness"]
+    assert all(line["data"][1]["y"] > 0 for line in losses)
+
+    table = client.get(url("table", run.pk), {"protocol": "uniform"}).text
+    first = next(csv.DictReader(io.StringIO(table)))
+    assert float(first["Serendipity NDCG@10"]) == pytest.approx(row["ndcg@10"])
+    assert float(first["Serendipity NDCG@10 low"]) < row["ndcg@10"] + 1e-9
+
+    cases = client.get(url("cases", run.pk))
+    assert "I stumbled upon it" in cases.text
+    assert "&lt;b&gt;Book&lt;/b&gt;" in cases.text
+    assert "<b>Book" not in cases.text
+    following = client.get(url("cases", run.pk), {"user": cases.context["next_user"]})
+    assert following.context["cases"][0]["user_id"] != cases.context["user_id"]
+    assert "tested no user" in client.get(url("cases", run.pk), {"user": "\0<i>"}).text
+
+    record = client.get(url("record", run.pk))
+    assert dataset.checksum in record.text
+    assert "learning_rate=0.0001" in record.text
+    assert client.get(url("download", run.pk), {"file": "../secret"}).status_code == 404
+    assert b'"simulated": true' in client.get(url("download", run.pk)).getvalue()
+
+    latex = client.get(url("table", run.pk), {"name": "table5-serenenhance", "format": "tex"}).text
+    assert r"w/o Unexp \& Rel" in latex
+    for text in (
+        page.text,
+        table,
+        latex,
+        cases.text,
+        record.text,
+        client.get(url("changelist")).text,
+    ):
+        assert "simulated" in text
+
+    twin = Run.objects.get()
+    twin.pk, twin.config["seed"] = None, 7
+    twin.save()
+    compared = client.get(url("compare"), {"run": [run.pk, twin.pk, "x"]})
+    assert compared.context["differences"] == {"seed": [0, 7]}
+    assert f"serenenhance, run {twin.pk} (simulated)" in compared.text
+    assert "their cases differ" in compared.text
+
+
+def test_one_button_runs_every_model_and_a_clone_starts_from_the_same_options(
+    client_as, imported, rows
+):
+    client, dataset = client_as("researcher"), imported(rows)
+    sent = form(client, url("add")) | {"dataset": dataset.pk, "settings": "base.whiten=true"}
+    del sent["models"]
+    client.post(url("add"), sent | {"all": ""})
+    run = Run.objects.get()
+    assert run.config["models"] == list(MODELS)
+    client.post(url("clone", run.pk), form(client, url("clone", run.pk)))
+    assert [each.config for each in Run.objects.all()] == [run.config] * 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({}, "Too few positives to train on"),
+        ({"models": []}, "Choose at least one model"),
+        ({"models": ["os:system"]}, "Select a valid choice"),
+        ({"encoder": "someone/else"}, "Select a valid choice"),
+    ],
+)
+def test_the_form_refuses_what_cannot_or_may_not_run(client_as, imported, change, message):
+    client, dataset = client_as("researcher"), imported(histories(users=10))
+    response = client.post(url("add"), form(client, url("add")) | {"dataset": dataset.pk} | change)
+    assert message in response.text
+    assert not Run.objects.exists()
+
+
+def test_a_stopped_run_can_be_resumed_or_deleted(client_as, imported, rows):
+    client, job = client_as("researcher"), services.start_run(imported(rows))
+    run = job.subject
+    assert "has not finished" in client.get(url("cases", run.pk), follow=True).text
+    cancel_job(job)
+    assert "Resume" in client.get(url("change", run.pk)).text
+    client.post(url("resume", run.pk))
+    assert [each.state for each in jobs_for(run)] == [Job.State.QUEUED, Job.State.CANCELLED]
+    cancel_job(jobs_for(run)[0])
+    client.post(url("remove", run.pk))
+    assert not Run.objects.exists()
