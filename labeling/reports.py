@@ -39,8 +39,6 @@ class Report:
     judgements_collected: int = 0
     hits_done: int = 0
     hits_passed: int = 0
-    minutes: Counter[int] = field(default_factory=Counter)
-    """How many reviews were labelled in each minute of Unix time."""
     seconds: Counter[int] = field(default_factory=Counter)
     """How many HITs took each number of seconds."""
     wages: Counter[int] = field(default_factory=Counter)
@@ -94,9 +92,6 @@ def batch_report(batches: Sequence[Batch]) -> Report:
             report.judged_reviews += count * bool(votes)
             report.judgements_counted += count * votes
 
-        labelled = batch.reviews.exclude(labelled_minute=None).values_list("labelled_minute")
-        report.minutes.update(dict(labelled.annotate(Count("pk"))))
-
         hits = batch.hits.filter(state=Hit.State.DONE).values_list("seconds")
         passed = Count("pk", filter=Q(checks_missed=0))
         for seconds, done, good, judged in hits.annotate(
@@ -110,6 +105,12 @@ def batch_report(batches: Sequence[Batch]) -> Report:
     report.pairs = Pairs(first[0], first[1], first[2])
     report.keywords = dict(sorted(report.keywords.items(), key=lambda item: -item[1].reviews))
     return report
+
+
+def labels_by_minute(batch: Batch) -> Counter[int]:
+    """How many reviews were labelled in each minute of Unix time."""
+    labelled = batch.reviews.exclude(labelled_minute=None).values_list("labelled_minute")
+    return Counter({minute or 0: count for minute, count in labelled.annotate(Count("pk"))})
 
 
 def people_and_items(batch: Batch) -> dict[str, int]:

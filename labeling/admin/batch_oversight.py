@@ -18,7 +18,7 @@ from labeling.engine.standing import override
 from labeling.models import Batch, Judgement, Payment
 from labeling.providers.overview import queue
 from labeling.providers.registry import PROVIDERS
-from labeling.reports import batch_report, people_and_items
+from labeling.reports import batch_report, labels_by_minute, people_and_items
 from labeling.services.draws import FAIR_HOURLY_CENTS
 from labeling.services.forecast import forecast
 from labeling.services.studies import promote_to_gold
@@ -44,7 +44,7 @@ class BatchOversight(Pages):
             return self.render(request, "labeling/batch_draft.html", batch, **context)
 
         report, left = batch_report([batch]), available_cents(batch)
-        minutes = report.minutes
+        minutes = labels_by_minute(batch)
         paid = batch.payments.filter(state=Payment.State.PAID)
         context |= {
             "report": report,
