@@ -16,8 +16,8 @@ from jobs.pages import Pages, admin_url, page, show_job
 from labeling.models import Assignment, Batch
 from labeling.providers import decisions, overview, rehearsal, sync
 from labeling.providers.forms import BonusForm, RejectForm, ReturnForm
-from labeling.providers.grounds import work_of
 from labeling.providers.registry import MARKETPLACES
+from labeling.providers.visits import work_of
 
 Response = HttpResponseBase | None
 SAVED = "Saved. It goes to the marketplace with the next sync."

@@ -11,8 +11,8 @@ from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.models import Assignment, Batch, Call, Payment
 from labeling.providers import ledger
-from labeling.providers.grounds import Ground, work_of
 from labeling.providers.registry import MARKETPLACES
+from labeling.providers.visits import Ground, work_of
 
 State, Status = Payment.State, Assignment.Status
 OPEN_TO_DECISION = (State.UNDECIDED, State.OWED, State.FAILED)

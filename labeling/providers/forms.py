@@ -7,7 +7,7 @@ from django import forms
 
 from labeling.forms import MoneyField
 from labeling.providers.decisions import MOST_MESSAGE_LENGTH
-from labeling.providers.grounds import Ground
+from labeling.providers.visits import Ground
 
 # A slip of the decimal point cannot be undone once a marketplace has paid it.
 MOST_BONUS = 100

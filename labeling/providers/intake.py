@@ -11,18 +11,19 @@ from labeling.engine.entry import verify
 from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop
 from labeling.engine.submissions import confirm, void
-from labeling.models import Assignment, Batch, Hit, Payment, Place, Worker
+from labeling.models import Assignment, Batch, Hit, Payment, Place, Visit, Worker
 from labeling.providers import ledger
-from labeling.providers.grounds import (
+from labeling.providers.market import Seen
+from labeling.providers.registry import MARKETPLACES
+from labeling.providers.visits import (
     ASK_TO_RETURN,
     IN_VAIN,
     answered,
-    first_in_vain,
+    end_visits,
+    first_time,
     visit_of,
     work_of,
 )
-from labeling.providers.market import Seen
-from labeling.providers.registry import MARKETPLACES
 
 Status, State = Assignment.Status, Payment.State
 LEFT = (Status.RETURNED, Status.TIMED_OUT)
@@ -59,7 +60,9 @@ def absorb(batch: Batch, seen: Seen) -> None:
         if seen.status not in (before, Status.WORKING):
             if visit := visit_of(assignment):
                 leases.give_back(visit)
-            _follow(batch, assignment, before)
+                if seen.status != Status.SUBMITTED:
+                    end_visits(Visit.objects.filter(pk=visit.pk))
+            _follow(batch, assignment)
 
 
 def _new(batch: Batch, seen: Seen) -> Assignment:
@@ -83,20 +86,18 @@ def _confirm(assignment: Assignment, place: Place, receipt: str) -> bool:
         confirm(done)
     elif visit:
         verify(visit)
+    end_visits(place.visits.all())
     Place.objects.filter(pk=place.pk).update(state=Place.State.FILLED, changed_at=timezone.now())
     return visit is not None
 
 
-def _follow(batch: Batch, assignment: Assignment, before: str) -> None:
+def _follow(batch: Batch, assignment: Assignment) -> None:
     """Bring the reward into line with a new status."""
     payment = ledger.rewards(batch).filter(assignment=assignment.ref).first()
     ours = payment is not None and payment.state in (State.SENDING, State.UNKNOWN)
-    if payment is None or (
-        assignment.status == Status.SUBMITTED and payment.state == State.DECLINED
-    ):
-        payment = _judge(batch, assignment, payment)
-        if payment is None:
-            return
+    payment = payment or _judge(batch, assignment, None)
+    if payment is None:
+        return
 
     title, name = MARKETPLACES[batch.provider].title, f"Assignment {assignment.ref}"
     if assignment.status == Status.APPROVED:
@@ -112,7 +113,9 @@ def _follow(batch: Batch, assignment: Assignment, before: str) -> None:
     elif assignment.status == Status.RETURNED and payment.state != State.DECLINED:
         payment.state = State.UNDECIDED if payment.hit_id else State.DECLINED
         payment.note = "Did the HIT, then returned it." if payment.hit_id else "Returned."
-    if assignment.status != Status.SUBMITTED:
+    elif assignment.status == Status.SUBMITTED and payment.state == State.DECLINED:
+        payment.state, payment.note = State.UNDECIDED, f"Put back for review on {title}'s site."
+    if assignment.status not in (Status.SUBMITTED, Status.TIMED_OUT):
         assignment.order, assignment.pay_at = "", None
     payment.save()
     assignment.save()
@@ -149,7 +152,9 @@ def _judge(batch: Batch, assignment: Assignment, payment: Payment | None) -> Pay
             assignment.pay_at = timezone.now() + timedelta(hours=hours)
         else:
             payment.state = State.OWED
-    elif work.visit and (work.visit.place_id or (stop in IN_VAIN and first_in_vain(work.visit))):
+    elif work.visit and (
+        work.visit.place_id or (stop in IN_VAIN and first_time(work.visit, IN_VAIN))
+    ):
         # On a place, the receipt is shown only together with a promise to pay.
         payment.state, payment.note = State.OWED, "Came, and was given no HIT."
     else:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from labeling.models import Assignment, Call, Listing, Payment, Place
@@ -96,10 +97,11 @@ class Market:
     @contextmanager
     def recorded(self, action: str, subject: object, cents: int = 0) -> Iterator[None]:
         """Save a call before it is made, and its outcome after. A crash leaves it unknown."""
-        self.turn.keep()
         call = self.batch.calls.create(action=action, subject=str(subject), cents=cents)
         this = Call.objects.filter(pk=call.pk)
         try:
+            # In this order, a successor either sees the row or has stopped the call from leaving.
+            self.turn.keep(now=True)
             yield
         except wire.NoAnswer as error:
             this.update(detail=str(error))
@@ -109,10 +111,13 @@ class Market:
             raise
         this.update(outcome=Call.Outcome.DONE)
 
-    def looked_up(self, subject: object, *, done: bool, action: str = "") -> None:
-        """Record what the unanswered calls about a subject turned out to have done."""
+    def unanswered(self, subject: object) -> QuerySet[Call]:
         calls = self.batch.calls.filter(subject=str(subject), outcome=Call.Outcome.UNKNOWN)
-        calls.filter(action__startswith=action).update(
-            outcome=Call.Outcome.DONE if done else Call.Outcome.NOT_DONE,
-            detail="No answer came. The outcome was looked up.",
-        )
+        return calls.order_by("pk")
+
+    def looked_up(self, subject: object, *, done: bool) -> None:
+        """Record whether the unanswered calls about a subject took effect. At most one can have."""
+        for call in self.unanswered(subject).reverse():
+            call.outcome = Call.Outcome.DONE if done else Call.Outcome.NOT_DONE
+            call.detail, done = "No answer came. The outcome was looked up.", False
+            call.save()

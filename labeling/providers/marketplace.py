@@ -1,5 +1,6 @@
 """What MTurk and Prolific share as providers."""
 
+from copy import copy
 from typing import Any
 
 from django import forms
@@ -13,9 +14,9 @@ from labeling.models import Batch, Listing
 from labeling.providers import wire
 from labeling.providers.address import check_public_address
 from labeling.providers.base import Account, Provider
-from labeling.providers.grounds import Ground, Work
 from labeling.providers.market import Market
 from labeling.providers.turn import Turn
+from labeling.providers.visits import Ground, Work
 
 
 class MarketOptions(forms.Form):
@@ -97,7 +98,8 @@ class Marketplace(Provider):
             listing.public_url = settings.SERENLAB_URL
         listing.balance_cents = balance = self.check(batch, listing)
 
-        opened = Batch(pk=batch.pk, state=Batch.State.OPEN, reviews_per_hit=batch.reviews_per_hit)
+        opened = copy(batch)
+        opened.state = Batch.State.OPEN
         places, left = places_wanted(opened), available_cents(batch)
         cost = min(places, places if left is None else left // batch.hit_cents) * batch.hit_cents
         if balance < cost:

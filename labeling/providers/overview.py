@@ -38,7 +38,8 @@ def queue(batch: Batch) -> QuerySet[Payment]:
     return (
         batch.payments.filter(state__in=NEEDS_A_PERSON)
         .alias(deadline=Subquery(its.values("auto_approves_at")))
-        .order_by(Q(state=State.UNDECIDED), F("deadline").asc(nulls_last=True), "pk")
+        .alias(routine=Q(state=State.UNDECIDED))
+        .order_by("routine", F("deadline").asc(nulls_last=True), "pk")
     )
 
 

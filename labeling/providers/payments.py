@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from django.db.models import F, Q
+from django.db.models import Exists, F, Q, QuerySet
 from django.utils import timezone
 
 from labeling.core.money import format_money
@@ -27,6 +27,11 @@ State, Status = Payment.State, Assignment.Status
 def _assignment(payment: Payment) -> Assignment:
     rows = Assignment.objects.select_related("worker")
     return rows.get(batch_id=payment.batch_id, ref=payment.assignment)
+
+
+def _while_my_turn(market: Market) -> QuerySet[Payment]:
+    """The batch's payments. Once another process has taken over, no update reaches them."""
+    return market.batch.payments.filter(Exists(market.turn.mine))
 
 
 def _as_seen(assignment: Assignment) -> Seen:
@@ -51,7 +56,7 @@ def release_held(batch: Batch) -> None:
 
 
 def look_up_unknown(market: Market) -> None:
-    payments = market.batch.payments
+    payments = _while_my_turn(market)
     # Whoever was sending these no longer has the turn.
     payments.filter(state=State.SENDING).update(state=State.UNKNOWN)
     unknown = payments.filter(state=State.UNKNOWN).order_by("pk")
@@ -82,42 +87,50 @@ def _unexplained_bonuses(market: Market, assignment: Assignment) -> tuple[list[i
     return theirs, missing
 
 
+def _may_send(market: Market, bonus: Payment) -> bool:
+    """Whether no earlier try can have paid it, or its key still guards against a repeat."""
+    first = market.unanswered(bonus.key).first()
+    return not first or timezone.now() < first.at + timedelta(hours=market.bonus_token_hours)
+
+
 def _look_up_bonus(market: Market, payment: Payment) -> None:
-    this = Payment.objects.filter(pk=payment.pk, state=State.UNKNOWN)
-    first = market.batch.calls.filter(subject=str(payment.key)).order_by("pk").first()
-    if payment.cents in _unexplained_bonuses(market, _assignment(payment))[0]:
+    this = _while_my_turn(market).filter(pk=payment.pk, state=State.UNKNOWN)
+    may_send = _may_send(market, payment)
+    answered = market.batch.calls.filter(subject=str(payment.key), outcome=Call.Outcome.DONE)
+    if answered.exists() or payment.cents in _unexplained_bonuses(market, _assignment(payment))[0]:
+        market.looked_up(payment.key, done=not answered.exists())
         this.update(state=State.PAID, paid_at=timezone.now(), error="")
-        market.looked_up(payment.key, done=True)
-    elif first is None or timezone.now() < first.at + timedelta(hours=market.bonus_token_hours):
-        # It never left, or its key still guards against a repeat. Otherwise a person decides.
+    elif may_send:
         this.update(state=State.OWED)
-        market.looked_up(payment.key, done=False)
 
 
 def send_owed(market: Market) -> None:
     due = Q(state=State.OWED) | Q(state=State.FAILED, retry_at__lte=timezone.now())
-    payments = market.batch.payments.filter(due)
-    unaffordable = None
+    payments = _while_my_turn(market).filter(due)
     in_order = payments.order_by(F("retry_at").asc(nulls_first=True), "pk")
+    short_of_a_reward = False
     for payment in market.turn.some(in_order, "Paying"):
-        if payment.kind == unaffordable == Payment.Kind.REWARD:
+        reward = payment.kind == Payment.Kind.REWARD
+        if reward and short_of_a_reward:
             continue
+        # Under the lock, because a researcher may be rejecting or cancelling it.
         with study_lock(market.batch.study_id):
-            won = payments.filter(pk=payment.pk).update(state=State.SENDING)
+            state = State.SENDING if reward or _may_send(market, payment) else State.UNKNOWN
+            won = payments.filter(pk=payment.pk).update(state=state)
         try:
-            if won:
+            if won and state == State.SENDING:
                 _send(market, payment)
         except wire.NoFunds as error:
             pause_batch(market.batch, by=AUTOMATIC, reason=str(error))
-            unaffordable = payment.kind if unaffordable != Payment.Kind.REWARD else unaffordable
+            short_of_a_reward |= reward
         except (wire.Refusal, wire.NoAnswer):
             continue
 
 
 def _send(market: Market, payment: Payment) -> None:
-    this = Payment.objects.filter(pk=payment.pk, state=State.SENDING)
+    this = _while_my_turn(market).filter(pk=payment.pk, state=State.SENDING)
     assignment, bonus = _assignment(payment), payment.kind == Payment.Kind.BONUS
-    cents = payment.cents + payment.fee_cents
+    cents, earlier_did = payment.cents + payment.fee_cents, False
     try:
         with market.recorded("bonus" if bonus else "approve", payment.key, cents):
             if bonus:
@@ -125,8 +138,7 @@ def _send(market: Market, payment: Payment) -> None:
             else:
                 market.approve(assignment)
     except wire.Repeat:
-        # An earlier try did go through.
-        pass
+        earlier_did = True
     except wire.NoAnswer as error:
         this.update(state=State.UNKNOWN, error=str(error))
         raise
@@ -147,6 +159,7 @@ def _send(market: Market, payment: Payment) -> None:
         this.update(state=State.OWED)
         raise
     if bonus:
+        market.looked_up(payment.key, done=earlier_did)
         this.update(state=State.PAID, paid_at=timezone.now(), error="")
     else:
         absorb(market.batch, replace(_as_seen(assignment), status=Status.APPROVED))
@@ -165,8 +178,11 @@ def send_orders(market: Market) -> None:
             if not done and seen.status == Status.SUBMITTED:
                 with market.recorded(assignment.order, assignment.ref):
                     (market.reject if rejecting else market.request_return)(assignment)
-                change = {"status": Status.REJECTED} if rejecting else {"return_requested": True}
-                seen = replace(seen, **change)  # type: ignore[arg-type]
+                seen = (
+                    replace(seen, status=Status.REJECTED)
+                    if rejecting
+                    else replace(seen, return_requested=True)
+                )
             absorb(market.batch, seen)
         except wire.NoAnswer:
             continue
@@ -174,10 +190,13 @@ def send_orders(market: Market) -> None:
             ledger.rewards(market.batch).filter(assignment=assignment.ref).update(error=str(error))
         this.update(order="")
 
-    unanswered = market.batch.calls.filter(outcome=Call.Outcome.UNKNOWN, action="reject")
+    unanswered = market.batch.calls.filter(
+        outcome=Call.Outcome.UNKNOWN, action__in=Assignment.Order.values
+    )
     settled = market.batch.assignments.filter(order="", ref__in=unanswered.values("subject"))
     for assignment in settled:
-        market.looked_up(assignment.ref, done=assignment.status == Status.REJECTED)
+        done = assignment.status == Status.REJECTED or assignment.return_requested
+        market.looked_up(assignment.ref, done=done)
 
 
 def reconcile_bonuses(market: Market) -> None:

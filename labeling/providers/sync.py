@@ -2,6 +2,7 @@
 
 import logging
 import time
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import Q
@@ -27,6 +28,7 @@ from labeling.services.batches import pause_batch
 logger = logging.getLogger(__name__)
 
 STAGE_SECONDS = 5
+WATCH_EVERY = timedelta(minutes=2)
 
 
 def published() -> list[Batch]:
@@ -47,14 +49,21 @@ def sync_all() -> None:
 
 
 def has_business(batch: Batch) -> bool:
-    waiting = Q(status=Assignment.Status.SUBMITTED) | Q(pay_at__isnull=False) | ~Q(order="")
-    return bool(
+    """A batch that only waits for a person, or for an auto-approval, is looked at less often."""
+    now, State = timezone.now(), Payment.State
+    due = Q(state__in=Payment.UNPAID) & ~Q(state=State.FAILED, retry_at__gt=now)
+    if (
         places_wanted(batch)
         or ledger.seats(batch)
-        or batch.payments.filter(state__in=Payment.UNPAID).exists()
-        or batch.assignments.filter(waiting).exists()
+        or batch.payments.filter(due).exists()
+        or batch.assignments.filter(Q(pay_at__lte=now) | ~Q(order="")).exists()
         or ledger.exposure(batch) != batch.committed_cents
-    )
+    ):
+        return True
+    if Listing.objects.filter(batch=batch, problem="", synced_at__gt=now - WATCH_EVERY).exists():
+        return False
+    waiting = batch.assignments.filter(status=Assignment.Status.SUBMITTED)
+    return waiting.exists() or batch.payments.filter(state=State.FAILED).exists()
 
 
 def sync_batch(

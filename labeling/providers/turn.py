@@ -28,9 +28,9 @@ class Turn:
         self.progress = progress
         self._renewed = time.time()
 
-    def keep(self) -> None:
+    def keep(self, *, now: bool = False) -> None:
         """Call before acting. Raises if another process has taken over."""
-        if time.time() - self._renewed >= RENEW_SECONDS:
+        if now or time.time() - self._renewed >= RENEW_SECONDS:
             if not self.mine.update(held_until=timezone.now() + LEASE):
                 raise Unavailable("Another process took over this sync.")
             self._renewed = time.time()

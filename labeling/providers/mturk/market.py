@@ -15,6 +15,7 @@ from labeling.providers import ledger, wire
 from labeling.providers.market import Market, Seen
 from labeling.providers.mturk.client import Client, RemoteAssignment
 from labeling.providers.turn import Turn
+from labeling.providers.visits import end_visits
 
 State = Place.State
 
@@ -27,6 +28,8 @@ LISTING_LAG = timedelta(hours=1)
 ACCEPTING_LAG = timedelta(seconds=20)
 # Each sync looks at the places that someone has visited, and at this many others in turn.
 IN_TURN = 20
+
+TAKEN = Exists(Hit.objects.filter(visit__place=OuterRef("pk"), holding=True))
 
 
 class MTurkMarket(Market):
@@ -76,7 +79,7 @@ class MTurkMarket(Market):
         places = self.places.exclude(ref="").order_by("checked_at")
         since = timezone.now() - self.duration - LISTING_LAG
         visited = Exists(Visit.objects.filter(place=OuterRef("pk"), created_at__gte=since))
-        busy = Q(state=State.CLOSING) | Q(visited, state=State.OPEN)
+        busy = Q(state=State.CLOSING) | Q(visited | TAKEN, state=State.OPEN)
         unpaid = self.batch.assignments.filter(status=Assignment.Status.SUBMITTED).values("place")
         quiet = places.filter(Q(state=State.OPEN) | Q(pk__in=unpaid)).exclude(busy)
         return [*places.filter(busy), *quiet[:IN_TURN]]
@@ -119,7 +122,9 @@ class MTurkMarket(Market):
         """Unless it is certain that nobody submitted, the money stays set aside for a while."""
         waited = place.changed_at + self.duration + LISTING_LAG < timezone.now()
         if certain or (waited and place.state == State.CLOSING):
-            self._move(place, State.WITHDRAWN)
+            with study_lock(self.batch.study_id):
+                self._move(place, State.WITHDRAWN)
+                end_visits(place.visits.all())
         elif place.state != State.CLOSING:
             self._move(place, State.CLOSING)
 
@@ -130,8 +135,7 @@ class MTurkMarket(Market):
         place.state = state
 
     def recruit(self) -> None:
-        taken = Exists(Hit.objects.filter(visit__place=OuterRef("pk"), holding=True))
-        vacant = self.places.filter(~taken, state__in=[State.OPEN, State.SENDING])
+        vacant = self.places.filter(~TAKEN, state__in=[State.OPEN, State.SENDING])
         with study_lock(self.batch.study_id):
             more = places_wanted(self.batch) - vacant.count()
 

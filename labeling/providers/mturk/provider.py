@@ -15,13 +15,13 @@ from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Listing, Place, Visit
 from labeling.providers import wire
 from labeling.providers.base import Exit
-from labeling.providers.grounds import IN_VAIN, Ground, Work, answered, first_in_vain
 from labeling.providers.marketplace import MarketOptions, Marketplace, split_list
 from labeling.providers.mturk import terms
 from labeling.providers.mturk.client import CLOSURE, Access, Client
 from labeling.providers.mturk.market import MTurkMarket
 from labeling.providers.rehearsal import standin_for
 from labeling.providers.turn import Turn
+from labeling.providers.visits import IN_VAIN, Ground, Work, answered, first_time
 
 
 class Options(MarketOptions):
@@ -134,12 +134,14 @@ class MTurk(Marketplace):
     def exit(self, batch: Batch, visit: Visit | None, stop: Stop) -> Exit:
         if visit is None:
             return Exit()
+        if visit.revoked:
+            return Exit(note="This HIT has ended on MTurk. If you submitted it, it is being paid.")
         if answered(visit):
             note = "Submit the HIT to MTurk to be paid."
-        elif stop == Stop.FAILED_QUIZ and visit.enrolment.provisional:
+        elif stop == Stop.FAILED_QUIZ and visit.enrolment.provisional and first_time(visit, [stop]):
             # Only a submitted HIT proves who failed, and so keeps them from trying for ever.
             note = "Submit the HIT and it will be approved for your time. Nothing is rejected."
-        elif stop in IN_VAIN and first_in_vain(visit):
+        elif stop in IN_VAIN and first_time(visit, IN_VAIN):
             note = "Submit the HIT and it will be paid in full, or return it. There is no penalty."
         else:
             return Exit(note="Please return this HIT on MTurk. That does not harm your record.")

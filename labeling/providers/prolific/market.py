@@ -5,6 +5,7 @@ That number is sent as a total, so a repeat changes nothing, and each sync reads
 
 import hmac
 from collections.abc import Iterator
+from contextlib import suppress
 from html import escape
 from typing import Any
 
@@ -16,11 +17,11 @@ from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop
 from labeling.models import Assignment, Batch, Listing, Payment
 from labeling.providers import ledger, wire
-from labeling.providers.grounds import ASK_TO_RETURN
 from labeling.providers.market import Halt, Market, Seen
 from labeling.providers.prolific import terms
 from labeling.providers.prolific.client import Client, RemoteStudy, Submission
 from labeling.providers.turn import Turn
+from labeling.providers.visits import ASK_TO_RETURN
 
 Status = Assignment.Status
 
@@ -36,6 +37,7 @@ STATUSES = {
     "TIMED-OUT": Status.TIMED_OUT,
 }
 ENDED = ("AWAITING REVIEW", "COMPLETED")
+REFUSED = "DID NOT START"
 CONSENT_AND_QUIZ_MINUTES = 15
 CODE_TYPES = {
     Stop.DONE: "COMPLETED",
@@ -154,44 +156,44 @@ class ProlificMarket(Market):
 
         if study.status not in ("UNPUBLISHED", "ACTIVE", "PAUSED", *ENDED):
             return
+        free = listing.total_places - taken
         if batch.state == Batch.State.CLOSED or (batch.complete and wanted <= 0):
-            self._stop(study)
+            if study.status not in ("ACTIVE", "PAUSED") or self._move("STOP", "STOPPING"):
+                listing.store(stopped=True)
         elif wanted <= 0:
-            if study.status == "ACTIVE" and (
-                taken < study.places or batch.state != Batch.State.OPEN
-            ):
+            if study.status == "ACTIVE" and (free > 0 or batch.state != Batch.State.OPEN):
                 self._move("PAUSE", "PAUSED")
         else:
-            free = listing.total_places - taken
             # Places cannot be taken back, so a surplus is held back by how many may work at once.
             at_once = working.count() + wanted if free + listing.stopped > wanted else -1
             if at_once != study.at_once:
-                self.client.configure(study.id, self._config(at_once))
-            if study.status == "PAUSED" or (
+                with suppress(wire.Refusal):
+                    self.client.configure(study.id, self._config(at_once))
+            idle = study.status == "PAUSED" or (
                 study.status in ENDED and free > 0 and not listing.stopped
-            ):
-                self._start(study)
-            self._add_places(study, max(wanted - free, int(listing.stopped)))
+            )
+            if not idle or self._start(study, again=expected == REFUSED):
+                self._add_places(study, max(wanted - free, int(listing.stopped)))
 
-    def _move(self, action: str, status: str) -> None:
+    def _move(self, action: str, status: str) -> bool:
+        """A refusal means that the study has moved on by itself. The next sync sees where to."""
         self.listing.store(status=status)
-        self.client.move_study(self.listing.ref, action)
+        with suppress(wire.Refusal):
+            return bool(self.client.move_study(self.listing.ref, action))
+        return False
 
-    def _start(self, study: RemoteStudy) -> None:
+    def _start(self, study: RemoteStudy, *, again: bool) -> bool:
         try:
             self.listing.store(status=self.client.move_study(study.id, "START").status)
-        except wire.NoFunds:
-            raise
-        except wire.Refusal:
-            if study.status not in ENDED:
+        except wire.Refusal as error:
+            if isinstance(error, wire.NoFunds) or study.status not in ENDED:
                 raise
-            self.listing.store(stopped=True)
-            raise Halt("The study was stopped on Prolific. Resuming reopens it.") from None
-
-    def _stop(self, study: RemoteStudy) -> None:
-        if study.status in ("ACTIVE", "PAUSED"):
-            self._move("STOP", "STOPPING")
-        self.listing.store(stopped=True)
+            # Once, the last place may just have been filled. Twice, someone stopped the study.
+            self.listing.store(status=REFUSED, stopped=again)
+            if again:
+                raise Halt("The study was stopped on Prolific. Resuming reopens it.") from None
+            return False
+        return True
 
     def _add_places(self, study: RemoteStudy, more: int) -> None:
         listing, batch = self.listing, self.batch

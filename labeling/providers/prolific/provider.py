@@ -15,7 +15,6 @@ from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Hit, Listing, Visit
 from labeling.providers import wire
 from labeling.providers.base import Exit
-from labeling.providers.grounds import IN_VAIN, Ground, Work, answered, first_in_vain
 from labeling.providers.ledger import rewards
 from labeling.providers.marketplace import MarketOptions, Marketplace, split_list
 from labeling.providers.prolific import terms
@@ -23,6 +22,7 @@ from labeling.providers.prolific.client import ID, Access, Client
 from labeling.providers.prolific.market import ProlificMarket, completion_code
 from labeling.providers.rehearsal import standin_for
 from labeling.providers.turn import Turn
+from labeling.providers.visits import IN_VAIN, Ground, Work, answered, first_time
 
 # With fewer HITs than this, a mean, a deviation or a median of their times says little.
 ENOUGH_HITS = 10
@@ -157,9 +157,14 @@ class Prolific(Marketplace):
         if visit is None:
             return Exit()
         unpaid = "This submission is not paid. Returning it does not harm your record."
+        if visit.revoked:
+            late = " The researcher sees your answers, and can pay for them if Prolific has not."
+            return Exit(
+                note=f"This submission has ended on Prolific.{late * bool(answered(visit))}"
+            )
         if answered(visit):
             stop, note = Stop.DONE, "Go back to Prolific to be paid."
-        elif stop in IN_VAIN and first_in_vain(visit):
+        elif stop in IN_VAIN and first_time(visit, IN_VAIN):
             stop, note = Stop.NOTHING_LEFT, "Go back to Prolific, and you will be paid in full."
         elif stop in (Stop.NO_CONSENT, Stop.FAILED_QUIZ):
             note = f"Prolific will ask you to return your submission. {unpaid}"

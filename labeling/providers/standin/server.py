@@ -2,6 +2,7 @@
 
 import json
 import random
+import socket
 import threading
 import time
 from collections import Counter, defaultdict, deque
@@ -202,13 +203,21 @@ class StandIn:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.standin = self
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
         return self.url
 
+    def _listen(self) -> None:
+        with self._server:
+            while self.url:
+                self._server.handle_request()
+
     def stop(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
         self.url = ""
+        # The listener sleeps until someone connects.
+        with suppress(ConnectionError):
+            socket.create_connection(("127.0.0.1", self._server.server_address[1])).close()
+        self._listener.join()
         self.records.close()
 
 

@@ -4,7 +4,7 @@ import itertools
 import re
 from datetime import timedelta
 from html import unescape
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from django.db.models import F
 from django.test import Client
@@ -18,6 +18,8 @@ from labeling.services import batches, studies
 from tests.labeling import crowd
 
 KEY_ID, SECRET, TOKEN = "DUMMYKEYID0123456789", "dummy-secret-key-value", "dummy-prolific-token"
+FORM = "application/x-www-form-urlencoded"
+_browser = Client()
 _people = itertools.count(1)
 
 
@@ -148,9 +150,11 @@ class Person:
         self.id = name if stand.provider == "mturk" else participant_id(name)
 
     def go(self, address, form=None):
-        browser, parts = Client(), urlsplit(address)
+        parts = urlsplit(address)
         target = f"{parts.path}?{parts.query}"
-        reply = browser.get(target) if form is None else browser.post(target, form)
+        reply = (
+            _browser.get(target) if form is None else _browser.post(target, urlencode(form), FORM)
+        )
         if reply.status_code == 303:
             return self.go(reply["Location"])
         assert not reply.cookies

@@ -1,8 +1,10 @@
-"""Why work may be rejected, and who is paid for coming in vain. Answers are never a ground."""
+"""What our own pages know of an assignment, and the reasons to pay it or not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db import models
+from django.db.models import QuerySet
 
 from labeling.engine.stops import Stop
 from labeling.models import Assignment, Hit, Visit
@@ -16,6 +18,8 @@ ASK_TO_RETURN: dict[str, str] = {
 
 
 class Ground(models.TextChoices):
+    """Why work may be rejected. The answers themselves are never a ground."""
+
     NO_DATA = "NO_DATA", "No answers reached us"
     FAILED_CHECK = "FAILED_CHECK", "Failed the quality checks"
     TOO_QUICKLY = "TOO_QUICKLY", "Too fast to have read the reviews"
@@ -41,14 +45,22 @@ def answered(visit: Visit) -> Hit | None:
     return visit.hits.exclude(submitted_at=None).first()
 
 
+def end_visits(visits: QuerySet[Visit]) -> None:
+    """Stop addresses from leasing reviews once their place is gone.
+
+    One that has had its HIT can lease no more, and stays open so that its worker can withdraw.
+    """
+    visits.exclude(hits__submitted_at__isnull=False).update(revoked=True)
+
+
 def work_of(assignment: Assignment) -> Work:
     visit = visit_of(assignment) if assignment.genuine else None
     return Work(visit, visit and answered(visit))
 
 
-def first_in_vain(visit: Visit) -> bool:
-    """Paying each time would let one person empty the budget by coming back."""
+def first_time(visit: Visit, stops: Sequence[Stop]) -> bool:
+    """Whether no earlier visit ended so. Paying each time would let one person empty the budget."""
     earlier = Visit.objects.filter(
         batch_id=visit.batch_id, enrolment__worker_id=visit.enrolment.worker_id, pk__lt=visit.pk
     )
-    return not earlier.filter(stopped__in=IN_VAIN).exists()
+    return not earlier.filter(stopped__in=stops).exists()

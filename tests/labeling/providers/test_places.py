@@ -1,0 +1,248 @@
+"""The marketplace offers as many places as the engine wants, and none is published twice."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from labeling.engine import standing
+from labeling.engine.demand import places_wanted
+from labeling.models import Batch, Call, Listing, Place, Study
+from labeling.providers import ledger, sync, turn, wire
+from labeling.providers.registry import MARKETPLACES
+from labeling.providers.standin.server import Fault
+from labeling.services import batches, studies
+
+
+def test_places_follow_the_open_slots_through_ties_and_dropouts(market):
+    batch = market.publish(20)
+    assert market.on_offer() == 8
+    assert batch.committed_cents == 8 * batch.hit_cents
+
+    market.work(True), market.work(False)
+    market.person().start().give_back()
+    market.person().start()
+    market.later(seconds=30)
+    market.sync()
+    assert market.on_offer() == places_wanted(batch) == 6
+    assert market.published() == 9
+
+
+def test_someone_reading_the_consent_form_is_not_replaced(market):
+    market.publish()
+    market.person().accept()
+    market.sync(times=2)
+    assert market.published() == 2
+
+
+@pytest.mark.parametrize("fault", Fault)
+def test_a_failed_call_to_publish_ends_with_each_place_there_once(market, fault):
+    market.faults.plan(market.op["publish"], fault)
+    market.publish(10)
+    market.sync(times=2)
+    assert market.published() == market.on_offer() == 4
+    assert market.batch.committed_cents == 4 * market.batch.hit_cents
+    assert not Call.objects.filter(outcome="unknown").exists()
+    done = Call.objects.filter(outcome="done").values_list("cents", flat=True)
+    assert sum(done) == 4 * market.batch.hit_cents
+
+
+def test_500_hits_published_through_throttling_and_dropped_replies_are_exactly_500(mturk):
+    mturk.faults.rates = {Fault.THROTTLE: 0.2, Fault.LOSE_REPLY: 0.05, Fault.LOSE_REQUEST: 0.02}
+    mturk.publish(250, reviews_per_hit=1, reward_cents=10)
+    mturk.sync(times=5)
+    assert mturk.faults.caused[Fault.LOSE_REPLY] > 10
+    assert len({hit["annotation"] for hit in mturk.rows("hit")}) == mturk.published() == 500
+    assert Place.objects.filter(state="open").count() == 500
+
+
+def test_a_lost_hit_is_found_after_its_token_has_expired(mturk):
+    mturk.faults.plan("CreateHITWithHITType", Fault.LOSE_REPLY)
+    mturk.publish()
+    mturk.later(hours=25)
+    mturk.sync()
+    assert mturk.standin.calls["CreateHITWithHITType"] == mturk.published() == 2
+
+
+def test_a_worker_can_fill_a_place_whose_reply_was_lost(mturk):
+    mturk.faults.plan("CreateHITWithHITType", Fault.LOSE_REPLY)
+    mturk.publish()
+    person = mturk.work()
+    assert person.visit.place.state == "sending"
+    mturk.sync()
+    assert mturk.paid(person) == [("reward", 60)]
+
+
+@pytest.mark.parametrize("operation", ["create_study", "create_group"])
+def test_a_lost_prolific_study_or_group_is_found_again(prolific, operation):
+    prolific.faults.plan(operation, Fault.LOSE_REPLY)
+    prolific.publish()
+    assert prolific.standin.calls["submissions"] == 0
+    prolific.sync()
+    assert len(prolific.rows("study")) == len(prolific.rows("group")) == 1
+    assert prolific.on_offer() == 2
+
+
+def test_a_lost_raise_of_places_is_not_added_again(prolific):
+    prolific.publish()
+    prolific.work(True), prolific.work(False)
+    prolific.faults.plan("change_study", Fault.LOSE_REPLY)
+    prolific.sync(times=3)
+    assert (prolific.published(), prolific.on_offer()) == (3, 1)
+    assert not prolific.batch.differences.exists()
+
+
+def test_a_study_that_is_still_publishing_is_left_alone(prolific):
+    prolific.quirks.publishing_delay = 60
+    prolific.publish()
+    prolific.sync()
+    assert (prolific.standin.calls["move_study"], prolific.listing.problem) == (1, "")
+    prolific.later(minutes=2)
+    assert prolific.on_offer() == 2
+
+
+def test_recruiting_goes_past_mturks_ceiling_of_nine(mturk):
+    batch = mturk.publish(1)
+    for passing in [False] * 10 + [True] * 2:
+        mturk.work(passing=passing)
+        mturk.sync()
+    assert batch.complete
+    assert mturk.published() == 12
+
+
+def test_empty_funds_pause_the_batch_and_name_the_cause(market):
+    batch = market.publish()
+    market.work(True), market.work(False)
+    market.standin.set_funds(2 * batch.hit_cents)
+    market.sync()
+    assert batch.state == "paused"
+    assert "too little money" in batch.state_reason
+    assert len(market.paid()) == 2
+    assert batch.committed_cents == 2 * batch.hit_cents
+
+    market.standin.set_funds(1000)
+    batches.resume_batch(batch, by=None)
+    market.sync()
+    market.work(True)
+    market.sync()
+    assert batch.complete
+
+
+def test_places_that_are_no_longer_needed_are_taken_off_offer(market):
+    batch = market.publish(15)
+    for review in batch.reviews.all()[:10]:
+        standing.override(review, True, by=None)
+    market.sync(times=2)
+    assert market.on_offer() == 2
+
+    market.work(), market.work()
+    market.sync(times=2)
+    assert market.on_offer() == 0
+    assert batch.committed_cents == 2 * batch.hit_cents
+    assert not sync.has_business(batch)
+
+
+def test_expired_hits_are_replaced_and_their_money_is_not_counted_twice(mturk):
+    batch = mturk.publish()
+    mturk.later(days=8)
+    mturk.sync()
+    assert (mturk.published(), mturk.on_offer()) == (4, 2)
+    assert batch.committed_cents == 2 * batch.hit_cents
+
+
+def test_an_assignment_that_is_listed_late_keeps_its_money_and_counts(mturk):
+    mturk.quirks.listing_delay = 45 * 60
+    batch = mturk.publish()
+    person = mturk.work()
+    batches.close_batch(batch, by=None)
+    mturk.sync(times=2)
+    mturk.later(minutes=40)
+    mturk.sync()
+    assert (batch.committed_cents, mturk.paid()) == (batch.hit_cents, [])
+    mturk.later(minutes=10)
+    mturk.sync()
+    assert mturk.paid(person) == [("reward", 60)]
+    assert person.hit.judged == 5
+
+
+@pytest.mark.parametrize("refills_itself", [False, True])
+def test_a_place_freed_after_the_study_filled_is_offered_again(prolific, refills_itself):
+    prolific.quirks.refills_itself = refills_itself
+    prolific.publish()
+    leaver = prolific.person()
+    leaver.accept()
+    prolific.work()
+    leaver.submit()
+    assert prolific.study["status"] == "AWAITING REVIEW"
+    leaver.give_back()
+    prolific.quirks.unapprovable = {row["id"] for row in prolific.rows("submission")}
+    prolific.sync()
+    assert (prolific.published(), prolific.on_offer()) == (2, 1)
+
+
+@pytest.mark.parametrize("action", ["PAUSE", "STOP"])
+def test_halting_the_study_on_prolifics_site_pauses_the_batch(prolific, action):
+    batch = prolific.publish()
+    prolific.sync()
+    MARKETPLACES["prolific"].client(prolific.listing).move_study(prolific.listing.ref, action)
+    prolific.sync(times=2)
+    assert (batch.state, prolific.on_offer()) == ("paused", 0)
+    assert "on Prolific" in batch.state_reason
+
+    batches.resume_batch(batch, by=None)
+    prolific.sync()
+    assert (batch.state, prolific.on_offer()) == ("open", 2)
+
+
+def test_places_added_on_prolifics_site_are_recorded_even_beyond_the_budget(prolific):
+    batch = prolific.publish()
+    studies.set_budget(batch.study, 500, by=None)
+    MARKETPLACES["prolific"].client(prolific.listing).set_places(prolific.listing.ref, 10)
+    prolific.sync()
+    assert Study.objects.get().committed_cents == 800
+    assert (batch.state, prolific.on_offer()) == ("paused", 0)
+    assert "10 places" in batch.differences.get().text
+
+
+def test_the_blocklist_follows_blocking_and_unblocking(market):
+    market.publish(20)
+    person = market.work()
+    market.sync()
+    standing.block(person.visit.enrolment, "Careless.", by=None)
+    market.sync()
+    assert not market.standin.offers(person.id)
+    standing.unblock(person.visit.enrolment, by=None)
+    market.sync()
+    assert market.standin.offers(person.id)
+
+
+def test_one_process_syncs_at_a_time_and_a_dead_one_loses_its_turn(market, monkeypatch):
+    batch = market.publish(synced=False)
+    with turn.take_turn(market.listing) as first:
+        assert not sync.sync_batch(batch)
+        assert market.published() == 0
+
+        Listing.objects.update(held_until=timezone.now() - timedelta(seconds=1))
+        assert sync.sync_batch(batch)
+        monkeypatch.setattr(turn, "RENEW_SECONDS", 0)
+        with pytest.raises(wire.Unavailable, match="took over"):
+            first.keep()
+    assert market.published() == 2
+
+
+def test_a_sync_that_is_short_of_time_still_gets_on(mturk):
+    mturk.publish(10, synced=False)
+    mturk.sync(seconds=0)
+    assert mturk.published() == 1
+    mturk.sync(times=4, seconds=0)
+    assert mturk.published() == ledger.seats(mturk.batch) == 4
+
+
+def test_one_marketplace_being_down_does_not_hold_up_the_other(open_stand):
+    up, down = open_stand("prolific"), open_stand("mturk")
+    up.publish(synced=False), down.publish(synced=False)
+    down.standin.stop()
+    sync.sync_all()
+    assert up.on_offer() == 2
+    assert "closed for good" in down.listing.problem
+    assert set(Batch.objects.values_list("state", flat=True)) == {"open"}
