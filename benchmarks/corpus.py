@@ -10,31 +10,37 @@ import json
 import os
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 import duckdb
 import polars as pl
 import psutil
 
+from tests.servers import Site, signed_in
 from urcw.core.keywords import PRESETS, Query, compile_keyword
 from urcw.core.search import find, tally
 from urcw.core.store import Store
 
+# Chosen after the search was tuned.
 KEYWORDS = [
-    "never heard of",
-    "pick up*library/bookstore/garage sale",
-    "out of my comfort zone",
-    "friend recommend/recommend by a friend",
-    "impulse",
-    "glad*try",
-    "could not put it down/couldn't put it down",
+    "by sheer luck",
+    "on a lark/on a hunch",
+    "give*a try/a shot",
+    "where have you been",
+    "lucky find/great find",
+    "didn't expect*enjoy/like",
+    "freebie",
 ]
-COMMON = ["love", "the"]
+COMMON = ["the"]
 REGEXES = [r"happy accident", r"\b\d+ stars\b", r"(came|ran|stumbled) (up)?on", r"\b[a-z]{17,}\b"]
 USERS = 2_500
 CONVERT = """
@@ -104,21 +110,31 @@ class Benchmark:
         with reviews.open("rb") as file:
             while file.read(1 << 24):
                 pass
-        duck = Run("-c", CONVERT, reviews, self.parquet)
-        ours = self.serenlab("import_corpus", "bench", reviews, "--json")
-        result = json.loads(ours.output)
-        index = result.get("index_seconds", 0)
+        ducks, imports, indexes = [], [], []
+        for number in range(self.options.imports):
+            shutil.rmtree(self.home / "corpora", ignore_errors=True)
+            Path(self.parquet).unlink(missing_ok=True)
+            self.name = f"bench-{number}"
+            duck = Run("-c", CONVERT, reviews, self.parquet)
+            ours = self.serenlab("import_corpus", self.name, reviews, "--json")
+            result = json.loads(ours.output)
+            ducks.append(duck.wall)
+            indexes.append(result.get("index_seconds", 0))
+            imports.append((ours.wall - indexes[-1], result["seconds"]))
         [self.folder] = (self.home / "corpora").iterdir()
         size = sum(path.stat().st_size for path in self.folder.iterdir())
         raw = reviews.stat().st_size
         print(f"{result['reviews']:,} reviews, {raw / 1e9:.2f} GB. Disk: {size / raw:.2f}× that.")
         print(f"CPU seconds: DuckDB {duck.cpu:.1f}, import and index together {ours.cpu:.1f}.")
         steps = {
-            "DuckDB to Parquet": duck.wall,
-            "Import until searchable": ours.wall - index,
-            "Index": index,
+            "DuckDB to Parquet, whole process": ducks,
+            "Import until searchable, whole command": [whole for whole, _ in imports],
+            "Import until searchable, the job alone": [job for _, job in imports],
+            "Index": indexes,
         }
-        rows = [(step, f"{wall:.1f}", f"{wall / duck.wall:.2f}") for step, wall in steps.items()]
+        medians = {step: statistics.median(walls) for step, walls in steps.items()}
+        duck_wall = statistics.median(ducks)
+        rows = [(step, f"{wall:.1f}", f"{wall / duck_wall:.2f}") for step, wall in medians.items()]
         table(["Step", "Seconds", "× DuckDB"], rows)
 
     def histories(self):
@@ -132,9 +148,8 @@ class Benchmark:
         duck, theirs = timed(lambda: database.sql(sql).to_arrow_table(), repeats)
         seconds, ours = timed(lambda: Store(self.folder).histories(users), repeats)
         assert sorted(ours["item_id"].to_pylist()) == sorted(theirs["asin"].to_pylist())
-        print(
-            f"\n{len(users):,} histories ({len(ours):,} reviews): {seconds:.2f} s; DuckDB {duck:.2f} s."
-        )
+        fetched = f"{len(users):,} histories ({len(ours):,} reviews)"
+        print(f"\n{fetched}: {seconds:.2f} s; DuckDB {duck:.2f} s.")
 
     def peers(self, regex):
         """Each peer's time and count, in the quickest spelling of the regex that it takes."""
@@ -170,15 +185,15 @@ class Benchmark:
         peers = self.peers(f"(?i){regex}")
         warm, found = timed(lambda: tally(Store(self.folder).shards, query), self.options.repeats)
         self.check_rows(query, f"(?i){regex}")
-        mined = self.serenlab("mine", "bench", "--json", *(f"--keyword={k}" for k in keywords))
+        mined = self.serenlab("mine", self.name, "--json", *(f"--keyword={k}" for k in keywords))
         fresh = json.loads(mined.output)["seconds"]
         best = min(seconds for seconds, _ in peers.values())
         return [
             name,
             f"{found.matches:,}",
             *(
-                f"{seconds * 1000:,.0f}" + (f" ({count:,})" if count != found.matches else "")
-                for seconds, count in peers.values()
+                f"{seconds * 1000:,.0f}" + (f" ({seen:,})" if seen != found.matches else "")
+                for seconds, seen in peers.values()
             ),
             f"{warm * 1000:,.0f}",
             f"{best / warm:.1f}×",
@@ -194,11 +209,31 @@ class Benchmark:
 
     def searches(self):
         cases = {"The paper's seven": PRESETS["paper"], "The extended preset": PRESETS["extended"]}
+        cases["The next seven together"] = KEYWORDS
         others = [*KEYWORDS, *COMMON, *(f"re:{regex}" for regex in REGEXES)]
         cases |= {f"`{keyword}`": [keyword] for keyword in self.options.keyword or others}
         header = ["Keywords", "Matches", "ripgrep ms", "DuckDB ms", "Polars ms", "SerenLab ms"]
         header += ["Faster", "In a new process, ms", "Whole `mine`, s"]
         table(header, (self.search(name, keywords) for name, keywords in cases.items()))
+
+    def lab(self):
+        """Each search is new to the server, as when someone types."""
+        cases = {"the seven": PRESETS["paper"], "one keyword": KEYWORDS[:1], "“the”": COMMON}
+        site = Site(self.home)
+        account = site.add_user()
+        with site, closing(signed_in(site.url, *account)) as client:
+            numbers = count()
+
+            def search(keywords):
+                form = {"corpus": self.options.imports, "keywords": "\n".join(keywords)}
+                form["exclude"] = f"unheardof{next(numbers)}"
+                reply = client.post("/admin/urcw/keywordset/results/", data=form)
+                assert "reviews match" in reply.text, reply.text
+
+            search(KEYWORDS)
+            times = {n: timed(partial(search, k), 5)[0] for n, k in cases.items()}
+        shown = (f"{name} {seconds * 1000:,.0f} ms" for name, seconds in times.items())
+        print(f"\nThe lab, over HTTP and with snippets: {', '.join(shown)}.")
 
 
 def main():
@@ -206,6 +241,7 @@ def main():
     parser.add_argument("reviews", type=Path)
     parser.add_argument("--rg", default="rg", help="the ripgrep program")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--imports", type=int, default=3, help="how often to import")
     parser.add_argument("--keyword", action="append", help="time these beside the presets")
     parser.add_argument("--work", type=Path, help="where to make the work folder")
     options = parser.parse_args()
@@ -216,6 +252,7 @@ def main():
         benchmark.importing()
         benchmark.histories()
         benchmark.searches()
+        benchmark.lab()
     peaks = (f"{name} {benchmark.memory[name] / 1e6:,.0f} MB" for name in ("import_corpus", "mine"))
     print(f"\nPeak memory apart from mapped files: {', '.join(peaks)}.")
 

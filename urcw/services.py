@@ -69,7 +69,7 @@ def start_import(
     if not sources:
         raise UserError("Give at least one file of reviews.")
     for source in sources:
-        ReviewFile(source, reading).check()
+        ReviewFile(source, reading).check_for_corpus()
     for source in find_sources([items] if items else []):
         open_items(source)
     _end_dead_import(name)

@@ -29,6 +29,8 @@ def _lab_url(**parameters: Any) -> str:
 class KeywordLab(Pages):
     list_display = ["name", "keywords", "created_by", "created_at"]
     list_select_related = ["created_by"]
+    add_label = "Open the lab"
+    empty_text = "Sets that you save in the keyword lab are listed here."
     search_fields = ["name"]
 
     def keywords(self, saved: KeywordSet) -> int:
@@ -99,7 +101,8 @@ class KeywordLab(Pages):
     def mark(self, request: HttpRequest) -> HttpResponse:
         try:
             data = _valid(MarkForm(request.POST))
-            mark_snippet(**data | {"study": data["study"] or find_study()}, by=request.user)
+            study = data["study"] or find_study()
+            mark_snippet(study, data["corpus"], data["row"], data["answer"], request.user)
         except UserError as error:
             return HttpResponseBadRequest(str(error), content_type="text/plain; charset=utf-8")
         return HttpResponse(status=204)
@@ -165,7 +168,7 @@ class KeywordLab(Pages):
             except UserError as error:
                 form.add_error(None, str(error))
         title = "Compare keyword sets"
-        return self.render(request, "lab/compare.html", title=title, form=form, **context)
+        return self.render(request, "lab/compare.html", None, title=title, form=form, **context)
 
 
 def _valid(form: forms.Form) -> dict[str, Any]:

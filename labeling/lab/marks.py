@@ -14,7 +14,7 @@ def mark_snippet(study: Study, corpus: Corpus, row: int, answer: bool | None, by
     text = open_store(corpus).take([row])["review"][0].as_py() if row < corpus.reviews else None
     if text is None:
         raise UserError(f"“{corpus}” has no text on row {row}.")
-    which = {"study": study, "text_hash": text_hash(text)}
+    which: dict[str, Any] = {"study": study, "text_hash": text_hash(text)}
     if answer is None:
         SnippetMark.objects.filter(**which).delete()
     else:

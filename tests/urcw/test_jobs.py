@@ -192,6 +192,7 @@ def test_a_cancelled_import_leaves_nothing(db, reviews, home):
     ("content", "options", "message"),
     [
         (None, [], "does not exist"),
+        ("user,item,body\na,b,c\n", [], "has no review text"),
         ("text,rating\n", [], "holds no reviews"),
         ("text,rating\na,b\n", [], "line 2: “b” is not a rating"),
         ("text\na\n", ["--column", "body"], "ROLE=NAME"),

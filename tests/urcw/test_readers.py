@@ -96,6 +96,8 @@ AS_SAVED = {
     "zip": zipped(**{"a b.csv": CSV, "README.txt": "hello", "__MACOSX/._a b.csv": "x"}),
     "byte order mark and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16": CSV.encode("utf-16"),
+    "a quoted copy of an AWS file": '"marketplace"\t"customer_id"\t"product_id"\t"star_rating"\t'
+    '"review_body"\t"review_date"\nUS\t007\t0001\t4\t"A ""gem"", naïve."\t"2014-02-02"',
     "Windows-1252": CSV.encode("cp1252"),
     "title and empty rows": f"My reviews,,,,\n\n{HEADER}\n,,,,\n{LINE}\n\n",
     "semicolons": 'User ID;Item ID;Date;Text;Rating\n007;0001;2.2.2014;"A ""gem"", naïve.";4,0\n',
@@ -168,6 +170,7 @@ BOMB = b'{"text": "a"}\n' + b"\n" * 60_000_000
         (lambda: zipped(a=BOMB), "archive bomb"),
         (lambda: zstd(line(text="a" * 5000).encode() * 12_000), "archive bomb"),
         (lambda: b'{"text": "' + b"a" * 17_000_000, "a line of over 16 MB"),
+        (lambda: b"user,text\n" + (b'x","' + b"y" * 1000 + b"\n") * 2000, "as on many lines"),
         (lambda: b"", "empty"),
         (lambda: b"%PDF-1.7", "a PDF"),
         (lambda: zipped(**{"[Content_Types].xml": ""}), "Save it as CSV"),

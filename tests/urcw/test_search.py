@@ -70,6 +70,18 @@ def test_letters_that_the_regex_equates_are_one_letter_to_the_index():
     assert [group for group in equal.to_list() if len({plain[c] for c in group}) != 1] == []
 
 
+@pytest.mark.parametrize(
+    "regex",
+    [r"\bgem\b", r"\Bem", "^gem", "m$", r"[^a]gem\z", r"\\b", r"\b{start}g", "m.?g", "^$", ""],
+)
+def test_a_scan_finds_what_a_regex_finds_in_each_text_alone(tmp_path, monkeypatch, regex):
+    monkeypatch.setattr(search, "RUN_BYTES", 12)
+    texts = ["gem", "gem", None, "a gem", "stratagem", "é" * 20, r"a\b", *["dull"] * 60, None]
+    keyword = f"re:(?:{regex})"
+    alone = pl.Series(texts).str.contains(regex).arg_true().to_list()
+    assert matches(make_store(tmp_path, texts), Query([keyword])) == alone
+
+
 def test_no_match_spans_two_reviews(tmp_path):
     store = make_store(tmp_path, ["I stumbled", " upon it, and found", " by chance"])
     for query in (Query(), Query([r"re:(?s)stumbled.*upon"])):

@@ -27,6 +27,8 @@ PREVIEW_LIFE = timedelta(hours=12)
 @admin.register(Corpus)
 class CorpusAdmin(Pages):
     list_display = ["name", "state", "review_count", "user_count", "item_count", "created_at"]
+    add_label = "Import reviews"
+    empty_text = "A corpus is a collection of reviews to mine. Import one to begin."
     search_fields = ["name"]
 
     @admin.display(description="state")
@@ -102,7 +104,7 @@ class CorpusAdmin(Pages):
             except UserError as error:
                 form.add_error(None, str(error))
         context = {"form": form, "seen": seen, "reviews": _dated(seen.rows), "token": token}
-        return self.render(request, "urcw/columns.html", title="Check the columns", **context)
+        return self.render(request, "urcw/columns.html", None, title="Check the columns", **context)
 
     def detail(self, request: HttpRequest, corpus: Corpus) -> HttpResponse:
         job = jobs_for(corpus).filter(parent=None).first()

@@ -42,6 +42,8 @@ def csv_download(name: str, tables: Iterable["pa.Table"]) -> StreamingHttpRespon
 @admin.register(Mining)
 class MiningAdmin(Pages):
     list_display = ["__str__", "matches", "texts", "created_by", "created_at"]
+    add_label = "Mine candidates"
+    empty_text = "A mining keeps the reviews that match some keywords, as candidates for a batch."
     list_filter = ["corpus"]
     list_select_related = ["corpus", "created_by"]
 

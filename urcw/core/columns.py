@@ -83,7 +83,7 @@ def map_columns(
 
 
 def missing_column(file: str, names: Sequence[str], what: str, advice: str = "") -> UserError:
-    shown = ", ".join(name[:40] for name in names[:30] if name) or "none"
+    shown = ", ".join(name[:40] for name in names[:30] if name and name.isprintable()) or "none"
     return UserError(f"{file} has no {what}. Its columns are: {shown}. {advice}".strip())
 
 

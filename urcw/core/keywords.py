@@ -37,11 +37,12 @@ PRESETS = {
     "extended": (
         *PAPER,
         "on a whim",
-        "come across/run across",
+        '"came across/ran across"',
         "stumble across/stumble onto/stumble into",
         "by accident/by chance/by mistake",
-        "not my usual/not something I normally/not something I would normally",
-        "happen upon/chance upon",
+        "not my usual/not my normal/not my typical",
+        "not something I/not what I*normally/usually/typically",
+        '"happened upon/happened across/chanced upon"',
     ),
 }
 

@@ -65,9 +65,10 @@ class Matcher:
 
     def _step(self, texts: pl.Series, size: int) -> np.ndarray:
         self._pause()
-        began = time.perf_counter()
+        wall, cpu = time.perf_counter(), time.process_time()
         found = self._contains(texts)
-        seconds = time.perf_counter() - began
+        # A busy machine stretches the one clock, and other threads the other.
+        seconds = min(time.perf_counter() - wall, time.process_time() - cpu)
         affordable = int(size * STEP_SECONDS / max(seconds, 1e-6))
         # A short step is mostly overhead, and says little about a long one.
         if size > self._step_bytes // 2 or seconds > STEP_SECONDS:

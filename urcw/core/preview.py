@@ -46,6 +46,7 @@ def _preview(file: ReviewFile) -> Preview:
         file.source.name, file.description, bool(file.layout), file.format.names, file.columns
     )
     try:
+        file.check_for_corpus()
         with closing(file.chunks(size=HEAD_BYTES)) as chunks:
             if chunk := next(chunks, None):
                 seen.rows = chunk.table.slice(0, ROWS).to_pylist()

@@ -57,10 +57,20 @@ class ReviewFile:
     def check(self) -> None:
         """Raises if the file cannot give reviews."""
         if "review" not in self.columns and not {"user_id", "item_id"} <= self.columns.keys():
-            advice = "Choose the one that holds it (in a command: --column text=NAME)."
-            raise missing_column(self.source.name, self.format.names, "review text", advice)
+            raise self._no_text()
         if "timestamp" in self.columns:
             _ = self.clock
+
+    def check_for_corpus(self) -> None:
+        """Also raises if the text may be in a column of unknown name, and so would be lost."""
+        unread = set(filter(None, self.format.names)) - set(self.columns.values())
+        if unread and "review" not in {*self.columns, *parse_mapping(self.reading.columns)}:
+            raise self._no_text()
+        self.check()
+
+    def _no_text(self) -> UserError:
+        advice = "Choose the one that holds it (in a command: --column text=NAME)."
+        return missing_column(self.source.name, self.format.names, "review text", advice)
 
     @cached_property
     def clock(self) -> Clock:
@@ -86,12 +96,12 @@ class ReviewFile:
         keep = np.ones(len(chunk.table), bool)
 
         def drop(bad: np.ndarray, reason: str, shown: pa.Array | None = None) -> None:
-            for row in np.flatnonzero(bad & keep):
+            for row in np.flatnonzero(bad & keep).tolist():
                 value = "" if shown is None else str(shown[row].as_py())[:40]
                 chunk.problems.append(Problem(int(chunk.lines[row]), reason.format(value)))
             keep[bad] = False
 
-        ids = [role for role in ("user_id", "item_id") if role in raw]
+        ids: list[str] = [role for role in ("user_id", "item_id") if role in raw]
         for role in ids:
             cells[role] = as_id(raw[role])
             drop(_longer(cells[role], limits.ID_BYTES), f"an id is over {limits.ID_BYTES} bytes")

@@ -120,7 +120,7 @@ def find(shards: Sequence[Shard], query: Query, progress: Progress = silent) -> 
     needs = needs_of([matcher.keyword for matcher in keywords])
 
     loose = (loosened(matcher.keyword) for matcher in keywords)
-    skimmers = [keyword and Matcher(keyword, report) for keyword in loose]
+    skimmers = [Matcher(keyword, report) if keyword else None for keyword in loose]
 
     def confirm(batch: list[_Picked]) -> Hits:
         if batch[0].whole:
@@ -135,7 +135,7 @@ def find(shards: Sequence[Shard], query: Query, progress: Progress = silent) -> 
             found &= _within(texts.str.len_chars().to_numpy(), query.bounds["length"])
         for matcher, maybe in zip(keywords, found, strict=True):
             maybe &= _among(matcher, texts, maybe)
-        matched = found.any(axis=0)
+        matched: np.ndarray = found.sum(axis=0, dtype=bool)
         for matcher in exclusions:
             matched &= ~_among(matcher, texts, matched)
         kept = np.flatnonzero(matched)
@@ -201,7 +201,7 @@ def _skim(
     ]
     if unknown:
         starts = np.frombuffer(offsets, np.int32, len(texts) + 1)
-        cuts = np.searchsorted(starts, np.arange(0, starts[-1], RUN_BYTES, np.int32))
+        cuts = np.searchsorted(starts, np.arange(0, starts[-1], RUN_BYTES, dtype=np.int32))
         cuts = np.append(cuts, len(texts))
         buffers = [None, pa.py_buffer(starts[cuts]), content]
         runs = pl.Series(pa.Array.from_buffers(pa.string(), len(cuts) - 1, buffers))

@@ -63,7 +63,11 @@ class Source:
 
     def head(self, size: int) -> bytes:
         with self.open() as stream:
-            return stream.file.read(size)
+            head = stream.file.read(size)
+            # Unpacking is far quicker than parsing, so look further into what starts like a bomb.
+            if self.packed and len(zlib.compress(head[:100_000], 1)) < 2_000:
+                stream.file.read(2 * limits.EXPANSION_ALLOWANCE)
+            return head
 
 
 class Stream:

@@ -19,6 +19,7 @@ EARLIEST = -3e10  # about the year 1000
 ORDERS = ("day-first", "month-first")
 DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 AMAZON = re.compile(r"(\d\d?) (\d\d?), (\d{4})")
+GOODREADS = "%a %b %d %H:%M:%S %z %Y"
 NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
 # Spreadsheets count days from 1899-12-30. These are the years 1982 to 2064.
 SERIALS = (30_000, 60_000)
@@ -44,12 +45,20 @@ class Clock:
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             seconds = as_floats(column.cast(pa.timestamp("s"), safe=False).cast(pa.int64()))
         elif (numbers := _numbers(column)) is None or self.numbers == "compact":
-            seconds = parse_each(column, self._written)
+            seconds = self._texts(column)
         else:
             seconds = self._counted(numbers)
         usable = (seconds > EARLIEST) & (seconds < 1e11)
         whole = np.floor(np.where(usable, seconds, 0)).astype(np.int64)
         return Parsed(pa.array(whole, mask=~usable), ~usable & ~np.isnan(seconds))
+
+    def _texts(self, column: pa.Array) -> np.ndarray:
+        """Goodreads's times are nearly all distinct, and too many to parse one by one."""
+        try:
+            times = pc.strptime(column, GOODREADS, "s")
+        except pa.ArrowException:
+            return parse_each(column, self._written)
+        return as_floats(times.cast(pa.int64()))
 
     def _counted(self, numbers: np.ndarray) -> np.ndarray:
         if self.numbers == "serial":

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -82,5 +83,5 @@ def as_ratings(column: pa.Array) -> Parsed:
 
 def _rating(text: str) -> float:
     """Reads 4.5, "4,5", "4.5/5" and "4.5 out of 5 stars"."""
-    match = RATING.fullmatch(text.lower())
+    match = RATING.fullmatch(unicodedata.normalize("NFKC", text).lower())
     return float((match[1] if match else text).replace(",", "."))

@@ -100,7 +100,11 @@ def _fill(
     arguments: list[dict[str, Any]] = []
     for source in find_sources(paths):
         file = ReviewFile(source, Reading(**reading))
-        found = {"name": source.name, "format": file.description, "columns": file.columns}
+        found: dict[str, Any] = {
+            "name": source.name,
+            "format": file.description,
+            "columns": file.columns,
+        }
         files.append(found | {"unit": file.format.unit, "parts": []})
         for span in ingest.spans_of(file):
             name = f"{len(arguments):05}"

@@ -1,9 +1,11 @@
 """Searches a corpus and copies the matches into the database as candidates."""
 
+import json
 import time
 from typing import Any
 
 import numpy as np
+from django.db import connection
 
 from jobs.errors import UserError
 from jobs.registry import Queue, Result, task
@@ -18,7 +20,7 @@ from urcw.core.text import text_hash
 from urcw.models import Candidate, Mining
 from urcw.services import discard, open_store
 
-SHARDS_PER_PART = 400
+SHARDS_PER_PART = 128
 # Candidates are saved in short transactions, so that a crowd worker never waits behind one.
 SAVED_AT_ONCE = 2_000
 
@@ -85,21 +87,31 @@ def _search(attempt: Attempt, store: Store, mining: Mining, start: int) -> Resul
 
 
 def _copy(attempt: Attempt, store: Store, mining: Mining, rows: np.ndarray) -> None:
-    hashes = set()
+    hashes: set[str] = set()
     for start in range(0, len(rows), SAVED_AT_ONCE):
         attempt.progress(start, len(rows), "Copying candidates")
-        reviews = store.take(rows[start : start + SAVED_AT_ONCE]).rename_columns({"review": "text"})
-        marks = mark_texts(mining.keywords, reviews["text"].to_pylist())
-        candidates = [
-            Candidate(
-                mining_id=mining.pk, text_hash=text_hash(row["text"]), **row, **mark._asdict()
-            )
-            for row, mark in zip(reviews.to_pylist(), marks, strict=True)
-        ]
-        hashes.update(candidate.text_hash for candidate in candidates)
+        cells = store.take(rows[start : start + SAVED_AT_ONCE]).to_pydict()
+        texts = cells["text"] = cells.pop("review")
+        marks = mark_texts(mining.keywords, texts)
+        cells["text_hash"] = list(map(text_hash, texts))
+        cells["keywords"] = [json.dumps(mark.keywords) for mark in marks]
+        cells["spans"] = [json.dumps(mark.spans) for mark in marks]
+        cells["mining_id"] = [mining.pk] * len(texts)
+        hashes.update(cells["text_hash"])
         with attempt.commit():
-            # An attempt that crashed has left the same rows.
-            Candidate.objects.bulk_create(candidates, ignore_conflicts=True)
+            _insert(cells)
     mining.copied, mining.texts, mining.ready = len(rows), len(hashes), True
     with attempt.commit():
         mining.save()
+
+
+def _insert(cells: dict[str, list[Any]]) -> None:
+    """Far quicker than `bulk_create`. An attempt that crashed may have left the same rows."""
+    columns = ", ".join(map(connection.ops.quote_name, cells))
+    values = ", ".join(["%s"] * len(cells))
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {Candidate._meta.db_table} ({columns}) VALUES ({values}) "
+            "ON CONFLICT DO NOTHING",
+            list(zip(*cells.values(), strict=True)),
+        )

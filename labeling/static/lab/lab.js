@@ -43,8 +43,9 @@
   function show(part) {
     const before = new Map([...results.querySelectorAll("details")].map((d) => [d.dataset.keyword, d.open]));
     const trials = [...part.querySelectorAll("details")];
-    const fresh = trials.find((trial) => !before.has(trial.dataset.keyword));
-    for (const trial of trials) trial.open = before.get(trial.dataset.keyword) ?? trial === fresh;
+    // A keyword just typed opens. A whole set starts closed, as an overview.
+    const fresh = trials.filter((trial) => !before.has(trial.dataset.keyword));
+    for (const trial of trials) trial.open = before.get(trial.dataset.keyword) ?? fresh.length === 1;
     const focused = results.contains(document.activeElement) ? document.activeElement : null;
     results.replaceChildren(...part.children);
     if (!focused?.dataset.row) return;

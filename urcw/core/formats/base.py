@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from jobs.errors import UserError
@@ -26,7 +27,7 @@ class Problem(NamedTuple):
 @dataclass
 class Chunk:
     table: pa.Table
-    lines: Sequence[int]
+    lines: Sequence[int] | np.ndarray
     """The line on which each row starts, counted from the start of the span."""
     problems: list[Problem] = field(default_factory=list)
     last_line: int = 0

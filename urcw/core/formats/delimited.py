@@ -53,8 +53,10 @@ class Delimited:
         self.header = _find_header(lines, known)
         self.names = self.header.names
         separator = self.header.separator
-        self.spaced = f"{separator} " in lines[self.header.line - 1]
-        self.quoted = separator != "\t" or not set(map(key, self.names)) >= UNQUOTED
+        line = lines[self.header.line - 1]
+        self.spaced = f"{separator} " in line
+        amazons = separator == "\t" and '"' not in line and set(map(key, self.names)) >= UNQUOTED
+        self.quoted = not amazons
         self.kind = "TSV" if separator == "\t" else "CSV"
         if self.encoding != "utf-8":
             self.kind += f" in {self.encoding}"
@@ -147,7 +149,7 @@ class _Lines:
         self._name, self._readline = name, file.readline
         self._record: list[str] = []
         self._again: deque[str] = deque()
-        self._accepted = 0
+        self._accepted = self._repeated = 0
         self.number = 0
         self.characters = 0
 
@@ -175,6 +177,12 @@ class _Lines:
     def keep_first(self) -> str:
         """Returns the record's first line, and offers the others again."""
         first = self._record[0]
+        self._repeated += self.characters - self._accepted - len(first)
+        if self._repeated > 4 * limits.LINE_BYTES + self.characters // 2:
+            raise UserError(
+                f"{self._name}, line {self.number + 1}: a quote is left open, as on many lines. "
+                "Save the file again as CSV, with quotes inside a text doubled."
+            )
         self._again.extendleft(reversed(self._record[1:]))
         del self._record[1:]
         self.accept()
@@ -183,8 +191,12 @@ class _Lines:
 
 def _encoding(name: str, head: bytes, chosen: str | None) -> str:
     if not chosen:
-        whole_lines = head[: head.rfind(b"\n")] if len(head) == HEAD_BYTES else head
-        best = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS).best()
+        # Beside a newline, and at an even place, no encoding is cut in mid-character.
+        end = (head.rfind(b"\n") + 1) // 2 * 2
+        whole_lines = head[:end] if len(head) == HEAD_BYTES else head
+        # Reviews are messy, so odd characters must not count against an encoding.
+        usable = charset_normalizer.from_bytes(whole_lines, threshold=100, cp_isolation=ENCODINGS)
+        best = min(usable, key=lambda each: ENCODINGS.index(each.encoding), default=None)
         if best is None:
             raise UserError(
                 f"{name} is not CSV, TSV, JSON lines or Parquet, or not in a usual encoding. "
