@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 
+from labeling.core.adaptive import MOST_CERTAIN
 from labeling.core.money import to_amount, to_cents
 from labeling.models import Batch
 from labeling.providers.registry import PROVIDERS
@@ -105,7 +106,7 @@ class TermsForm(PayForm):
     )
     certainty = forms.FloatField(
         min_value=0.6,
-        max_value=0.999,
+        max_value=MOST_CERTAIN,
         required=False,
         initial=Batch._meta.get_field("certainty").default,
         help_text="The adaptive rule stops when a label is this likely to be right.",

@@ -11,7 +11,7 @@ from labeling.core.voting import Verdict, Vote
 
 DOUBT = 0.02
 """Some reviews fool everyone alike, so no number of votes makes a label surer than 1 − DOUBT."""
-CERTAINTY, MAX_VOTES = 0.9, 7
+CERTAINTY, MOST_CERTAIN, MAX_VOTES = 0.9, 0.975, 7
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,13 @@ import numpy as np
 from labeling.core.reliability import WORTH, Ballots, Record, Reliability, refit, weights_of
 
 GOOD_ENOUGH = 0.6
-"""A worker whose votes are worth this much (80% right) is never blocked."""
-ABOVE_CROWD = 1.5
-SURE = 0.72
-LEAST_VOTES = 3
-KEEP_SHARE, KEEP_WORKERS = 0.3, 7
+"""A worker whose votes are worth this much (80% right) is good enough."""
+SURE = 0.78
+"""How likely it must be that a worker is below that."""
+LEAST_VOTES = 2
+STARVED = 0.04
+"""With this share of reviews out of voters, a weak vote beats none, and nobody is blocked."""
+KEEP_SHARE, KEEP_WORKERS = 0.25, 7
 """Blocking stops at this share of those who have voted, and at this many workers."""
 
 
@@ -33,11 +35,13 @@ def learn(
     workers: Sequence[Hashable],
     earlier: Lesson | None,
     gone: Collection[Hashable],
+    starved: float,
     records: Mapping[Hashable, Record] | None = None,
 ) -> tuple[Lesson, dict[Hashable, float]]:
     """The new lesson, and the workers to stop using, each with their estimated accuracy.
 
     `workers` names the numbers in `ballots`. Those in `gone` already get no more work.
+    `starved` is the share of started reviews that need a vote which nobody is left to give.
     """
     start = Reliability.initial(len(workers))
     if earlier:
@@ -55,6 +59,8 @@ def learn(
         weights_of(found.population).round(4).tolist(),
         [float(f"{share:.3g}") for share in found.population],
     )
+    if starved > STARVED:
+        return lesson, {}
     votes = np.bincount(ballots.workers, minlength=len(workers))
     working = np.array([worker not in gone for worker in workers]) & (votes > 0)
     worth = found.posteriors @ WORTH
@@ -68,7 +74,6 @@ def _unreliable(posteriors: np.ndarray, votes: np.ndarray, working: np.ndarray) 
     if spare <= 0:
         return np.empty(0, int)
     worth = posteriors @ WORTH
-    crowd = np.average(worth[working].clip(0), weights=votes[working].clip(max=50))
-    below = posteriors @ np.less(WORTH, min(GOOD_ENOUGH, ABOVE_CROWD * crowd))
+    below = posteriors @ np.less(WORTH, GOOD_ENOUGH)
     doubted = np.flatnonzero(working & (votes >= LEAST_VOTES) & (below > SURE))
     return doubted[np.argsort(worth[doubted])[:spare]]

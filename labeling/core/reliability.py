@@ -19,12 +19,12 @@ DAMPING = 0.3
 SWEEPS = 3
 PRIOR_WORKERS = 6
 """How many workers' worth of weight the built-in prior keeps against the learnt one."""
-BALANCE_REVIEWS, BALANCE_WIDTH = 40, 0.7
+BALANCE_REVIEWS, BALANCE_WIDTH = 10, 0.8
 FAILS_CHECKS = (0.3, 0.1)
 """The chance of failing a HIT's checks, for a worker who guesses and for a careful one."""
 CHECKED_HITS = 4
 """Checks test attention, not judgement, so no more than this many HITs' worth counts."""
-SKILL_MEAN, SKILL_SD, LEAN_SD, GUESSERS = 1.4, 0.8, 0.8, 0.25
+SKILL_MEAN, SKILL_SD, LEAN_SD, GUESSERS = 1.0, 0.8, 0.8, 0.25
 
 
 def expit(log_odds: np.ndarray | float) -> np.ndarray:

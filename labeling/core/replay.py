@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from jobs.errors import UserError
 from jobs.progress import Progress, silent
-from labeling.core.adaptive import Adaptive
+from labeling.core.adaptive import CERTAINTY, Adaptive
 from labeling.core.answers import as_answers
 from labeling.core.learning import Lesson, learn
 from labeling.core.reliability import Ballots
@@ -147,9 +147,11 @@ class _Run:
     def learn(self) -> None:
         if isinstance(self.rule, Adaptive) and self.asked:
             ballots, workers = Ballots(*np.array(self.asked).T), list(self._numbers)
-            self._lesson, unreliable = learn(ballots, workers, self._lesson, self.crowd.blocked)
+            blocked = self.crowd.blocked
+            starved = sum(map(self._in_doubt, self._exhausted)) / len(self.votes)
+            self._lesson, unreliable = learn(ballots, workers, self._lesson, blocked, starved)
             self.rule = replace(self.rule, **self._lesson.arguments())
-            self.crowd.blocked.update(unreliable)
+            blocked.update(unreliable)
 
     def outcome(self) -> Outcome:
         verdicts = [self.rule(self.votes[task]) for task in sorted(self.votes)]
@@ -164,6 +166,10 @@ class _Run:
             self.asked.append((task, number, vote.answer))
         else:
             self._exhausted.add(task)
+
+    def _in_doubt(self, task: int) -> bool:
+        yes = self.rule(self.votes[task]).probability or 0.5
+        return max(yes, 1 - yes) < CERTAINTY
 
     def _if_open(self, task: int) -> tuple[float, int] | None:
         if task in self._exhausted or not (verdict := self.rule(self.votes[task])).open_slots:

@@ -9,7 +9,7 @@ from typing import Any
 from labeling.core.voting import Rule, Vote
 from labeling.engine import rows
 from labeling.models import Batch, Judgement, Review
-from labeling.steering import rule_for
+from labeling.steering import can_wait, rule_for
 
 # How many reviews go into one statement.
 CHUNK = 500
@@ -56,6 +56,8 @@ def _settle(
         state, label = _state(review), review.label
         review.held -= freeing
         _decide(rule, review, list(judgements[review.pk].values()))
+        if can_wait(batch, review):
+            review.tier = Review.Tier.LATER
         labelled += (review.label is not None) - (label is not None)
         positive += bool(review.label) - bool(label)
         if _state(review) != state:

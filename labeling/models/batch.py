@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
 
+from labeling.core.adaptive import CERTAINTY, MAX_VOTES
 from labeling.models.study import Study
 
 
@@ -55,8 +56,8 @@ class Batch(models.Model):
     gold = models.BooleanField(default=False)
 
     rule = models.CharField(max_length=10, choices=Rule, default=Rule.TIEBREAK)
-    certainty = models.FloatField(default=0.95)
-    max_votes = models.PositiveSmallIntegerField(default=7)
+    certainty = models.FloatField(default=CERTAINTY)
+    max_votes = models.PositiveSmallIntegerField(default=MAX_VOTES)
     ranked = models.BooleanField(default=False)
     random_share = models.FloatField(default=0.1)
     wanted_positives = models.PositiveIntegerField(null=True, blank=True)
@@ -113,6 +114,7 @@ class Review(models.Model):
         DISPUTED = 0
         STARTED = 1
         FRESH = 2
+        LATER = 3
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="reviews")
     candidate = models.ForeignKey("urcw.Candidate", models.PROTECT, related_name="+")

@@ -130,7 +130,11 @@ def simulate(
     recruited = batch.visits.count()
     workers: list[SimulatedWorker] = []
     at_once, affordable = crowd.workers, True
-    while affordable and batch.state == Batch.State.OPEN and not batch.complete:
+    while True:
+        steer(batch, inline=True)
+        batch.refresh_from_db()
+        if not affordable or batch.state != Batch.State.OPEN or batch.complete:
+            break
         progress(batch.labelled, batch.size, f"{batch.labelled:,} of {batch.size:,} labelled")
         while len(workers) < at_once:
             recruited += 1
@@ -143,9 +147,6 @@ def simulate(
                 break
             at_once += 1
         affordable = bool(hits) or Stop.PAUSED not in stops
-        batch.refresh_from_db()
-        steer(batch)
-        batch.refresh_from_db(fields=["state"])
 
     return {
         "judgements_collected": batch.hits.aggregate(n=Sum("judged", default=0))["n"],

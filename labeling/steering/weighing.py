@@ -39,7 +39,15 @@ def weigh(batch: Batch) -> None:
     gone = set(
         crowd.filter(Q(blocked=True) | ~Q(withdrawn_at=None)).values_list("worker", flat=True)
     )
-    lesson, unreliable = learn(ballots, names.tolist(), _earlier(batch), gone, _records(crowd))
+    starved = batch.reviews.filter(wanted__gt=0, seen__gte=max(crowd.count() - len(gone), 1))
+    lesson, unreliable = learn(
+        ballots,
+        names.tolist(),
+        _earlier(batch),
+        gone,
+        starved.count() / len(np.unique(reviews)),
+        _records(crowd),
+    )
     weights = {str(worker): pair for worker, pair in lesson.weights.items()}
     remember(batch, lesson=lesson._asdict() | {"weights": weights})
     if batch.study.block_after:

@@ -4,7 +4,7 @@ from typing import Any
 from jobs.commands import Command as BaseCommand
 from jobs.commands import progress_bar
 from jobs.errors import UserError
-from labeling.core.adaptive import CERTAINTY, MAX_VOTES, Adaptive
+from labeling.core.adaptive import CERTAINTY, MAX_VOTES, MOST_CERTAIN, Adaptive
 from labeling.core.voting import tiebreak
 
 
@@ -29,8 +29,8 @@ class Command(BaseCommand):
         budget, adaptive = options["votes_per_task"], options["rule"] == "adaptive"
         if budget is not None and not 1 <= budget <= 1000:
             raise UserError("--votes-per-task must be between 1 and 1,000.")
-        if not 0.5 < options["certainty"] < 1:
-            raise UserError("--certainty must be above 0.5 and below 1.")
+        if not 0.5 < options["certainty"] <= MOST_CERTAIN:
+            raise UserError(f"--certainty must be above 0.5 and at most {MOST_CERTAIN}.")
         cap = options["max_votes"]
         if cap is None:
             cap = max(MAX_VOTES, round(3 * (budget or 0)))
