@@ -37,7 +37,7 @@ PART_BYTES = 2_000 * limits.MB
 SHARD_BYTES = 48 * limits.MB
 SHARDS_AT_ONCE = 4  # Indexing one takes up to 300 MB.
 # Less text than this is scanned in a millisecond, and would be outweighed by its index.
-WORTH_INDEXING_BYTES = 2 * limits.MB
+WORTH_INDEXING_BYTES = 250_000
 DISTINCT_ROWS = 40_000_000
 
 

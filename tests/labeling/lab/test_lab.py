@@ -92,7 +92,8 @@ def test_sets_are_saved_copied_compared_and_tabled(corpus, client_as):
         "gems": {"keywords": ["gem"], "exclude": ["another"]},
         "copy": {"keywords": ["hidden gem", "whim"], "exclude": ["another"]},
     }
-    assert "hidden gem\nwhim" in client.get(url("change", gems.pk + 1), follow=True).text
+    copy = KeywordSet.objects.get(name="copy")
+    assert "hidden gem\nwhim" in client.get(url("change", copy.pk), follow=True).text
 
     comparison = client.get(url("compare"), {"second": "copy"}).context["comparison"]
     assert comparison.shared == 9
