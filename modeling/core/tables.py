@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from modeling.core.config import METRICS, is_approximation
+from modeling.core.config import METRICS, PROTOCOLS, is_approximation
 
 Results = dict[str, Any]
 
@@ -99,7 +99,8 @@ class Table:
 
 
 def protocols(results: Results) -> list[str]:
-    return list(results["targets"][results["config"]["target"]]["pools"])
+    pools = results["targets"][results["config"]["target"]]["pools"]
+    return [name for name in PROTOCOLS if name in pools]
 
 
 def all_tables(results: Results, protocol: str) -> dict[str, Table]:
