@@ -88,8 +88,10 @@ class Visit(models.Model):
 
     token = models.CharField(max_length=40, unique=True, default=new_token)
     enrolment = models.ForeignKey(Enrolment, models.CASCADE, related_name="visits")
-    batch = models.ForeignKey(Batch, models.CASCADE, null=True, related_name="visits")
-    assignment = models.CharField(max_length=100, blank=True, db_index=True)
+    batch = models.ForeignKey(
+        Batch, models.CASCADE, null=True, related_name="visits", db_index=False
+    )
+    assignment = models.CharField(max_length=100, blank=True)
     place = models.ForeignKey("labeling.Place", models.SET_NULL, null=True, related_name="visits")
     # Whether the provider has confirmed who this is.
     verified = models.BooleanField(default=True)
@@ -99,6 +101,9 @@ class Visit(models.Model):
     # Why a marketplace's worker was sent back with no HIT done: a labeling.engine.stops.Stop.
     stopped = models.CharField(max_length=20, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["batch", "assignment"], name="visit_assignment")]
 
     def __str__(self) -> str:
         return f"Visit {self.pk}"
