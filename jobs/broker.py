@@ -20,7 +20,9 @@ app.conf.update(
     task_publish_retry=False,
     worker_cancel_long_running_tasks_on_connection_loss=False,
     worker_enable_remote_control=False,
-    worker_prefetch_multiplier=1,
+    # No limit: a solo worker reads one message at a time anyway. With a limit of one, a single
+    # acknowledgement that fails while Redis is down leaves the worker deaf for good.
+    worker_prefetch_multiplier=0,
     worker_redirect_stdouts=False,
 )
 

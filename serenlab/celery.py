@@ -4,16 +4,18 @@ import logging
 import threading
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from celery import signals
 from celery.exceptions import SecurityWarning
 from django.conf import settings
-from django.db import Error as DatabaseError
-from django.db import close_old_connections, connection
+from django.db import InterfaceError, OperationalError, close_old_connections, connection
 from django.utils.module_loading import import_string
 
 from jobs.broker import app
+from jobs.logs import about
 from jobs.runner import run_attempt, shutting_down
 from jobs.services import note_alive, sweep
 
@@ -29,16 +31,28 @@ ROUTINES = {
 }
 
 
+@contextmanager
+def _outlasting_the_database() -> Iterator[None]:
+    """Log an outage as one line. Whatever it interrupted, the scheduler starts again."""
+    try:
+        yield
+    except (InterfaceError, OperationalError) as error:
+        logger.warning("the database is not usable: %s", str(error).partition("\n")[0])
+        connection.close()
+
+
 @app.task(name="jobs.run")
 def run_job(job_id: int) -> None:
-    run_attempt(job_id, on_worker=True)
+    with about(f"job {job_id}"), _outlasting_the_database():
+        run_attempt(job_id, on_worker=True)
 
 
 @app.task(name="serenlab.routine")
 def run_routine(name: str) -> None:
-    note_alive("scheduler")
-    if name in ROUTINES:
-        import_string(name)()
+    with _outlasting_the_database():
+        if name in ROUTINES:
+            import_string(name)()
+        note_alive("scheduler")
 
 
 # Messages expire, so that a worker that was away does not return to a backlog of ticks.
@@ -65,7 +79,8 @@ def _drop_dead_connections(**_: Any) -> None:
 
 @signals.worker_ready.connect
 def _resume_lost_jobs(**_: Any) -> None:
-    sweep()
+    with _outlasting_the_database():
+        sweep()
 
 
 @signals.worker_shutting_down.connect
@@ -75,10 +90,8 @@ def _hand_back_the_job(**_: Any) -> None:
 
 def _show_life(queue: str) -> None:
     while True:
-        try:
+        with _outlasting_the_database():
             note_alive(queue)
-        except DatabaseError as error:
-            logger.warning("the %s worker cannot reach the database: %s", queue, error)
         connection.close()
         time.sleep(15)
 

@@ -87,3 +87,19 @@ def test_commands_that_start_together_prepare_one_database(lab, request, databas
     commands = [[*SERENLAB, "add_user", name, "--role", "viewer"] for name in "ab"]
     running = [subprocess.Popen(command, env=lab.env) for command in commands]
     assert [process.wait(120) for process in running] == [0, 0]
+
+
+def test_a_worker_that_loses_redis_during_a_job_takes_the_next(lab, redis, gate):
+    lab.env["REDIS_URL"] = redis.url
+    first = create_job(tasks.wait_at_gate, title="Wait", args={"name": "x", "gate": str(gate)})
+    with lab.service("worker", "bulk") as worker:
+        send(lab, first.pk)
+        reaches(first, state="running")
+        redis.kill()
+        gate.touch()
+        reaches(first, state="done")
+        wait_for(lambda: "Couldn't ack" in worker.log, "the acknowledgement to fail")
+        redis.start()
+        second = create_job(tasks.square, title="Square", args={"number": 2})
+        send(lab, second.pk)
+        assert reaches(second, state="done").result == {"square": 4}
