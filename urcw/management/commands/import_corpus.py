@@ -43,7 +43,10 @@ class Command(BaseCommand):
         self._describe(corpus)
         if not corpus.indexed and not options["no_index"]:
             self.say("It can be searched now. Building the index, which makes that quicker.")
-            result["index_seconds"] = self.finish(start_indexing(corpus))["seconds"]
+            try:
+                result["index_seconds"] = self.finish(start_indexing(corpus))["seconds"]
+            except UserError as error:
+                self.say(f"The index was not built. {error} The corpus's page has a button for it.")
         return result | {name: corpus.report[name] for name in ("without_text", "problems")}
 
     def _describe(self, corpus: Corpus) -> None:
