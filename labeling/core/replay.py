@@ -16,10 +16,10 @@ import pyarrow.compute as pc
 
 from jobs.errors import UserError
 from jobs.progress import Progress, silent
-from labeling.core.adaptive import CERTAINTY, Adaptive
+from labeling.core.adaptive import CERTAINTY, Adaptive, probability
 from labeling.core.answers import as_answers
 from labeling.core.learning import Lesson, learn
-from labeling.core.reliability import Ballots
+from labeling.core.reliability import Ballots, aggregate
 from labeling.core.voting import Rule, Verdict, Vote
 from urcw.core.tables import read_table
 
@@ -118,6 +118,12 @@ def replay(
     return run.outcome()
 
 
+def use_all(ballots: Ballots) -> Outcome:
+    """The labels that the whole file supports, as a yardstick for the rules that save votes."""
+    odds = aggregate(ballots)
+    return Outcome(odds > 0, np.vectorize(probability)(odds), len(ballots.answers), 0)
+
+
 class _Run:
     """What the rule has seen so far."""
 
@@ -128,6 +134,7 @@ class _Run:
         self._numbers: dict[Hashable, int] = {}
         self._exhausted: set[int] = set()
         self._lesson: Lesson | None = None
+        self._votes_to_spare = False
 
     def start(self, tasks: Iterable[int]) -> None:
         for task in tasks:
@@ -143,12 +150,17 @@ class _Run:
             self._ask(task)
             if entry := self._if_open(task):
                 heapq.heappush(queue, entry)
+        self._votes_to_spare = not queue and limit < math.inf
 
     def learn(self) -> None:
         if isinstance(self.rule, Adaptive) and self.asked:
             ballots, workers = Ballots(*np.array(self.asked).T), list(self._numbers)
             blocked = self.crowd.blocked
-            starved = sum(map(self._in_doubt, self._exhausted)) / len(self.votes)
+            # With budget left over, every task that ran out of voters still wants one.
+            short = [
+                task for task in self._exhausted if self._votes_to_spare or self._in_doubt(task)
+            ]
+            starved = len(short) / len(self.votes)
             self._lesson, unreliable = learn(ballots, workers, self._lesson, blocked, starved)
             self.rule = replace(self.rule, **self._lesson.arguments())
             blocked.update(unreliable)

@@ -19,6 +19,8 @@ class DatasetAdmin(Pages):
     list_display = ["__str__", "state", "source", "reviews", "users", "positive", "created_at"]
     list_filter = ["source", "simulated"]
     search_fields = ["name", "checksum"]
+    show_add_link = False
+    empty_text = "Export the labels of some batches, or import a SerenLens file."
     list_before_template = "datasets/list_actions.html"
 
     @admin.display(description="state")

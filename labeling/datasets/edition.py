@@ -84,7 +84,7 @@ class Edition:
         return self.manifest
 
     def publish(self, root: str) -> None:
-        """Each attempt stores under its own name, so a stale one cannot touch the winner's files."""
+        """Each attempt has its own folder, so a stale one cannot touch the winner's files."""
         self.attempt.progress(4, 5, "Storing the files")
         number = self.attempt.job.attempt
         for earlier in range(1, number):

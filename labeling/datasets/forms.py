@@ -22,7 +22,7 @@ class BatchesField(forms.ModelMultipleChoiceField):
 class ExportForm(NamedForm):
     batches = BatchesField(
         Batch.objects.filter(pilot=False, labelled__gt=0).defer("examples", "wording", "steering"),
-        help_text="Of one study and one corpus. Pilots, and batches without labels, are not listed.",
+        help_text="Of one study and one corpus. Pilots and batches without labels are left out.",
     )
 
 

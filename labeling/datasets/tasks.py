@@ -1,11 +1,13 @@
 """Export, import and rebuild. A second run finds the dataset ready and only reports it."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from jobs import files
 from jobs.errors import UserError
@@ -13,8 +15,8 @@ from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
 from labeling.core.release import keys, names
 from labeling.core.release.corpus import about_items, reviews_behind, serenlens_rows
-from labeling.core.release.manifest import find_release, manifest_beside, read_manifest, verify
-from labeling.core.release.rows import marked_simulated, read_rows
+from labeling.core.release.manifest import find_release, read_manifest, sha256, verify
+from labeling.core.release.rows import SCHEMA, marked_simulated, read_rows
 from labeling.core.release.vectors import read_vectors
 from labeling.datasets.crowd import read_crowd_work
 from labeling.datasets.edition import Edition
@@ -125,21 +127,28 @@ def _imported(attempt: Attempt, dataset: Dataset, path: Path, date_order: str | 
                 "rebuild_dataset."
             )
         verify(folder, manifest)
-        rows = read_rows(folder / names.PARQUET)
+        rows = pq.read_table(folder / names.PARQUET).cast(SCHEMA)
         edition = Edition(attempt, dataset, rows, manifest["simulated"])
         _inherit(edition, folder, manifest)
         return edition
 
     rows = read_rows(path, date_order)
-    beside = manifest_beside(path)
-    simulated = marked_simulated(path) or bool(beside and beside["simulated"])
-    edition = Edition(attempt, dataset, rows, simulated)
+    edition = Edition(attempt, dataset, rows, marked_simulated(path) or _listed_as_simulated(path))
     edition.facts["file"] = path.name
     if not pc.any(pc.equal(rows["label"], 1)).as_py():
         edition.notes.append("No row has the label 1, so it serves only the next-item target.")
     if gaps := len(rows) - len(rows.select(["user_id", "item_id", "timestamp"]).drop_null()):
         edition.notes.append(f"{gaps:,} rows lack a user, item or time. Training leaves them out.")
     return edition
+
+
+def _listed_as_simulated(path: Path) -> bool:
+    """A CSV has no room for the mark, but a manifest beside it or in this site may list it."""
+    manifests = list(Dataset.objects.filter(simulated=True).values_list("manifest", flat=True))
+    with suppress(UserError):
+        manifests.append(read_manifest(path.parent))
+    listed = {file["sha256"] for m in manifests if m["simulated"] for file in m["files"].values()}
+    return bool(listed) and sha256(path) in listed
 
 
 def _inherit(edition: Edition, folder: Path, manifest: names.Manifest) -> None:

@@ -63,10 +63,12 @@ def _earlier(batch: Batch) -> Lesson | None:
 
 
 def _records(crowd: QuerySet[Enrolment]) -> dict[Hashable, Record]:
-    """Checks and gold from the whole study."""
+    """Checks and gold from the whole study. A passed quiz is worth one gold yes and one no."""
     shown = Hit.objects.filter(visit__enrolment__in=crowd, state=Hit.State.DONE)
     results = shown.exclude(gold_right=None).values_list("worker", "gold__answer", "gold_right")
     gold = Counter({tuple(result): count for *result, count in results.annotate(Count("pk"))})
+    for worker in crowd.filter(quiz_passed=True).values_list("worker", flat=True):
+        gold.update([(worker, True, True), (worker, False, True)])
     return {
         worker: Record(
             *(gold[worker, answer, right] for answer in (True, False) for right in (True, False)),

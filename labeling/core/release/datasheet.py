@@ -117,9 +117,7 @@ def _table3(crowd: Facts, counts: Facts) -> Section:
     ]
     return Section(
         "Collection (Table 3)",
-        [
-            "The crowd's figures count texts. The dataset's count rows, and a text may be in several."
-        ],
+        ["The crowd's figures count texts, and the dataset's count rows."],
         ["What", "Count"],
         [(what, f"{count:,}") for what, count in rows],
     )
@@ -175,13 +173,12 @@ def _batch(batch: Facts) -> Section:
         ("Matching reviews", f"{batch['candidates']:,}"),
         ("Texts drawn", f"{batch['size']:,}"),
         ("Texts labelled", f"{batch['labelled']:,}, of which {batch['positive']:,} positive"),
-        ("Prevalence", _prevalence(batch)),
+        ("Prevalence", prevalence(batch["random_positive"], batch["random_labelled"])),
     ]
     return Section(f"Batch “{batch['name']}”", list(_biases(batch)), ["What", "Value"], rows)
 
 
-def _prevalence(batch: Facts) -> str:
-    positive, labelled = batch["random_positive"], batch["random_labelled"]
+def prevalence(positive: int, labelled: int) -> str:
     if not labelled:
         return "not known: no review chosen at random has a label"
     low, high = wilson(positive, labelled)
@@ -200,6 +197,8 @@ def _biases(batch: Facts) -> Iterator[str]:
         )
     if batch["wanted_positives"]:
         yield f"The batch was set to stop at {batch['wanted_positives']:,} positives."
+        if batch["ranked"] and batch["rule"] == "adaptive":
+            yield "Ranked reviews whose first votes leant to no were sent last, or left unfinished."
     if batch["per_keyword"]:
         yield "Texts were drawn evenly from the keywords, so prevalence is of that mix."
 

@@ -81,13 +81,3 @@ def find_release(path: Path, scratch: Path) -> Path | None:
         with source.open() as stream, (scratch / name).open("wb") as target:
             shutil.copyfileobj(stream.file, target)
     return scratch
-
-
-def manifest_beside(path: Path) -> Manifest | None:
-    """The manifest in the same folder, if it lists this very file."""
-    try:
-        manifest = read_manifest(path.parent)
-    except UserError:
-        return None
-    listed = {file["sha256"] for file in manifest["files"].values()}
-    return manifest if sha256(path) in listed else None

@@ -7,6 +7,8 @@ from jobs.errors import UserError
 from labeling.core.adaptive import CERTAINTY, MAX_VOTES, MOST_CERTAIN, Adaptive
 from labeling.core.voting import tiebreak
 
+RULES = ["tiebreak", "adaptive", "all-votes"]
+
 
 class Command(BaseCommand):
     help = "Try a voting rule on recorded votes, and measure its error against gold answers."
@@ -15,7 +17,12 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("file", help="a table with the columns task, worker, label and gold")
-        add("--rule", choices=["tiebreak", "adaptive"], default="tiebreak")
+        add(
+            "--rule",
+            choices=RULES,
+            default="tiebreak",
+            help="all-votes weighs every vote in the file",
+        )
         add(
             "--votes-per-task", type=float, metavar="X", help="adaptive: spend this many on average"
         )
@@ -24,7 +31,7 @@ class Command(BaseCommand):
         add("--seed", type=int, default=0, help="for the order of tasks and voters")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        from labeling.core.replay import RecordedCrowd, error, read_votes, replay
+        from labeling.core.replay import RecordedCrowd, error, read_votes, replay, use_all
 
         budget, adaptive = options["votes_per_task"], options["rule"] == "adaptive"
         if budget is not None and not 1 <= budget <= 1000:
@@ -37,13 +44,16 @@ class Command(BaseCommand):
         if cap < 1 or options["seed"] < 0:
             raise UserError("--max-votes must be at least 1, and --seed at least 0.")
         if budget and not adaptive:
-            self.say("The tie-break rule takes two or three votes, whatever the budget.")
+            self.say("Only the adaptive rule follows --votes-per-task.")
         rule = Adaptive(options["certainty"], cap) if adaptive else tiebreak
 
         ballots, gold = read_votes(options["file"])
-        crowd = RecordedCrowd(ballots, options["seed"])
-        with progress_bar("Replaying") as progress:
-            outcome = replay(crowd, rule, budget if adaptive else None, progress)
+        if options["rule"] == "all-votes":
+            outcome = use_all(ballots)
+        else:
+            crowd = RecordedCrowd(ballots, options["seed"])
+            with progress_bar("Replaying") as progress:
+                outcome = replay(crowd, rule, budget if adaptive else None, progress)
         result = {
             "error": error(outcome.labels, gold),
             "votes_per_task": outcome.votes / len(gold),

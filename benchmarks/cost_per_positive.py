@@ -1,0 +1,120 @@
+"""Judgements and money per true positive, on the real engine with a simulated crowd.
+
+    python -m benchmarks.cost_per_positive CANDIDATES.csv [--seeds 20] [--only NAME]...
+
+CANDIDATES.csv has the columns review and label. The labels are the simulated workers' truth; the
+engine never sees them. Each set-up stops at half as many positives as the file holds.
+"""
+
+import argparse
+from collections import Counter
+
+from benchmarks.scratch_site import scratch_site
+from benchmarks.voting import header, row
+
+# Calibrated so that the paper's set-up fails about 47% of HITs and agrees on about 80% of pairs.
+CROWD = {"workers": 5, "accuracy": 0.915, "careless": 0.45, "slips": 0.02}
+# People come and go. Otherwise a run would depend on which five came first.
+HITS_PER_WORKER = 10
+PAPER = {"quiz": False, "blocking": False, "ranked": False, "rule": "tiebreak"}
+EVERYTHING = {"quiz": True, "blocking": True, "ranked": True, "rule": "adaptive"}
+SETUPS = {
+    "The paper's": PAPER,
+    "+ entry quiz": PAPER | {"quiz": True},
+    "+ blocking": PAPER | {"quiz": True, "blocking": True},
+    "+ ranking": EVERYTHING | {"rule": "tiebreak"},
+    "+ adaptive rule": EVERYTHING,
+    "All, certainty 0.95": EVERYTHING | {"certainty": 0.95},
+    "All but the quiz": EVERYTHING | {"quiz": False},
+    "All but blocking": EVERYTHING | {"blocking": False},
+    "All but ranking": EVERYTHING | {"ranked": False},
+}
+QUIZ_CENTS = 40  # Two minutes for each try, at $12 an hour.
+FEE = 1 / 3
+
+
+def load(path):
+    from jobs.runner import run_here
+    from labeling.services.simulation import read_truth
+    from urcw.core.keywords import Query
+    from urcw.models import Mining
+    from urcw.services import find_corpus, start_import, start_mining
+
+    run_here(start_import("candidates", [path]))
+    # Every row is a candidate already.
+    run_here(start_mining(find_corpus("candidates"), Query(["re:^."])))
+    return Mining.objects.get(), read_truth(path)
+
+
+def run(mining, truth, setup, seed):
+    from django.db import transaction
+
+    from labeling.models import Enrolment
+    from labeling.reports import batch_report
+    from labeling.services.draws import create_batch
+    from labeling.services.simulation import Crowd, simulate
+    from labeling.services.studies import find_study
+
+    terms = {name: value for name, value in setup.items() if name != "blocking"}
+    with transaction.atomic():
+        study = find_study()
+        study.max_hits = HITS_PER_WORKER
+        study.block_after *= setup["blocking"]
+        study.save()
+        wanted = -(-sum(truth.values()) // 2)
+        batch = create_batch("bench", study, mining, seed=seed, wanted_positives=wanted, **terms)
+        simulate(batch, truth, Crowd(seed=seed, **CROWD))
+        report = batch_report([batch])
+        judged = batch.reviews.filter(votes__gt=0).values_list("text_hash", "label")
+        counts = Counter((truth[text], bool(label)) for text, label in judged)
+        tries = sum(Enrolment.objects.values_list("quiz_tries", flat=True))
+        counts.update(
+            judgements=report.judgements_collected,
+            hits=report.hits_done,
+            passed=report.hits_passed,
+            pairs=report.pairs.total,
+            split=report.pairs.split,
+            cents=(report.hits_done * batch.reward_cents + tries * QUIZ_CENTS) * (1 + FEE),
+        )
+        transaction.set_rollback(True)
+    return counts
+
+
+def main():
+    import numpy as np
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("candidates")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--only", action="append", choices=SETUPS)
+    options = parser.parse_args()
+    with scratch_site():
+        mining, truth = load(options.candidates)
+        print(f"Simulated crowd; {len(truth)} candidates, {sum(truth.values())} positive.\n")
+        header(
+            *("Set-up", "Judgements per true positive", "Per label yes", "True positives"),
+            "HITs failed",
+            *("First agreement", "Sensitivity", "Specificity", "Precision", "$ per true positive"),
+        )
+        for name in options.only or SETUPS:
+            runs = [run(mining, truth, SETUPS[name], seed) for seed in range(options.seeds)]
+            costs = [one["judgements"] / one[True, True] for one in runs]
+            margin = 1.96 * np.std(costs, ddof=1) / np.sqrt(len(costs))
+            total = sum(runs, Counter())
+            found, missed = total[True, True], total[True, False]
+            wrong, refused = total[False, True], total[False, False]
+            per_label = total["judgements"] / (found + wrong)
+            shares = (
+                *(1 - total["passed"] / total["hits"], 1 - total["split"] / total["pairs"]),
+                *(found / (found + missed), refused / (refused + wrong), found / (found + wrong)),
+            )
+            row(
+                *(name, f"{np.mean(costs):.2f} ± {margin:.2f}", f"{per_label:.2f}"),
+                f"{found / len(runs):.1f}",
+                *(f"{share:.1%}" for share in shares),
+                f"{total['cents'] / found / 100:.2f}",
+            )
+
+
+if __name__ == "__main__":
+    main()
