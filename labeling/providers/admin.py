@@ -59,7 +59,7 @@ class MarketplacePages(Pages):
     @page("view")
     def submissions(self, request: HttpRequest, batch: Batch) -> Response:
         rows = batch.assignments.select_related("worker").order_by("-pk")
-        if (status := request.GET.get("status")) in Assignment.Status.values:
+        if (status := request.GET.get("status", "")) in Assignment.Status.values:
             rows = rows.filter(status=status)
         if wanted := request.GET.get("q", "").replace("\0", "").strip():
             found = Q(ref__iexact=wanted) | Q(worker__pseudonym=wanted)

@@ -78,6 +78,7 @@ def overview(batch: Batch, listing: Listing) -> dict[str, Any]:
         "approved_there": theirs.get(Status.APPROVED, 0),
         "seats": seats,
         "seats_cents": seats * batch.hit_cents,
+        "undecided_cents": waiting.filter(ref__in=undecided).count() * batch.hit_cents,
         "soon": soon.aggregate(count=Count("pk"), first=Min("auto_approves_at")),
         "held": waiting.filter(order="", pay_at__isnull=False, ref__in=undecided).count(),
         "out_of_budget": left is not None

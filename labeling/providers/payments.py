@@ -80,7 +80,8 @@ def look_up_unknown(market: Market) -> None:
 
 def _unexplained_bonuses(market: Market, assignment: Assignment) -> tuple[list[int], list[int]]:
     """The bonuses that only the marketplace shows, and those that only our ledger shows as paid."""
-    theirs, missing = market.bonuses(assignment), []
+    theirs = market.bonuses(assignment)
+    missing: list[int] = []
     ours = market.batch.payments.filter(kind=Payment.Kind.BONUS, assignment=assignment.ref)
     for cents in ours.filter(state=State.PAID).values_list("cents", flat=True):
         (theirs.remove if cents in theirs else missing.append)(cents)
@@ -203,7 +204,7 @@ def reconcile_bonuses(market: Market) -> None:
     """Enter the bonuses that were paid on the marketplace's site, and flag any that it lacks."""
     batch = market.batch
     provider = MARKETPLACES[batch.provider]
-    unsettled = batch.payments.filter(kind=Payment.Kind.BONUS, state=State.UNKNOWN)
+    unsettled = batch.payments.filter(kind=Payment.Kind.BONUS, state__in=Payment.UNPAID)
     assignments = batch.assignments.exclude(ref__in=unsettled.values("assignment"))
     for assignment in market.turn.some(assignments, "Comparing bonuses"):
         try:

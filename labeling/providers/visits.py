@@ -55,12 +55,12 @@ def end_visits(visits: QuerySet[Visit]) -> None:
 
 def work_of(assignment: Assignment) -> Work:
     visit = visit_of(assignment) if assignment.genuine else None
-    return Work(visit, visit and answered(visit))
+    return Work(visit, answered(visit) if visit else None)
 
 
 def first_time(visit: Visit, stops: Sequence[Stop]) -> bool:
     """Whether no earlier visit ended so. Paying each time would let one person empty the budget."""
     earlier = Visit.objects.filter(
-        batch_id=visit.batch_id, enrolment__worker_id=visit.enrolment.worker_id, pk__lt=visit.pk
+        batch=visit.batch, enrolment__worker_id=visit.enrolment.worker_id, pk__lt=visit.pk
     )
     return not earlier.filter(stopped__in=stops).exists()

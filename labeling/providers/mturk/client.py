@@ -35,6 +35,7 @@ class Access:
 @dataclass(frozen=True)
 class RemoteHit:
     id: str
+    type_id: str
     annotation: str
     # Whether it is submitted or expired; and whether its assignment is free, or held.
     ended: bool
@@ -45,6 +46,7 @@ class RemoteHit:
     def read(cls, hit: dict[str, Any]) -> "RemoteHit":
         return cls(
             hit["HITId"],
+            hit["HITTypeId"],
             hit.get("RequesterAnnotation", ""),
             hit["HITStatus"] not in ("Assignable", "Unassignable"),
             bool(hit.get("NumberOfAssignmentsAvailable")),

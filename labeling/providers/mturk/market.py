@@ -87,16 +87,23 @@ class MTurkMarket(Market):
     def _find_lost(self) -> None:
         """Match the account's HITs to our places by their annotations."""
         ours = {place.token: place for place in self.places.all()}
+        known = {place.ref for place in ours.values()}
         for hit in self.client.hits():
             self.turn.keep()
-            if not (place := ours.get(hit.annotation)):
+            if hit.type_id != self.listing.ref:
                 continue
-            if not place.ref:
+            place = ours.get(hit.annotation)
+            if place and not place.ref:
                 self._move(place, State.OPEN, ref=hit.id)
                 self.looked_up(place.token, done=True)
-            elif place.ref != hit.id:
-                text = f"MTurk has a second HIT for one place: {hit.id} repeats {place.ref}."
-                ledger.note_difference(self.batch, text)
+            elif hit.id not in known:
+                # As after an older backup is restored. Its worker must still be seen and paid.
+                token = {} if place or len(hit.annotation) != 32 else {"token": hit.annotation}
+                self.places.create(ref=hit.id, state=State.OPEN, **token)
+                ledger.note_difference(
+                    self.batch, f"MTurk has HIT {hit.id}, which we did not know."
+                )
+            known.add(hit.id)
 
     def _read(self, place: Place) -> Iterator[Seen]:
         asked_at = timezone.now()

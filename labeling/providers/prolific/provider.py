@@ -82,7 +82,7 @@ class Prolific(Marketplace):
 
     def client(self, listing: Listing, *, retries: int | None = None) -> Client:
         if listing.batch.simulated:
-            from labeling.providers.prolific.standin import PROJECT
+            from labeling.providers.prolific.standin_api import PROJECT
 
             return Client(Access(standin_for(listing).url, PROJECT, "rehearsal"), retries=retries)
         return Client(self._access(self.endpoint(listing)), retries=retries)

@@ -13,7 +13,8 @@ from labeling.engine import entry
 from labeling.models import Assignment, Call, Hit, Listing, Payment, Place, Study, Visit
 from labeling.providers import ledger, sync
 from labeling.providers.mturk.standin import MTurkStandIn
-from labeling.providers.prolific.standin import PROJECT, ProlificStandIn, participant_id
+from labeling.providers.prolific.standin import ProlificStandIn, participant_id
+from labeling.providers.prolific.standin_api import PROJECT
 from labeling.services import batches, studies
 from tests.labeling import crowd
 

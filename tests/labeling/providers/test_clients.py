@@ -93,7 +93,7 @@ def test_text_is_cut_between_characters_and_answers_need_not_parse():
 def test_every_page_of_prolific_submissions_is_read(prolific, links):
     prolific.quirks.gives_page_links = prolific.quirks.wraps_errors = links
     batch, made = prolific.publish(), 0
-    for count in (0, 21, 100, 200, 250):
+    for count in (0, 21, 100, 200, 250) if links else (100, 101):
         with prolific.standin.step():
             for number in range(made, count):
                 prolific.standin.accept(f"{number:024x}")

@@ -64,6 +64,15 @@ def test_a_lost_hit_is_found_after_its_token_has_expired(mturk):
     assert mturk.standin.calls["CreateHITWithHITType"] == mturk.published() == 2
 
 
+def test_a_hit_that_a_restored_backup_lacks_is_taken_back_by_a_full_comparison(mturk):
+    batch = mturk.publish()
+    Place.objects.first().delete()
+    mturk.sync(thorough=True)
+    assert "which we did not know" in batch.differences.get().text
+    assert (mturk.published(), batch.committed_cents) == (2, 2 * batch.hit_cents)
+    assert mturk.person().start().has_hit
+
+
 def test_a_worker_can_fill_a_place_whose_reply_was_lost(mturk):
     mturk.faults.plan("CreateHITWithHITType", Fault.LOSE_REPLY)
     mturk.publish()
