@@ -57,7 +57,7 @@ def experiment_in(folder: Path, config: RunConfig) -> Experiment:
     return Experiment({name: folder / name for name in (ROWS_FILE, VECTORS_FILE)}, config, folder)
 
 
-def epoch(folder: Path, repeats: int = 3) -> None:
+def epoch(folder: Path, repeats: int = 5) -> None:
     """Ours includes sampling and validation. The plain loop gets its batches ready-made."""
     import torch
     from torch import nn

@@ -35,7 +35,9 @@ class Interactions:
         """Take `user_id`, `item_id` and `timestamp`, and `label` and `review` where present."""
         placed = pc.field("user_id").is_valid() & pc.field("item_id").is_valid()
         table = table.filter(placed & pc.field("timestamp").is_valid())
-        table = table.sort_by([("user_id", "ascending"), ("timestamp", "ascending")])
+        # Numeric ids must sort as the text that they become.
+        table = table.append_column("user", table["user_id"].cast(pa.string()))
+        table = table.sort_by([("user", "ascending"), ("timestamp", "ascending")])
         for name in {"label", "review"} - set(table.column_names):
             table = table.append_column(name, pa.nulls(len(table)))
         user_ids, users = _number(table["user_id"])

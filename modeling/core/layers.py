@@ -6,8 +6,9 @@ networks along it, so that one kernel launch serves every tower and fold on a GP
 
 import copy
 import math
+import platform
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from torch.nn import functional as F
 
 from modeling.core.catalogue import Catalogue
 
+HAS_ONEDNN = platform.machine() == "x86_64" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 MASK_OFFSETS = 2**16
 BLOCKED = -1e9
 # Where vectors exist, an item needs this many reviews before it also gets an embedding of its own.
@@ -54,7 +56,31 @@ class Dense(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.reshape(len(self.weight), -1, x.shape[-1])
-        return torch.baddbmm(self.bias, rows, self.weight).view(*x.shape[:-1], -1)
+        large = rows.shape[1] >= 256 and max(self.weight.shape) >= 128
+        if HAS_ONEDNN and large and x.is_cpu and len(rows) == 1 and self.training:
+            out = _OneDNNLinear.apply(rows.squeeze(0), self.weight.squeeze(0), self.bias.view(-1))
+        else:
+            out = torch.baddbmm(self.bias, rows, self.weight)
+        return out.view(*x.shape[:-1], -1)
+
+
+class _OneDNNLinear(torch.autograd.Function):
+    """On AMD processors, torch's default matrix product runs at half of oneDNN's speed."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        x, weight = context.saved_tensors
+        to_input = _product(gradient, weight.T) if context.needs_input_grad[0] else None
+        return to_input, _product(x.T, gradient), gradient.sum(0)
+
+
+def _product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(a, b.T, bias, "none", [], "")
 
 
 class Norm(nn.Module):

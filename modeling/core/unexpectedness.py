@@ -5,7 +5,6 @@ history w therefore needs only (wXᵀ)X: first to the users who share an item, t
 """
 
 import numpy as np
-from scipy import sparse
 
 from modeling.core.ragged import Ragged
 
@@ -25,20 +24,23 @@ class Unexpectedness:
         self.totals = self.by_item @ (self.by_user.sum(axis=1) - 1)
         # Add-one smoothing keeps unseen items finite. They do not enter its denominator, so
         # that items which only held-out rows know change no other item's value.
-        self.prior = (self.counts + 1) / (self.counts.sum() + np.count_nonzero(self.counts))
+        self.prior = (self.counts + 1) / float(self.counts.sum() + np.count_nonzero(self.counts))
 
-    def parts(self, histories: Ragged, items: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
-        """p(item | history) is the first part plus the second times the item's prior."""
+    def parts(self, histories: Ragged, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """p(item | history) is the sum of a part from co-occurrence and a part from smoothing."""
         weights = histories.matrix(len(self.counts))
         sizes = np.diff(weights.indptr)
         weights.data /= np.repeat(sizes, sizes) * (self.totals[weights.indices] + MU)
-        together = (weights @ self.by_item) @ self.by_item[items].T
-        return together - weights[:, items] * self.counts[items], MU * weights.sum(axis=1)
+        # Most users share some item, so dense rows are faster here than sparse ones.
+        together = (self.by_item[items] @ (weights @ self.by_item).T.toarray("C")).T
+        own = weights[:, items].tocoo()
+        together[own.row, own.col] -= own.data * self.counts[items[own.col]]
+        return together.clip(0), np.outer(MU * weights.sum(axis=1), self.prior[items])
 
     def scores(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
         """One row per history, one column for each of `items`."""
         together, smoothing = self.parts(histories, items)
-        return -np.log(together.toarray().clip(0) + np.outer(smoothing, self.prior[items]))
+        return -np.log(together + smoothing)
 
     def extremes(self, histories: Ragged, rng: np.random.Generator) -> tuple[Ragged, Ragged]:
         """For each history, the top and the bottom 30% of a random sample of the seen items."""

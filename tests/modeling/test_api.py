@@ -46,6 +46,17 @@ def test_recommendations_are_the_best_items_that_the_user_lacks(folder, rows, tm
             ask()
 
 
+def test_numeric_ids_and_shuffled_rows_give_the_same_numbers(folder, rows, tmp_path):
+    numeric = rows.assign(user_id=rows["user_id"].str[1:].astype(int))
+    first, second = (
+        api.train(folder(each), tmp_path / str(n), models=["popularity"], dimensions=16)["rows"]
+        for n, each in enumerate(
+            [numeric.astype({"user_id": str}), numeric.sample(frac=1, random_state=0)]
+        )
+    )
+    assert first == second
+
+
 def test_a_model_file_imports_no_code_unasked(folder, rows, tmp_path):
     api.train(folder(rows), tmp_path, models=[PLUGIN], folds=1)
     path = tmp_path / "tests.modeling.plugins-Neighbours.safetensors"

@@ -14,7 +14,7 @@ from modeling.core import survey
 from modeling.core.batches import windows
 from modeling.core.catalogue import Catalogue
 from modeling.core.folds import Cases
-from modeling.core.layers import Dropout, Transformer
+from modeling.core.layers import Dense, Dropout, Transformer
 from modeling.core.metrics import metric, place
 from modeling.core.neural import sampled_softmax
 from modeling.core.ragged import Ragged
@@ -128,6 +128,16 @@ def test_the_transformer_computes_what_torchs_does(norm_first):
     x, present = torch.randn(3, 5, 8), torch.arange(5) >= torch.tensor([[0], [2], [4]])
     expected = theirs(x, src_key_padding_mask=~present)
     torch.testing.assert_close(ours(x, present)[present], expected[present])
+
+
+def test_a_large_dense_layer_has_the_value_and_gradient_of_a_matrix_product():
+    layer, x = Dense(128, 48), torch.randn(15, 20, 128, requires_grad=True)
+    layer.bias.data.normal_()
+    results = [
+        (y, *torch.autograd.grad(y.square().mean(), [x, *layer.parameters()]))
+        for y in (layer(x), x @ layer.weight + layer.bias)
+    ]
+    torch.testing.assert_close(*results)
 
 
 def test_a_causal_transformer_ignores_later_items():

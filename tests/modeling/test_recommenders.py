@@ -21,7 +21,9 @@ UNTRAINED = ("random", "popularity", "rarity", "content")
 @pytest.mark.parametrize("name", [name for name in MODELS if name not in UNTRAINED[:3]])
 def test_a_model_learns_the_users_topics(experiment, fitted, rows, name):
     each = experiment(rows, epochs=8)
-    faster = {"learning_rate": 0.01, "batch": 8, "layers": 1} if name in ("base", "serenenhance") else {}
+    faster = (
+        {"learning_rate": 0.01, "batch": 8, "layers": 1} if name in ("base", "serenenhance") else {}
+    )
     model, _ = fitted(each, name, **faster)
     cases = each.split.folds[0].test["serendipity"]
     best = model.score(cases.histories, np.arange(len(model.catalogue))).argsort(axis=1)[:, -10:]

@@ -142,12 +142,8 @@ class SerenEnhancePlus(Torch, Faceted):
 
     def _surprise(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
         """Eq. 11, less what it gives an item as rare that co-occurs with nothing."""
-        eq11 = self.catalogue.unexpectedness
-        together, smoothing = eq11.parts(histories, items)
-        rows, columns = (together := together.tocoo()).coords
-        lift = together.data.clip(0) / (smoothing[rows] * eq11.prior[items[columns]])
-        together.data = -np.log1p(lift, dtype=np.float32) / 5
-        return together.toarray()
+        together, smoothing = self.catalogue.unexpectedness.parts(histories, items)
+        return np.log1p(together / smoothing) / -5
 
     def facets(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
         weights = np.eye(3, dtype=np.float32)[:, FACETS] * self._weights()
