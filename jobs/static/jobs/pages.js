@@ -58,7 +58,11 @@
 
   document.addEventListener("submit", (event) => {
     const question = event.target.dataset.confirm;
-    if (question && !confirm(question)) event.preventDefault();
+    if (event.defaultPrevented) return;
+    // The second click of a double click would do the thing twice.
+    const repeat = event.timeStamp - (event.target.sentAt ?? -Infinity) < 1500;
+    if (repeat || (question && !confirm(question))) event.preventDefault();
+    else event.target.sentAt = event.timeStamp;
   });
 
   // The server would hang up on an oversized upload, which a browser reports as a network fault.
