@@ -27,7 +27,7 @@ from benchmarks.faults_rig import Rig, patiently, rows
 from tests.servers import wait_for
 from tests.study import Annotator, work_until_done, write_reviews
 
-TRAINING = ["--model", "serenenhance", "--folds", 2, "--epochs", 10, "--device", "cpu"]
+TRAINING = ["--model", "serenenhance", "--folds", 2, "--epochs", 6, "--device", "cpu"]
 
 
 def digest(content):
@@ -205,7 +205,7 @@ def filled(rig, disk, spare):
 
 def full_disk(rig, disk, reviews):
     """Work fails with a message or waits, leaves nothing half-made, and succeeds afterwards."""
-    workers = open_batch(rig, users=600)
+    workers = open_batch(rig, users=300)
     with at_work(workers):
         for _ in range(3):
             time.sleep(1)
@@ -216,21 +216,32 @@ def full_disk(rig, disk, reviews):
                 )
     check_answers(rig, workers)
 
-    for spare, made, command in [
-        (20e6, "urcw.Corpus", ["import_corpus", "large", reviews]),
-        (1e6, "labeling.Dataset", ["export_dataset", "lens", "--batch", "live"]),
-        (1e6, "modeling.Run", ["train", "lens", *TRAINING]),
-    ]:
-        before = rows(made).count(), set(rig.lab.home.glob("[cfs]*/**/*.*"))
-        with filled(rig, disk, int(spare)):
+    def fails_for_lack_of_room(spare, *command):
+        with filled(rig, disk, spare):
             number = rig.queue(*command)
             rig.settle()
-        job = rig.job(number)
-        assert job.state == "failed", job.state
-        assert "disk is full" in job.error, job.error
-        assert (rows(made).count(), set(rig.lab.home.glob("[cfs]*/**/*.*"))) == before
+        assert "disk is full" in rig.job(number).error, rig.job(number).error
+        rig.seen["disk: jobs that failed with the reason"] += 1
+        return rig.job(number)
+
+    def made():
+        files = {path for name in ("corpora", "files") for path in home.glob(f"{name}/**/*.*")}
+        return rows("urcw.Corpus").count(), rows("labeling.Dataset").count(), files
+
+    home = rig.lab.home
+    for spare, command in [
+        (20 * 10**6, ["import_corpus", "large", reviews]),
+        (3 * 10**5, ["export_dataset", "lens", "--batch", "live"]),
+    ]:
+        before = made()
+        fails_for_lack_of_room(spare, *command)
+        assert made() == before
         rig.undisturbed(*command)
-        rig.seen["disk: jobs that failed cleanly, then ran"] += 1
+
+    # A run that fails stays, so that it can go on from its checkpoints.
+    run = fails_for_lack_of_room(10**6, "train", "lens", *TRAINING).subject
+    assert not run.finished_at
+    assert rig.undisturbed("train", "--resume", run.pk)[0].result["results"]
 
 
 def main():

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -18,13 +18,13 @@ from jobs.logs import redact
 from jobs.models import Job
 from jobs.services import SERVICES, abandoned, silent_services
 
-Status = Literal["ok", "warning", "failed"]
-Found = Iterator[tuple[Status, str]]
+# A status, which is "ok", "warning" or "failed", and a message.
+Found = Iterator[tuple[str, str]]
 
 
 class Finding(NamedTuple):
     check: str
-    status: Status
+    status: str
     message: str
 
 

@@ -1,6 +1,7 @@
 """The limits on every request, and the short way to the workers' pages."""
 
 from collections.abc import Callable
+from typing import cast
 
 from django.conf import settings
 from django.core.handlers.exception import convert_exception_to_response
@@ -25,7 +26,6 @@ def _size(request: HttpRequest) -> int:
     return int(length) if length.isdecimal() else 0
 
 
-@convert_exception_to_response
 def _call_view(request: HttpRequest) -> HttpResponse:
     match = request.resolver_match = resolve(request.path_info)
     response = match.func(request, *match.args, **match.kwargs)
@@ -39,6 +39,7 @@ def worker_pages(get_response: Handler) -> Handler:
     cookie or messages. They are also the only pages that another site may frame.
     """
     counter = MinuteCounter()
+    call_view = cast(Handler, convert_exception_to_response(_call_view))
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if not request.path_info.startswith("/work/"):
@@ -49,7 +50,7 @@ def worker_pages(get_response: Handler) -> Handler:
         elif _size(request) > SMALL_REQUEST_BYTES:
             response = refusal(413, "That is too much text. Go back and shorten it.")
         else:
-            response = _call_view(request)
+            response = call_view(request)
         response.setdefault("Referrer-Policy", "no-referrer")
         return response
 

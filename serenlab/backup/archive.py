@@ -34,7 +34,7 @@ SIGNS_OF_USE = ("auth.User", "jobs.Job", "urcw.Corpus", "labeling.Batch", "label
 Manifest = dict[str, Any]
 
 
-def _members(work: Path, with_corpora: bool) -> Iterator[tuple[str, Callable[[], IO[bytes]]]]:
+def _members(work: Path, with_corpora: bool) -> Iterator[tuple[str, Callable[[], IO[Any]]]]:
     home: Path = settings.SERENLAB_HOME
     for name in files.stored_names():
         yield f"{STORED}/{name}", partial(default_storage.open, name)
