@@ -64,7 +64,9 @@ class RunAdmin(Pages):
         self, request: HttpRequest, title: str, initial: dict[str, Any]
     ) -> HttpResponseBase | None:
         def start(form: RunForm) -> HttpResponse:
-            options = form.options() | ({"models": list(MODELS)} if "all" in request.POST else {})
+            options = form.options()
+            if "all" in request.POST:
+                options["models"] = list(MODELS)
             job = services.start_run(by=request.user, **options)
             enqueue(job)
             return redirect("admin:modeling_run_change", job.subject_id)

@@ -8,6 +8,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from jobs.errors import UserError
 from modeling.core import splits
@@ -68,8 +69,8 @@ def _experiment(dataset: Path | str, out: Path | str, options: dict[str, Any]) -
 def _claim_folder(experiment: Experiment) -> None:
     """Refuse to resume from another run's files. More models or another device are fine."""
     config = asdict(experiment.config)
-    sizes = {name: path.stat().st_size for name, path in experiment.files.items()}
-    order = json.dumps(config | {"models": None, "device": None, "files": sizes}, sort_keys=True)
+    sums = {name: crc32(path.read_bytes()) for name, path in experiment.files.items()}
+    order = json.dumps(config | {"models": None, "device": None, "files": sums}, sort_keys=True)
     path = experiment.folder / "order.json"
     if path.exists() and path.read_text() != order:
         raise UserError(f"{experiment.folder} holds a run with other data or options.")

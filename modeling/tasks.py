@@ -7,9 +7,11 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Any
 
+from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from jobs.errors import UserError
+from jobs.files import stored_names
 from jobs.registry import Queue, task
 from jobs.runner import Attempt
 from modeling.core.config import RESULTS_FILE
@@ -30,7 +32,11 @@ def train(attempt: Attempt, run: int) -> dict[str, Any]:
             attempt.log("Resuming from the checkpoints in storage.")
         attempt.map(fit_model, parts, "Training")
         _summarise(attempt, row)
-    return summary(Run.objects.get(pk=run))
+        row.refresh_from_db()
+    # An attempt that was killed while it stored a checkpoint has left that file behind.
+    for place in set(stored_names(f"{row.folder}/")) - set(row.files.values()):
+        default_storage.delete(place)
+    return summary(row)
 
 
 @task(Queue.GPU)

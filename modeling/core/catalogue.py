@@ -41,7 +41,11 @@ class Catalogue:
 
     @cached_property
     def described(self) -> np.ndarray:
-        return np.ones(len(self), bool) if self.vectors is None else self.vectors.any(axis=1)
+        return (
+            np.ones(len(self), bool)
+            if self.vectors is None
+            else np.count_nonzero(self.vectors, axis=1) > 0
+        )
 
     @cached_property
     def unexpectedness(self) -> Unexpectedness:
@@ -51,7 +55,7 @@ class Catalogue:
     def content(self) -> np.ndarray:
         """Whitened vectors of length one. Without text, they come from who reviewed each item."""
         vectors = self._audiences() if self.vectors is None else self.vectors
-        described = vectors.any(axis=1)
+        described = np.count_nonzero(vectors, axis=1) > 0
         sample = vectors[described & (self.counts > 0)]
         if len(sample) < 2:
             return unit(vectors)

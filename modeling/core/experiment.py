@@ -29,7 +29,7 @@ from modeling.core.journal import Journal, Listener, unheard
 from modeling.core.protocols import Sampler, check_catalogue
 from modeling.core.recommender import Recommender, Training, find_model, trial_settings
 from modeling.core.saved import save_model
-from modeling.core.tensorfile import with_prefix, write_arrays
+from modeling.core.tensorfile import write_arrays
 
 
 class Experiment:
@@ -114,7 +114,8 @@ class Experiment:
         for row in rows:
             if row != name:
                 model.fit_labels(training)
-            arrays |= with_prefix(row, evaluate(model, training.sampler, self.config.target))
+            results = evaluate(model, training.sampler, self.config.target)
+            arrays |= {f"{row}/{key}": each for key, each in results.items()}
             if fold.number == 1:
                 save_model(self.folder / model_file(row), name, model)
         header: dict[str, Any] = {

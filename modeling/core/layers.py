@@ -73,7 +73,7 @@ class _OneDNNLinear(torch.autograd.Function):
         return _product(x, weight, bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = context.saved_tensors
         to_input = _product(gradient, weight.T) if context.needs_input_grad[0] else None
         return to_input, _product(x.T, gradient), gradient.sum(0)

@@ -161,7 +161,7 @@ class _LogSumExp(torch.autograd.Function):
         return (totals.log() + top)[..., 0]
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
         powers, totals = context.shares
         return powers.mul_(gradient[..., None] / totals)
 

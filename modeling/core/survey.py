@@ -41,7 +41,7 @@ def serendipity(catalogue: Catalogue, cases: Cases, lists: np.ndarray) -> np.nda
     """
     size = lists.shape[1]
     values = np.zeros(len(lists))
-    for case in np.flatnonzero((lists == cases.items[:, None]).any(axis=1)):
+    for case in np.flatnonzero((lists == cases.items[:, None]).any(axis=1)).tolist():
         item, history = cases.items[case], cases.histories[case]
         nearness = (catalogue.content @ catalogue.content[history[-RECENT_ITEMS:]].T).max(axis=1)
         ahead = [

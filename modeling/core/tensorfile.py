@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -12,8 +12,6 @@ from safetensors.numpy import save_file
 from jobs.errors import UserError
 
 FORMAT_VERSION = 1
-
-T = TypeVar("T")
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray], header: dict[str, Any]) -> None:
@@ -41,12 +39,3 @@ def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             return file.get_tensors(), json.loads(metadata["serenlab"])
     except (OSError, SafetensorError) as error:
         raise UserError(f"Cannot read {path}: {error}") from error
-
-
-def with_prefix(prefix: str, arrays: dict[str, T]) -> dict[str, T]:
-    return {f"{prefix}/{name}": each for name, each in arrays.items()}
-
-
-def under_prefix(prefix: str, arrays: dict[str, T]) -> dict[str, T]:
-    start = f"{prefix}/"
-    return {name[len(start) :]: each for name, each in arrays.items() if name.startswith(start)}

@@ -55,7 +55,7 @@ class SequenceNetwork(Network):
 
 
 class SASRec(NextItem):
-    network_class = SequenceNetwork
+    network_class: type[Network] = SequenceNetwork
     defaults = SequenceSettings()
     tuning = (
         {"width": 128, "hidden": 128},

@@ -52,7 +52,7 @@ class Base(Torch):
     )
     uses_labels = True
     stacks_folds = True
-    facet_names = FACETS[:1]
+    facet_names: tuple[str, ...] = FACETS[:1]
 
     def build(self) -> nn.Module:
         check_heads(self.catalogue.dimensions, self.settings.heads)
@@ -134,7 +134,7 @@ class SerenEnhance(Base, Faceted):
             "w/o Rel": mix_weights(importance, 1),
             "w/o Unexp & Rel": mix_weights(0, 0),
             # The paper's α, since the chosen one has seen validation labels.
-            "w/o BaseSeren": mix_weights(1, PAPER_MIX[1]) * np.float32([0, 1, 1]),
+            "w/o BaseSeren": mix_weights(1, PAPER_MIX[1]) * np.array([0, 1, 1], np.float32),
             "The paper's λ = α = 0.6": mix_weights(*PAPER_MIX),
         }
 
