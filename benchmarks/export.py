@@ -20,7 +20,7 @@ from benchmarks.voting import header, row
 
 
 def serenlab(*arguments):
-    """The command's result, wall seconds, CPU seconds and peak megabytes."""
+    """The command's result, wall seconds and CPU seconds."""
     began = time.perf_counter()
     command = [sys.executable, "-m", "serenlab", *map(str, arguments), "--json"]
     process = subprocess.Popen(command, stdout=subprocess.PIPE)
@@ -29,7 +29,7 @@ def serenlab(*arguments):
     if status:
         sys.exit(f"{arguments[0]} failed.")
     cpu = usage.ru_utime + usage.ru_stime
-    return json.loads(printed), time.perf_counter() - began, cpu, usage.ru_maxrss / 1000
+    return json.loads(printed), time.perf_counter() - began, cpu
 
 
 def label(rows, judged):
@@ -72,10 +72,10 @@ def main():
             "Rebuild from it": ["rebuild_dataset", "rebuilt", release, "--corpus", "c"],
             "Import the CSV": ["import_dataset", "imported", out / "serenlens.csv"],
         }
-        header("Command", "Wall s", "CPU s", "Peak MB")
+        header("Command", "Wall s", "CPU s")
         for name, arguments in steps.items():
-            result, wall, cpu, peak = serenlab(*arguments)
-            row(name, f"{wall:.1f}", f"{cpu:.1f}", f"{peak:.0f}")
+            result, wall, cpu = serenlab(*arguments)
+            row(name, f"{wall:.1f}", f"{cpu:.1f}")
         size = (out / "serenlens.csv").stat().st_size / 1e6
         print(
             f"\n{result['reviews']:,} rows ({size:.0f} MB of CSV), {result['users']:,} users and "

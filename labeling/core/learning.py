@@ -9,9 +9,8 @@ from labeling.core.reliability import WORTH, Ballots, Record, Reliability, refit
 
 GOOD_ENOUGH = 0.6
 """A worker whose votes are worth this much (80% right) is good enough."""
-SURE = 0.78
+SURE = 0.82
 """How likely it must be that a worker is below that."""
-LEAST_VOTES = 2
 STARVED = 0.04
 """With this share of reviews out of voters, a weak vote beats none, and nobody is blocked."""
 KEEP_SHARE, KEEP_WORKERS = 0.25, 7
@@ -75,5 +74,5 @@ def _unreliable(posteriors: np.ndarray, votes: np.ndarray, working: np.ndarray) 
         return np.empty(0, int)
     worth = posteriors @ WORTH
     below = posteriors @ np.less(WORTH, GOOD_ENOUGH)
-    doubted = np.flatnonzero(working & (votes >= LEAST_VOTES) & (below > SURE))
+    doubted = np.flatnonzero(working & (below > SURE))
     return doubted[np.argsort(worth[doubted])[:spare]]

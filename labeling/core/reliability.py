@@ -19,7 +19,7 @@ DAMPING = 0.3
 SWEEPS = 3
 PRIOR_WORKERS = 6
 """How many workers' worth of weight the built-in prior keeps against the learnt one."""
-BALANCE_REVIEWS, BALANCE_WIDTH = 10, 0.8
+BALANCE_REVIEWS, BALANCE_WIDTH = 15, 0.8
 FAILS_CHECKS = (0.3, 0.1)
 """The chance of failing a HIT's checks, for a worker who guesses and for a careful one."""
 CHECKED_HITS = 4

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from jobs import files
 from jobs.errors import UserError
@@ -16,7 +15,7 @@ from jobs.runner import Attempt
 from labeling.core.release import keys, names
 from labeling.core.release.corpus import about_items, reviews_behind, serenlens_rows
 from labeling.core.release.manifest import find_release, read_manifest, sha256, verify
-from labeling.core.release.rows import SCHEMA, marked_simulated, read_rows
+from labeling.core.release.rows import marked_simulated, read_rows, require_histories
 from labeling.core.release.vectors import read_vectors
 from labeling.datasets.crowd import read_crowd_work
 from labeling.datasets.edition import Edition
@@ -127,12 +126,13 @@ def _imported(attempt: Attempt, dataset: Dataset, path: Path, date_order: str | 
                 "rebuild_dataset."
             )
         verify(folder, manifest)
-        rows = pq.read_table(folder / names.PARQUET).cast(SCHEMA)
+        rows = read_rows(folder / names.PARQUET)
         edition = Edition(attempt, dataset, rows, manifest["simulated"])
         _inherit(edition, folder, manifest)
         return edition
 
     rows = read_rows(path, date_order)
+    require_histories(rows, path.name)
     edition = Edition(attempt, dataset, rows, marked_simulated(path) or _listed_as_simulated(path))
     edition.facts["file"] = path.name
     if not pc.any(pc.equal(rows["label"], 1)).as_py():

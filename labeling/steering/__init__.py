@@ -49,6 +49,9 @@ def steer(batch: Batch, *, inline: bool = False) -> None:
     adaptive = batch.rule == Batch.Rule.ADAPTIVE
     if not adaptive and not batch.ranked:
         return
+    if batch.simulated and batch.provider == "pool" and not inline:
+        # Only a simulation works on it, which steers for itself and so stays repeatable.
+        return
     batch.refresh_from_db(fields=["steering", "size", "labelled", "positive"])
     now = batch.reviews.aggregate(
         counted=Sum("votes", default=0), judged=Count("pk", filter=Q(votes__gt=0))

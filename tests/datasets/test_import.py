@@ -105,6 +105,12 @@ def test_bad_vectors_are_explained(command, published, tmp_path, arrays, message
         command("import_dataset", "d", published, "--item-vectors", tmp_path / "v.npz")
 
 
+def test_vectors_that_unpack_like_a_bomb_are_refused(command, published, tmp_path):
+    np.savez_compressed(tmp_path / "v.npz", item_ids=["0002"], vectors=np.zeros((1, 5_000_000)))
+    with pytest.raises(CommandError, match="archive bomb"):
+        command("import_dataset", "d", published, "--item-vectors", tmp_path / "v.npz")
+
+
 def test_a_corpus_adds_only_other_peoples_reviews(command, corpus, published, tmp_path):
     (tmp_path / "items.csv").write_text("asin,title\n001X,Maps\n0009,Other\n")
     command("import_dataset", "d", published, "--corpus", corpus, "--items", tmp_path / "items.csv")
@@ -143,7 +149,7 @@ def test_a_labels_only_release_has_no_text_and_rebuilds_exactly(command, release
     result = command("rebuild_dataset", "again", release, "--corpus", corpus)
     assert result["checksum"] == find_dataset("lens").checksum
     assert table("again") == table("lens")
-    with pytest.raises(CommandError, match="labels-only release. Rebuild it"):
+    with pytest.raises(CommandError, match="Rebuild it from its corpus"):
         command("import_dataset", "d", release)
 
 

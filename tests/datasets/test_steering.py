@@ -102,6 +102,11 @@ def test_a_ranked_batch_learns_from_a_cold_start_and_stops_at_its_positives(clie
     assert "texts chosen at random" in client_as("viewer").get(admin_url(batch)).text
 
 
+def test_the_tick_leaves_a_simulated_batch_to_its_simulation():
+    steer(make_batch(ranked=True, simulated=True))
+    assert not Job.objects.exists()
+
+
 def test_simulated_labels_do_not_teach_a_real_batch():
     truth = candidates(40)
     simulate(make_batch(list(truth)), hashed(truth), PERFECT)

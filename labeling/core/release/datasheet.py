@@ -43,6 +43,10 @@ class Section:
     rows: Sequence[Sequence[str]] = ()
     verbatim: str = ""
 
+    @property
+    def wide(self) -> bool:
+        return any(len(row) > 2 or len(row[-1]) > 40 for row in self.rows)
+
 
 def sections(manifest: Manifest) -> list[Section]:
     found = [_composition(manifest)]
@@ -152,6 +156,8 @@ def _keywords(crowd: Facts) -> Section:
         for keyword, found in crowd["keywords"].items()
     ]
     remark = "Only reviews that match a keyword were judged. One review may match several."
+    if any(batch["ranked"] for batch in crowd["batches"]):
+        remark += " A ranker chose most of them, so the shares of positives are too high."
     return Section("Keywords", [remark], ["Keyword", "Drawn", "Labelled", "Positive"], rows)
 
 

@@ -68,15 +68,18 @@ def count(rows: pa.Table) -> dict[str, int]:
 def read_rows(path: Path, date_order: str | None = None) -> pa.Table:
     """A SerenLens file, or plain histories without labels. Rows keep their order."""
     table = read_reviews(path, extra=["label", "status"], date_order=date_order)
-    if not len(table):
-        raise UserError(f"{path.name} has no rows.")
+    return with_status(table, _statuses(table, path.name))
+
+
+def require_histories(rows: pa.Table, file: str) -> None:
+    if not len(rows):
+        raise UserError(f"{file} has no rows.")
     for column in ("user_id", "item_id", "timestamp"):
-        if table[column].null_count == len(table):
+        if rows[column].null_count == len(rows):
             raise UserError(
-                f"{path.name} has no {column}. A dataset needs user_id, item_id and timestamp, "
+                f"{file} has no {column}. A dataset needs user_id, item_id and timestamp, "
                 "and may have review, rating and label."
             )
-    return with_status(table, _statuses(table, path.name))
 
 
 def _statuses(table: pa.Table, file: str) -> pa.Array | pa.ChunkedArray:

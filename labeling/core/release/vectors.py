@@ -8,8 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobs.errors import UserError
-from urcw.core.sources import check_expansion
+from urcw.core import limits
 from urcw.core.values import as_text
+
+# Real vectors hardly compress, and the whole array is read into memory.
+EXPANSION = 5
 
 
 def match_ids(wanted: pa.Array, among: pa.Array) -> pa.Array:
@@ -50,7 +53,11 @@ def _load(path: Path) -> tuple[np.ndarray, np.ndarray]:
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(entry.file_size for entry in archive.infolist())
-        check_expansion(path.name, path.stat().st_size, unpacked)
+        if unpacked > limits.EXPANSION_ALLOWANCE + EXPANSION * path.stat().st_size:
+            raise UserError(
+                f"{path.name} unpacks to over {EXPANSION} times its size, as an archive bomb "
+                "does. If you trust it, save it with numpy.savez, which does not compress."
+            )
         with np.load(path) as file:
             return file["item_ids"], file["vectors"]
     except KeyError:
