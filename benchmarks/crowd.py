@@ -63,6 +63,8 @@ class Worker:
         self.connection.request("GET" if form is None else "POST", path, body, headers)
         reply = self.connection.getresponse()
         text = reply.read().decode()
+        if reply.status == 303:
+            return self.ask(reply.headers["Location"])
         if reply.status != 200:
             raise RuntimeError(f"HTTP {reply.status}")
         return self.ask(json.loads(text)["next"]) if text.startswith("{") else text

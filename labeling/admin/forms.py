@@ -1,5 +1,6 @@
 """The researcher's forms for studies, batches and workers."""
 
+import uuid
 from typing import Any
 
 from django import forms
@@ -186,3 +187,4 @@ class InviteForm(forms.Form):
 class BonusForm(forms.Form):
     cents = MoneyField(label="Amount", most=1000)
     reason = forms.CharField(max_length=300)
+    key = forms.UUIDField(initial=uuid.uuid4, widget=forms.HiddenInput)

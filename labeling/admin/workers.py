@@ -175,7 +175,7 @@ class WorkerAdmin(Pages):
     @page("change", post=True)
     def discard(self, request: HttpRequest, enrolment: Enrolment) -> None:
         count = standing.set_discarded(enrolment, True, by=request.user)
-        messages.success(request, f"Discarded {count:,} judgements. Their reviews are open again.")
+        messages.success(request, f"Discarded {count:,} judgements. Their reviews need new ones.")
 
     @page("change", post=True)
     def restore(self, request: HttpRequest, enrolment: Enrolment) -> None:

@@ -54,6 +54,12 @@ def batch_stop(batch: Batch) -> Stop | None:
     return Stop.PAUSED if batch.state == Batch.State.PAUSED else Stop.CLOSED
 
 
+def in_hand(enrolment: Enrolment) -> list[Hit]:
+    """A worker's HITs that hold slots or money: leased, unconfirmed, or expired but in grace."""
+    hits = rows.select(Hit, "worker_id = %s AND due_at IS NOT NULL", enrolment.worker_id)
+    return [hit for hit in hits if hit.batch.study_id == enrolment.study_id]
+
+
 def claim(visit: Visit, batch_id: int) -> Hit:
     """The HIT that the visit is working on, or else a new one. Raises Stopped if there is none."""
     with study_lock(visit.enrolment.study_id):
@@ -76,7 +82,7 @@ def _claim(visit_id: int, batch_id: int) -> Hit:
         raise Stopped(Stop.DONE)
     if stop := worker_stop(visit):
         raise Stopped(stop)
-    own = rows.select(Hit, "worker_id = %s AND holding", enrolment.worker_id)
+    own = in_hand(enrolment)
     for hit in own:
         if hit.visit_id == visit.pk:
             return hit
@@ -92,9 +98,9 @@ def _claim(visit_id: int, batch_id: int) -> Hit:
     if 0 < enrolment.study.max_hits <= enrolment.hits + len(own):
         raise Stopped(Stop.CAPPED)
 
-    in_hand = {pk for hit in own for pk in hit.review_ids}
-    free = reviews_for(enrolment.worker_id, batch, batch.reviews_per_hit + len(in_hand))
-    ids = [pk for pk in free if pk not in in_hand][: batch.reviews_per_hit]
+    theirs = {pk for hit in own for pk in hit.review_ids}
+    free = reviews_for(enrolment.worker_id, batch, batch.reviews_per_hit + len(theirs))
+    ids = [pk for pk in free if pk not in theirs][: batch.reviews_per_hit]
     if not ids:
         raise Stopped(Stop.NOTHING_LEFT)
     # A marketplace's HIT is paid for by its place, which was reserved when it was published.
@@ -185,8 +191,17 @@ def end_overdue() -> None:
             _end_overdue(study_id)
 
 
-def give_back(visit: Visit) -> None:
-    """The worker returned their HIT, here or on the marketplace."""
+def give_back(visit: Visit, hit_id: int | None = None) -> None:
+    """The worker returned this HIT, or whichever they had, here or on the marketplace."""
     with study_lock(visit.enrolment.study_id):
-        for hit in visit.hits.filter(state=Hit.State.LEASED):
-            let_go(hit, Hit.State.RETURNED)
+        for hit in visit.hits.filter(submitted_at=None, due_at__isnull=False):
+            if hit_id in (None, hit.pk):
+                let_go(hit, Hit.State.RETURNED)
+
+
+def forget_unsubmitted(hits: QuerySet[Hit]) -> None:
+    """Delete the pool HITs among these that were never submitted, so that none can be now."""
+    unsubmitted = hits.filter(submitted_at=None, visit__assignment="")
+    for hit in unsubmitted.exclude(due_at=None):
+        let_go(hit, Hit.State.RETURNED)
+    unsubmitted.delete()

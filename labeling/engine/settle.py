@@ -20,6 +20,11 @@ STATE = (
 _state = attrgetter(*STATE)
 
 
+def handed_on(batch: Batch, review: Review) -> bool:
+    """Whether a later batch took this unfinished text over. Only that batch may then label it."""
+    return batch.exclusive and review.taken_in_id is None
+
+
 def settle(
     batch: Batch,
     review_ids: Collection[int],
@@ -56,6 +61,8 @@ def _settle(
         state, label = _state(review), review.label
         review.held -= freeing
         _decide(rule, review, list(judgements[review.pk].values()))
+        if handed_on(batch, review):
+            review.label, review.origin, review.labelled_minute = None, "", None
         if can_wait(batch, review):
             review.tier = Review.Tier.LATER
         labelled += (review.label is not None) - (label is not None)

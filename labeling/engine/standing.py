@@ -6,10 +6,11 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from jobs.errors import UserError
 from labeling.engine.audit import audit
-from labeling.engine.leases import expire, let_go
+from labeling.engine.leases import expire, forget_unsubmitted, let_go
 from labeling.engine.lock import study_lock
-from labeling.engine.settle import settle
+from labeling.engine.settle import handed_on, settle
 from labeling.models import Batch, Enrolment, Hit, Judgement, Review, Visit
 
 
@@ -84,6 +85,7 @@ def withdraw(visit: Visit, *, remove_answers: bool) -> None:
         if remove_answers:
             reviews = _by_batch(_judgements(enrolment))
             _judgements(enrolment).delete()
+            forget_unsubmitted(hits)
             # Marked as discarded, so that work still on its way here does not count either.
             Enrolment.objects.filter(pk=enrolment.pk).update(discarded=True)
             hits.filter(state=Hit.State.DONE).update(answers=[], flagged=[], comment="", judged=0)
@@ -95,6 +97,8 @@ def override(review: Review, label: bool | None, *, by: Any) -> None:
     """Settle a review directly. None hands it back to the crowd."""
     with study_lock(review.batch.study_id):
         batch = Batch.objects.get(pk=review.batch_id)
+        if handed_on(batch, Review.objects.get(pk=review.pk)):
+            raise UserError("A later batch has taken this review over. Settle it there.")
         Review.objects.filter(pk=review.pk).update(override=label)
         settle(batch, [review.pk])
         said = {True: "yes", False: "no", None: "left to the crowd"}[label]

@@ -50,8 +50,7 @@ def submit(visit: Visit, hit_id: int, answers: Answers) -> Hit:
         hit.answers, hit.picks = answers.reviews, answers.picks
         hit.flagged, hit.comment = answers.flagged, answers.comment
         hit.seconds = round((now - hit.leased_at).total_seconds())
-        answered = sum(answer is not None for answer in hit.answers)
-        hit.too_fast = hit.seconds < answered * hit.visit.enrolment.study.min_seconds
+        hit.too_fast = hit.seconds < len(hit.items) * hit.visit.enrolment.study.min_seconds
         hit.checks_missed = len(missed(hit.checks, hit.picks))
         if hit.gold and (given := hit.answers[hit.items.index(None)]) is not None:
             hit.gold_right = given == hit.gold.answer
@@ -123,6 +122,12 @@ def _reason_to_block(hit: Hit, record: Enrolment) -> str:
         return f"Failed the checks in {record.failed} of {record.hits} HITs."
     if hit.gold_right is False and 0 < limit < record.gold_wrong > gold / 3:
         return f"Missed {record.gold_wrong} of {gold} gold reviews."
+    if limit and 2 * hit.answers.count(None) > len(hit.answers):
+        # Skipping never costs pay, but a study cannot go on buying HITs with no answers in them.
+        theirs = Judgement.objects.filter(worker_id=hit.worker_id, hit__visit__enrolment=record)
+        skipped, shown = theirs.filter(answer=None).count(), theirs.count()
+        if limit * hit.batch.reviews_per_hit < skipped > shown / 2:
+            return f"Skipped {skipped} of {shown} reviews."
     return ""
 
 

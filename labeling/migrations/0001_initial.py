@@ -482,7 +482,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='hit',
-            index=models.Index(condition=models.Q(('holding', True)), fields=['worker'], name='hit_holding'),
+            index=models.Index(condition=models.Q(('due_at__isnull', False)), fields=['worker'], name='hit_in_hand'),
         ),
         migrations.AddConstraint(
             model_name='hit',

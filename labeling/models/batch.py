@@ -89,6 +89,11 @@ class Batch(models.Model):
         return self.reward_cents + self.fee_cents
 
     @property
+    def exclusive(self) -> bool:
+        """Whether its texts are kept out of the study's other batches."""
+        return not self.pilot and not self.simulated
+
+    @property
     def complete(self) -> bool:
         return self.labelled == self.size or 0 < (self.wanted_positives or 0) <= self.positive
 
@@ -119,7 +124,8 @@ class Review(models.Model):
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="reviews")
     candidate = models.ForeignKey("urcw.Candidate", models.PROTECT, related_name="+")
     text_hash = models.CharField(max_length=64)
-    # The study, while this text may not be drawn again in it. Null in pilots and simulations.
+    # The study, while this is the one row that may label the text in it. Null in pilots and
+    # simulations, and once a later batch has taken an unfinished text over.
     taken_in = models.ForeignKey(Study, models.CASCADE, null=True, related_name="+", db_index=False)
     # Positions in the mining's list of keywords, such as "0,3".
     found_by = models.CharField(max_length=800)

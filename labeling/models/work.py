@@ -164,7 +164,7 @@ class Hit(models.Model):
         ]
         indexes = [
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="hit_due"),
-            models.Index(fields=["worker"], condition=Q(holding=True), name="hit_holding"),
+            models.Index(fields=["worker"], condition=Q(due_at__isnull=False), name="hit_in_hand"),
         ]
 
     def __str__(self) -> str:

@@ -8,9 +8,9 @@ from jobs.errors import UserError
 from labeling.core.money import format_money
 from labeling.engine import budget
 from labeling.engine.audit import audit
-from labeling.engine.leases import let_go
+from labeling.engine.leases import forget_unsubmitted
 from labeling.engine.lock import study_lock
-from labeling.models import Batch, Hit, Judgement
+from labeling.models import Batch
 from labeling.providers.base import Account
 from labeling.providers.registry import PROVIDERS
 from labeling.services.studies import current_wording
@@ -84,14 +84,8 @@ def resume_batch(batch: Batch, *, by: Any) -> None:
 
 
 def close_batch(batch: Batch, *, by: Any, reason: str = "") -> None:
-    """End a batch for good. Reviews that nobody has touched can be drawn again."""
-    with study_lock(batch.study_id):
-        if _move(batch, [State.OPEN, State.PAUSED], State.CLOSED, "closed", by, reason):
-            # An expired or unconfirmed HIT may yet bring answers, so its reviews stay taken.
-            waiting = batch.hits.filter(state__in=[Hit.State.EXPIRED, Hit.State.PENDING])
-            awaited = [pk for hit in waiting for pk in hit.review_ids]
-            untouched = batch.reviews.filter(votes=0, held=0, label=None).exclude(pk__in=awaited)
-            untouched.update(taken_in=None)
+    """End a batch for good. A later batch can draw the reviews that it leaves unlabelled."""
+    _move(batch, [State.OPEN, State.PAUSED], State.CLOSED, "closed", by, reason)
 
 
 def set_batch_budget(batch: Batch, cents: int | None, *, by: Any) -> None:
@@ -120,15 +114,13 @@ def make_simulated(batch: Batch, *, by: Any) -> None:
         batch.refresh_from_db()
         if batch.simulated:
             return
-        submitted = batch.hits.exclude(submitted_at=None).exists()
-        if submitted or Judgement.objects.filter(review__batch=batch).exists():
+        if batch.hits.exclude(submitted_at=None).exists() or batch.payments.exists():
             raise UserError(f"Real workers have judged “{batch}”. Simulate a new batch instead.")
         if batch.provider != "pool" and batch.state != State.DRAFT:
             raise UserError(f"“{batch}” is on a real marketplace. Simulate a new batch instead.")
-        if batch.hits.exclude(due_at=None).filter(state=Hit.State.LEASED).exists():
-            raise UserError(f"A real worker is doing a HIT of “{batch}”. Simulate a new batch.")
-        for hit in batch.hits.exclude(due_at=None):
-            let_go(hit, Hit.State.RETURNED)
+        if batch.hits.filter(due_at__gt=timezone.now()).exists():
+            raise UserError(f"A real worker may still submit a HIT of “{batch}”. Make a new batch.")
+        forget_unsubmitted(batch.hits.all())
         batch.reviews.update(taken_in=None)
         Batch.objects.filter(pk=batch.pk).update(simulated=True)
         batch.simulated = True

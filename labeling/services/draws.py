@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from django.db import connection
-from django.db.models import F
+from django.db.models import F, Q
 
 from jobs.errors import UserError
 from labeling.core.draw import chance, draw_order
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
+from labeling.engine.settle import CHUNK
 from labeling.models import Batch, Review, Study
 from labeling.providers.registry import PROVIDERS
 from labeling.steering import rule_for
@@ -70,6 +71,16 @@ def change_terms(batch: Batch, *, by: Any, **terms: Any) -> None:
         if batch.state != Batch.State.DRAFT:
             raise UserError("The terms are frozen once a batch is published.")
         batch.budget_cents = None
+        # A longer HIT takes longer and pays more, unless the researcher says otherwise.
+        per_hit = terms.get("reviews_per_hit") or PROVIDERS[batch.provider].reviews_per_hit
+        more = per_hit + terms.get("gold", batch.gold) - batch.reviews_per_hit - batch.gold
+        if more and terms.get("expected_seconds") == batch.expected_seconds:
+            seconds = max(batch.expected_seconds + more * SECONDS_PER_REVIEW, 5)
+            terms["expected_seconds"] = seconds
+            if terms.get("reward_cents") == batch.reward_cents:
+                terms["reward_cents"] = -(-batch.reward_cents * seconds // batch.expected_seconds)
+            if terms.get("lease_minutes") == batch.lease_minutes:
+                terms["lease_minutes"] = None
         _apply(batch, terms)
         audit(batch, "changed the terms", by)
 
@@ -106,9 +117,10 @@ def extend_batch(batch: Batch, size: int | None, *, by: Any) -> int:
 
 
 def _draw(batch: Batch, size: int | None) -> int:
-    exclusive = not batch.pilot and not batch.simulated
-    taken = Review.objects.filter(**{"taken_in": batch.study_id} if exclusive else {"batch": batch})
-    skip = set(taken.values_list("text_hash", flat=True))
+    taken = Review.objects.filter(taken_in=batch.study_id) if batch.exclusive else batch.reviews
+    unfinished = Q(batch__state=Batch.State.CLOSED, label=None, held=0)
+    left_over = dict(taken.filter(unfinished).values_list("text_hash", "pk"))
+    skip = set(taken.values_list("text_hash", flat=True)) - set(left_over)
     rows = batch.mining.candidates.order_by("-row").values_list("text_hash", "pk", "keywords")
     found = {text: (pk, keywords) for text, pk, keywords in rows if text not in skip}
     if not found:
@@ -118,11 +130,14 @@ def _draw(batch: Batch, size: int | None) -> int:
         )
     keywords = {text: keywords for text, (_, keywords) in found.items()}
     order = draw_order(keywords, batch.seed, per_keyword=batch.per_keyword)[:size]
+    adopted = [left_over[text] for text in order if text in left_over]
+    for start in range(0, len(adopted), CHUNK):
+        Review.objects.filter(pk__in=adopted[start : start + CHUNK]).update(taken_in=None)
     positions = {keyword: str(at) for at, keyword in enumerate(batch.mining.keywords)}
     _insert(
         Review(
             batch=batch,
-            taken_in_id=batch.study_id if exclusive else None,
+            taken_in_id=batch.study_id if batch.exclusive else None,
             wanted=rule_for(batch)([]).open_slots,
         ),
         ["text_hash", "candidate_id", "found_by", "priority"],

@@ -60,14 +60,16 @@ class Forecast:
 
 def forecast(batch: Batch) -> Forecast:
     reviews = batch.size - batch.labelled
+    begun = batch.reviews.filter(label=None).aggregate(all=Sum("votes", default=0))["all"]
     if batch.wanted_positives:
         missing = max(batch.wanted_positives - batch.positive, 0)
         reviews = min(reviews, ceil(missing / PAPER_POSITIVES))
+        begun = 0
     rates = Rates(2 + PAPER_TIES, FAILURES_AFTER_QUIZ if batch.quiz else PAPER_FAILURES)
     seconds = batch.expected_seconds
 
     real = Enrolment.objects.filter(study_id=batch.study_id, worker__simulated=False)
-    work = real.aggregate(**{name: Sum(name, default=0) for name in ("hits", "failed", "seconds")})
+    work = real.aggregate(**{name: Sum(name, default=0) for name in ("hits", "failed")})
     if measured := work["hits"] >= ENOUGH:
         labels = Review.objects.filter(batch__study_id=batch.study_id, batch__simulated=False)
         same_rule = Q(batch__rule=batch.rule, label__isnull=False, override=None)
@@ -78,7 +80,8 @@ def forecast(batch: Batch) -> Forecast:
         rates = Rates(votes, min(work["failed"] / work["hits"], 0.9))
 
     def case(name: str, rates: Rates) -> Case:
-        hits = hits_needed(reviews, batch.reviews_per_hit, rates)
+        to_go = max(reviews - int(begun / rates.votes), min(reviews, 1))
+        hits = hits_needed(to_go, batch.reviews_per_hit, rates)
         return Case(name, rates, hits, hits * batch.reward_cents, hits * batch.fee_cents)
 
     fewest = min(rule_for(batch)([]).open_slots, rates.votes)

@@ -1,6 +1,7 @@
 """The pool's ledger. The researcher sends the money; SerenLab keeps the account."""
 
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Count, Max, Q, QuerySet, Sum
 from django.utils import timezone
@@ -81,16 +82,22 @@ def decide_late_work(payment: Payment, pay: bool, *, by: Any) -> None:
         audit(batch, "accepted late work" if pay else "declined late work", by, amount)
 
 
-def grant_bonus(enrolment: Enrolment, cents: int, reason: str, *, by: Any) -> None:
-    """Add to what a pool worker is owed, from the budget of the last batch they worked on."""
+def grant_bonus(enrolment: Enrolment, cents: int, reason: str, key: UUID, *, by: Any) -> None:
+    """Add to what a pool worker is owed, from their last batch's budget. A key is used once."""
     with study_lock(enrolment.study_id):
+        if Payment.objects.filter(worker_id=enrolment.worker_id, key=key).exists():
+            return
         batches = enrolment.study.batches.filter(provider="pool", simulated=False)
         batch = batches.filter(hits__worker_id=enrolment.worker_id).first()
         if batch is None:
             raise UserError("This worker has taken no HIT in a real batch of the pool.")
         _reserve(batch, cents)
         batch.payments.create(
-            worker_id=enrolment.worker_id, kind=Payment.Kind.BONUS, cents=cents, note=reason
+            worker_id=enrolment.worker_id,
+            kind=Payment.Kind.BONUS,
+            cents=cents,
+            note=reason,
+            key=key,
         )
         audit(enrolment, "granted a bonus", by, format_money(cents, batch.currency))
 

@@ -1,7 +1,7 @@
 """Answer a batch with simulated workers, through the same engine as real ones."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -26,6 +26,7 @@ from labeling.steering import steer
 from urcw.core.text import text_hash
 
 TASK = "labeling.tasks.simulate_crowd"
+FRUITLESS_RECRUITS = 3000
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,8 @@ class SimulatedWorker:
     def _answer(self, truth: bool) -> bool:
         return truth == (self.rng.random() < (0.5 if self.careless else self.crowd.accuracy))
 
-    def work(self, hit: Hit, truth: Mapping[int, bool]) -> None:
-        answers: list[bool | None] = [self._answer(truth[pk]) for pk in hit.review_ids]
+    def work(self, hit: Hit, truth: Callable[[int], bool]) -> None:
+        answers: list[bool | None] = [self._answer(truth(pk)) for pk in hit.review_ids]
         if hit.gold:
             answers.insert(hit.items.index(None), self._answer(hit.gold.answer))
         usual = self.batch.expected_seconds / (12 if self.careless else 1.1)
@@ -119,22 +120,28 @@ def simulate(
 ) -> dict[str, int]:
     """Work until the batch is labelled or stops. `truth` maps text hashes to right answers."""
     open_for_simulation(batch)
-    texts = dict(batch.reviews.values_list("pk", "text_hash"))
-    right = {
-        pk: truth.get(text, chance(crowd.seed, "truth", text) < PAPER_POSITIVES)
-        for pk, text in texts.items()
-    }
+    texts: dict[int, str] = {}
+
+    def right(review_id: int) -> bool:
+        if review_id not in texts:
+            texts.update(batch.reviews.values_list("pk", "text_hash"))
+        text = texts[review_id]
+        return truth.get(text, chance(crowd.seed, "truth", text) < PAPER_POSITIVES)
+
     for visit in Visit.objects.filter(hits__batch=batch, hits__state=Hit.State.LEASED):
         leases.give_back(visit)
 
     recruited = batch.visits.count()
     workers: list[SimulatedWorker] = []
+    first_at: dict[int, int] = {}
     at_once, affordable = crowd.workers, True
     while True:
         steer(batch, inline=True)
         batch.refresh_from_db()
         if not affordable or batch.state != Batch.State.OPEN or batch.complete:
             break
+        if recruited - first_at.setdefault(batch.labelled, recruited) > FRUITLESS_RECRUITS:
+            raise UserError(f"{FRUITLESS_RECRUITS:,} recruits gave no label. Use a better crowd.")
         progress(batch.labelled, batch.size, f"{batch.labelled:,} of {batch.size:,} labelled")
         while len(workers) < at_once:
             recruited += 1
@@ -156,7 +163,9 @@ def simulate(
         "positive": batch.positive,
         "hits": batch.hits.filter(state=Hit.State.DONE).count(),
         "workers": recruited,
-        "seeded_truths": sum(text not in truth for text in texts.values()),
+        "seeded_truths": sum(
+            text not in truth for text in batch.reviews.values_list("text_hash", flat=True)
+        ),
     }
 
 

@@ -1,15 +1,17 @@
 """Invite workers to the built-in pool, revoke their links, and erase what identifies them."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.urls import reverse
+from django.utils import timezone
 
 from jobs.errors import UserError
 from labeling.engine.audit import audit
-from labeling.engine.leases import expire
+from labeling.engine.leases import expire, forget_unsubmitted
 from labeling.engine.lock import study_lock
 from labeling.models import Enrolment, Hit, Payment, Study, Visit, Worker
 
@@ -24,6 +26,11 @@ def invitation(enrolment: Enrolment) -> Visit | None:
     return enrolment.visits.filter(batch=None, revoked=False).first()
 
 
+def _spelling(name: str) -> str:
+    """One person under two spellings could vote twice."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def invite(study: Study, names: Sequence[str], *, by: Any = None) -> dict[str, Visit]:
     """One personal link for each name. Someone invited before keeps their link and their record."""
     names = list(dict.fromkeys(filter(None, map(str.strip, names))))
@@ -33,10 +40,12 @@ def invite(study: Study, names: Sequence[str], *, by: Any = None) -> dict[str, V
         raise UserError(f"A name may have 200 characters. This one has more: {long[:40]}…")
     visits = {}
     with study_lock(study.pk):
+        pool = Worker.objects.filter(provider="pool", simulated=False)
+        known = {_spelling(worker.ref): worker for worker in pool}
         for name in names:
-            pool = Worker.objects.filter(provider="pool", simulated=False)
-            # One person under two spellings could vote twice.
-            worker = pool.filter(ref__iexact=name).first() or pool.create(provider="pool", ref=name)
+            if _spelling(name) not in known:
+                known[_spelling(name)] = pool.create(provider="pool", ref=name)
+            worker = known[_spelling(name)]
             enrolment, _ = Enrolment.objects.get_or_create(worker=worker, study=study)
             visits[worker.ref] = invitation(enrolment) or enrolment.visits.create()
         audit(study, "invited", by, f"{len(visits)} workers")
@@ -76,6 +85,12 @@ def erase(worker: Worker, *, by: Any) -> None:
             audit(enrolment, "erased personal data", by)
         if worker.payments.filter(state__in=unsettled).exists():
             raise UserError("This worker is still owed money. Pay first: erasing removes their id.")
+        if worker.hits.filter(due_at__gt=timezone.now()).exists():
+            raise UserError(
+                "This worker may still submit a HIT and be owed for it. Block them, and erase "
+                "after its two hours of grace."
+            )
+        forget_unsubmitted(worker.hits.all())
         anonymous = f"erased {worker.pseudonym}"
         worker.hits.update(comment="")
         worker.payments.update(note="")

@@ -8,7 +8,7 @@ from labeling.engine.stops import Stop
 class Ending(NamedTuple):
     heading: str
     text: str
-    pay: str = "Every HIT that you submitted will be paid."
+    pay: str = "Every HIT that you submitted in time will be paid."
     retry: str = ""
     """The label of a link back to the start, where trying again can help."""
 
@@ -35,8 +35,8 @@ ENDINGS = {
     ),
     Stop.BLOCKED: Ending(
         "You cannot take more HITs in this study",
-        "This happens when several quality checks are missed, or by the researcher's decision. "
-        "If you think it is a mistake, please write to the researcher.",
+        "This happens when several quality checks are missed, when most reviews are skipped, or "
+        "by the researcher's decision. If you think it is a mistake, please write to them.",
     ),
     Stop.NO_CONSENT: Ending(
         "You chose not to take part",
@@ -52,7 +52,7 @@ ENDINGS = {
     Stop.WITHDRAWN: Ending("You have withdrawn", "You will get no more HITs in this study."),
     Stop.RETURNED: Ending(
         "You returned the HIT",
-        "Its reviews go to someone else.",
+        "Its reviews are open to others again. If one upset you, you can skip it next time.",
         "A returned HIT is not paid, and there is no penalty. Earlier HITs will be paid.",
         retry="Take another HIT",
     ),

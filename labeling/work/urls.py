@@ -18,6 +18,6 @@ urlpatterns = [
     path("<slug:token>/consent/", views.consent, name="consent"),
     path("<slug:token>/quiz/", views.quiz, name="quiz"),
     path("<slug:token>/start/<id:batch_id>/", views.start, name="start"),
-    path("<slug:token>/return/", views.give_back, name="return"),
+    path("<slug:token>/<id:hit_id>/return/", views.give_back, name="return"),
     path("<slug:token>/withdraw/", views.withdraw, name="withdraw"),
 ]

@@ -8,10 +8,16 @@ from functools import wraps
 from typing import Any
 
 from django.db.models import Count, Q, Sum
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
-from django.views.decorators.http import require_http_methods
+from django.http import (
+    HttpRequest,
+    HttpResponse,
+    HttpResponseNotAllowed,
+    HttpResponseRedirect,
+    JsonResponse,
+)
+from django.utils import timezone
 
-from labeling.engine import entry, leases, rows, standing, submissions
+from labeling.engine import budget, entry, leases, rows, standing, submissions
 from labeling.engine.entry import Step
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Hit, Payment, Visit
@@ -32,10 +38,15 @@ HEADERS = {
 
 def worker_page(*methods: str) -> Callable[[View], View]:
     def decorate(view: View) -> View:
-        @require_http_methods(list(methods))
         @wraps(view)
         def page(request: HttpRequest, **parts: Any) -> HttpResponse:
-            response = view(request, **parts)
+            if request.method in methods:
+                response = view(request, **parts)
+            elif request.method == "GET":
+                # A reloaded or bookmarked answer to a form.
+                response = _go(request, f"/work/{parts['token']}/")
+            else:
+                response = HttpResponseNotAllowed(methods)
             for name, value in HEADERS.items():
                 response[name] = value
             return response
@@ -52,11 +63,15 @@ def with_visit(view: View) -> View:
     def page(request: HttpRequest, token: str, **parts: Any) -> HttpResponse:
         visits = rows.select(Visit, "token = %s", token)
         if not visits:
+            if _from_script(request):
+                return _go(request, f"/work/{token}/")
             return screens.ending(None, Stop.UNKNOWN, Exit()).response(404)
         visit = entry.with_enrolment(visits[0])
         try:
             return view(request, visit, **parts)
         except Stopped as stopped:
+            if _from_script(request):
+                return _go(request, _home(visit))
             return _ending(request, visit, stopped.stop)
 
     return page
@@ -70,9 +85,13 @@ def _newest(visit: Visit) -> Batch | None:
     return next(reversed(leases.batches_for(visit)), None)
 
 
+def _from_script(request: HttpRequest) -> bool:
+    return request.method == "POST" and request.headers.get("Accept") == "application/json"
+
+
 def _go(request: HttpRequest, url: str) -> HttpResponse:
     """Redirect. The page's script asks for the address instead, to keep the form until it knows."""
-    if request.headers.get("Accept") == "application/json":
+    if _from_script(request):
         return JsonResponse({"next": url})
     return HttpResponseRedirect(url, status=303)
 
@@ -112,17 +131,21 @@ def _offers(visit: Visit) -> list[Batch]:
         raise Stopped(Stop.DONE)
     if stop := entry.worker_stop(visit):
         raise Stopped(stop)
-    stops = {}
-    for batch in leases.batches_for(visit):
-        free = leases.reviews_for(visit.enrolment.worker_id, batch, limit=1)
-        # A place's slots may be held by whoever had the place before: claiming frees them.
-        stops[batch] = leases.batch_stop(batch) or (
-            None if visit.place_id or free else Stop.NOTHING_LEFT
-        )
+    stops = {batch: _no_offer(visit, batch) for batch in leases.batches_for(visit)}
     if offers := [batch for batch, stop in stops.items() if stop is None]:
         return offers
     likeliest = (stop for stop in (Stop.PAUSED, Stop.NOTHING_LEFT) if stop in stops.values())
     raise Stopped(next(likeliest, Stop.CLOSED))
+
+
+def _no_offer(visit: Visit, batch: Batch) -> Stop | None:
+    if stop := leases.batch_stop(batch):
+        return stop
+    # A place's slots may be held by whoever had the place before: claiming frees them.
+    if not visit.place_id and not leases.reviews_for(visit.enrolment.worker_id, batch, limit=1):
+        return Stop.NOTHING_LEFT
+    left = None if visit.assignment else budget.available_cents(batch)
+    return Stop.PAUSED if left is not None and left < batch.hit_cents else None
 
 
 def _first_at(step: Step, visit: Visit, offers: list[Batch]) -> Batch | None:
@@ -151,8 +174,9 @@ def join(request: HttpRequest, key: str) -> HttpResponse:
 def home(request: HttpRequest, visit: Visit) -> HttpResponse:
     """Whatever the worker should see next."""
     leases.end_overdue()
-    if hit := visit.hits.filter(state=Hit.State.LEASED).first():
-        return _go(request, f"{_home(visit)}{hit.pk}/")
+    for hit in [] if entry.worker_stop(visit) else leases.in_hand(visit.enrolment):
+        if hit.visit_id == visit.pk and not hit.submitted_at:
+            return _go(request, f"{_home(visit)}{hit.pk}/")
     offers, enrolment = _offers(visit), visit.enrolment
     if batch := _first_at(Step.CONSENT, visit, offers):
         return _show(request, visit, screens.consent(batch))
@@ -217,8 +241,11 @@ def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
 
 def _submit(visit: Visit, hit: Hit, answers: submissions.Answers, *, go_on: bool) -> str:
     """Save the answers, and return where the worker goes next."""
+    late = hit.state != Hit.State.LEASED or hit.expires_at < timezone.now()
     hit = submissions.submit(visit, hit.pk, answers)
     saved = "?saved=missed" if hit.checks_missed else "?saved=yes"
+    if late and hit.payments.filter(state=Payment.State.UNDECIDED).exists():
+        saved = "?saved=late"
     try:
         following = f"{leases.claim(visit, hit.batch_id).pk}/" if go_on else ""
     except Stopped:
@@ -228,8 +255,10 @@ def _submit(visit: Visit, hit: Hit, answers: submissions.Answers, *, go_on: bool
 
 @worker_page("POST")
 @with_visit
-def give_back(request: HttpRequest, visit: Visit) -> HttpResponse:
-    leases.give_back(visit)
+def give_back(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
+    if not visit.hits.filter(pk=hit_id, submitted_at=None).exists():
+        return _go(request, _home(visit))
+    leases.give_back(visit, hit_id)
     raise Stopped(Stop.RETURNED)
 
 

@@ -104,10 +104,13 @@ def test_a_worker_whose_hit_expired_may_get_its_reviews_again_but_votes_once():
     batch = make_batch(5)
     old = leases.claim(ready(batch), batch.pk)
     later(minutes=31)
+    assert leases.claim(old.visit, batch.pk) == old
+    later(hours=2)
     new = leases.claim(old.visit, batch.pk)
     send(new, True), send(old, False)
     assert list(Judgement.objects.values_list("answer", flat=True)) == [True] * 5
     assert fresh(old).answers == [False] * 5
+    assert old.payments.get().state == "undecided"
 
 
 def test_late_work_counts_if_it_is_needed_and_is_surplus_if_not():
@@ -174,6 +177,14 @@ def test_a_skipped_review_goes_to_someone_else_at_no_cost_to_the_worker():
     assert stop_of(hit.visit, batch) == Stop.NOTHING_LEFT
 
 
+def test_skipping_nearly_everything_is_paid_but_ends_the_work():
+    batch = make_batch(40)
+    visit = ready(batch)
+    hits = [work(batch, None, visit=visit) for _ in range(3)]
+    assert stop_of(visit, batch) == Stop.BLOCKED
+    assert [(hit.too_fast, hit.payments.get().state) for hit in hits] == [(True, "owed")] * 3
+
+
 def test_blocking_in_mid_task_hands_the_slots_on_once_and_still_pays():
     batch = make_batch(5)
     work(batch)
@@ -201,7 +212,9 @@ def test_repeated_failures_block_but_a_rare_slip_does_not():
 def test_the_cap_per_worker_spans_the_studys_batches():
     one, two = make_batch(10), make_batch(10)
     Study.objects.update(max_hits=2)
-    visit = ready(one)
+    visit = ready(one, "Ada")
+    elsewhere = make_batch(5, study=studies.create_study("other"))
+    leases.claim(ready(elsewhere, "Ada"), elsewhere.pk)
     work(one, visit=visit), work(two, visit=visit)
     assert stop_of(visit, one) == Stop.CAPPED
 
@@ -256,6 +269,7 @@ def test_withdrawing_can_remove_the_answers_and_keeps_the_pay():
     work(batch)
     leases.claim(done.visit, batch.pk)
     standing.withdraw(done.visit, remove_answers=True)
+    assert list(done.visit.hits.all()) == [done]
     assert not Judgement.objects.filter(worker=done.worker).exists()
     assert (fresh(done).answers, fresh(done).comment) == ([], "")
     assert state(batch, "label", "held") == [(None, 0)] * 10

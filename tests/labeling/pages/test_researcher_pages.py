@@ -129,7 +129,7 @@ def test_a_worker_can_be_discarded_restored_paid_and_erased(admin):
     assert "Discarded 5 judgements" in admin(url + "discard/", {})
     assert "@ada" in admin(f"enrolment/?batch={batch.pk}&standing=Discarded")
     admin(url + "restore/", {})
-    admin(url + "bonus/", {"cents": "1.25", "reason": "thanks"})
+    admin(url + "bonus/", {"cents": "1.25", "reason": "thanks", "key": "0" * 32})
     assert "$2.25" in admin(study + "start-payout/", {})
     sheet = sorted(csv.reader(io.StringIO(admin(study + "payout-sheet/?sheet=1"))))
     assert sheet[:2] == [["'@ada", "1", "1.75", "USD"], ["Bo", "1", "0.50", "USD"]]

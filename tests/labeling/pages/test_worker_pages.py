@@ -158,15 +158,36 @@ def test_an_expired_hit_says_so_and_can_still_be_submitted(page):
     hit = leases.claim(ready(batch), batch.pk)
     assert "data-expired hidden" in page(hit.visit, f"{hit.pk}/")
     later(minutes=45)
-    assert "data-expired>This HIT has expired" in page(hit.visit, f"{hit.pk}/")
+    assert "data-expired>This HIT has expired" in page(hit.visit)
     assert "<strong>$0.60</strong> in this study" in page(hit.visit, f"{hit.pk}/", answers(hit))
+
+
+def test_very_late_work_is_not_promised_pay(page):
+    batch = make_batch(5)
+    hit = leases.claim(ready(batch), batch.pk)
+    later(hours=3)
+    assert "researcher will decide" in page(hit.visit, f"{hit.pk}/", answers(hit))
+
+
+def test_nobody_is_led_through_the_quiz_when_no_hit_can_be_paid(page, client):
+    batch = make_batch(5)
+    visit = invited(batch)
+    studies.set_budget(batch.study, 0, by=None)
+    assert "The study is paused" in page(visit)
+    home = f"/work/{visit.token}/"
+    assert (
+        client.post(home + "quiz/", headers={"Accept": "application/json"}).json()["next"] == home
+    )
 
 
 def test_a_worker_can_return_a_hit_and_withdraw(page):
     batch = make_batch(5)
     hit = leases.claim(ready(batch), batch.pk)
-    assert "no penalty" in page(hit.visit, "return/", {})
-    assert fresh(hit).state == "returned"
+    assert "no penalty" in page(hit.visit, f"{hit.pk}/return/", {})
+    current = leases.claim(hit.visit, batch.pk)
+    page(hit.visit, f"{hit.pk}/return/", {})
+    assert (fresh(hit).state, fresh(current).state) == ("returned", "leased")
+    assert "Step 2" in page(hit.visit, f"{hit.pk}/return/")
     assert "Also remove" in page(hit.visit, "withdraw/")
     assert "You have withdrawn" in page(hit.visit, "withdraw/", {})
     assert "You have withdrawn" in page(hit.visit)

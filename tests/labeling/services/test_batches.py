@@ -1,8 +1,10 @@
+import uuid
+
 import pytest
 from django.core.management import CommandError
 
 from jobs.errors import UserError
-from labeling.engine import entry, leases
+from labeling.engine import entry, leases, standing
 from labeling.models import Batch, Judgement, Payment, Worker
 from labeling.reports import batch_report
 from labeling.selectors import known_labels
@@ -33,13 +35,54 @@ def test_a_pilot_or_a_simulation_reuses_reviews_and_reserves_none():
     assert make_batch(mining=mining, pilot=True).size == 5
 
 
-def test_closing_frees_only_the_reviews_that_nobody_touched():
+def test_closing_frees_only_the_reviews_that_have_no_label_and_no_worker():
     batch = make_batch(15)
     work(batch), work(batch)
     in_hand = leases.claim(ready(batch), batch.pk)
     batches.close_batch(batch, by=None)
     assert make_batch(mining=batch.mining).size == 5
     assert send(in_hand).judged == 5
+
+
+def test_a_text_taken_over_from_a_closed_batch_gets_one_label_only():
+    old = make_batch(1)
+    first = work(old, True).visit.enrolment
+    work(old, True)
+    batches.close_batch(old, by=None)
+    standing.set_discarded(first, True, by=None)
+    new = make_batch(mining=old.mining)
+    work(new, False), work(new, False)
+    standing.set_discarded(first, False, by=None)
+    assert (state(old, "label"), state(new, "label")) == ([None], [False])
+    with pytest.raises(UserError, match="Settle it there"):
+        standing.override(old.reviews.get(), True, by=None)
+
+
+def test_a_longer_hit_keeps_the_hourly_wage():
+    batch = make_batch(5, publish=False)
+    same = {"reward_cents": 60, "expected_seconds": 180, "lease_minutes": 30}
+    draws.change_terms(batch, by=None, reviews_per_hit=20, **same)
+    assert (batch.expected_seconds, batch.reward_cents, batch.lease_minutes) == (630, 210, 42)
+
+
+def test_a_batch_with_a_hit_that_may_yet_be_paid_cannot_become_simulated_nor_its_worker_erased():
+    batch = make_batch(5)
+    hit = leases.claim(ready(batch), batch.pk)
+    later(minutes=40)
+    leases.end_overdue()
+    with pytest.raises(UserError, match="may still submit"):
+        batches.make_simulated(batch, by=None)
+    with pytest.raises(UserError, match="may still submit"):
+        workers.erase(hit.worker, by=None)
+    later(hours=2)
+    batches.make_simulated(batch, by=None)
+    assert (batch.hits.count(), fresh(batch.study).committed_cents) == (0, 0)
+
+
+def test_a_crowd_that_can_never_pass_is_given_up_on(monkeypatch):
+    monkeypatch.setattr("labeling.services.simulation.FRUITLESS_RECRUITS", 30)
+    with pytest.raises(UserError, match="30 recruits gave no label"):
+        simulate(make_batch(5), {}, Crowd(careless=0, slips=1))
 
 
 def test_extending_reopens_a_finished_batch():
@@ -107,7 +150,8 @@ def test_a_payout_sheet_is_fixed_and_only_it_is_marked_paid():
     batch = make_batch(15, reward_cents=50)
     visit = ready(batch, "Ada")
     work(batch, visit=visit), work(batch, visit=visit)
-    payouts.grant_bonus(visit.enrolment, 25, "slow HITs", by=None)
+    for key in [uuid.uuid4()] * 2:
+        payouts.grant_bonus(visit.enrolment, 25, "slow HITs", key, by=None)
     number = payouts.start_payout(batch.study, by=None)
     work(batch, visit=visit)
     payouts.mark_paid(batch.study, number, by=None)
@@ -132,8 +176,8 @@ def test_late_work_is_paid_only_by_decision_and_within_the_budget():
 
 def test_one_person_under_two_spellings_gets_one_link():
     study = studies.find_study()
-    first = workers.invite(study, ["ada@example.org"])
-    assert workers.invite(study, [" Ada@Example.org "]) == first
+    first = workers.invite(study, ["Émile"])
+    assert workers.invite(study, [" e\u0301mile "]) == first
 
 
 def test_erasing_waits_for_payment_and_keeps_the_labels():
