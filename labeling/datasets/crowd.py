@@ -68,7 +68,8 @@ def read_crowd_work(batch_ids: Sequence[int], study_id: int) -> CrowdWork:
     with study_lock(study_id):
         found = Batch.objects.filter(pk__in=batch_ids).select_related("mining", "study")
         batches = {batch.pk: batch for batch in found.order_by("pk")}
-        reviews = {row["id"]: row for row in Review.objects.filter(batch__in=batches).values()}
+        drawn = Review.objects.filter(batch__in=batches)
+        reviews: dict[int, Row] = {row["id"]: dict(row) for row in drawn.values()}
         votes = list(
             Judgement.objects.filter(review__batch__in=batches, answer__isnull=False)
             .order_by("pk")
@@ -79,9 +80,9 @@ def read_crowd_work(batch_ids: Sequence[int], study_id: int) -> CrowdWork:
         )
         report = batch_report(list(batches.values()))
 
-    drawn = Review.objects.filter(batch__in=batches).values("candidate")
+    sources = Candidate.objects.filter(pk__in=drawn.values("candidate"))
     fields = ("id", "user_id", "item_id", "timestamp", "text", "keywords")
-    candidates = {row["id"]: row for row in Candidate.objects.filter(pk__in=drawn).values(*fields)}
+    candidates = {row["id"]: row for row in sources.values(*fields)}
     for review in reviews.values():
         review["batch"] = batches[review["batch_id"]]
         review["candidate"] = candidates[review["candidate_id"]]

@@ -11,7 +11,7 @@ from jobs.services import create_job, enqueue, jobs_for
 from labeling.core.adaptive import Adaptive
 from labeling.core.voting import Rule, tiebreak
 from labeling.models import Batch, Review
-from labeling.steering.snapshot import remember
+from labeling.steering.snapshot import remember, stored_lesson
 
 RANK_TASK = "labeling.steering.ranking.rank_batch"
 GROWTH, LEAST_NEWS, MOST_NEWS = 0.1, 5, 1000
@@ -21,13 +21,9 @@ def rule_for(batch: Batch) -> Rule:
     """The batch's voting rule. Called for every submitted HIT."""
     if batch.rule != Batch.Rule.ADAPTIVE:
         return tiebreak
-    lesson = batch.steering.get("lesson")
-    if lesson is None:
-        return Adaptive(batch.certainty, batch.max_votes)
-    weights = {int(worker): pair for worker, pair in lesson["weights"].items()}
-    return Adaptive(
-        batch.certainty, batch.max_votes, lesson["prior_odds"], weights, lesson["newcomer"]
-    )
+    lesson = stored_lesson(batch)
+    lesson.pop("population", None)
+    return Adaptive(batch.certainty, batch.max_votes, **lesson)
 
 
 def can_wait(batch: Batch, review: Review) -> bool:

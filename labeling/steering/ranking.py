@@ -17,9 +17,8 @@ from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
 from labeling.core.draw import chance
 from labeling.core.ranker import CHUNK, Passage, Ranker, fit_ranker, interleave, passages_for
-from labeling.engine.lock import study_lock
 from labeling.models import Batch, Review
-from labeling.steering.snapshot import remember
+from labeling.steering.snapshot import in_turns, remember
 from urcw.core.keywords import Query
 
 # Only the front of the queue is ordered. It is refilled long before it runs out.
@@ -49,12 +48,13 @@ def rank(batch: Batch, progress: Progress = silent) -> None:
 
     texts = dict(untouched.values_list("pk", "text_hash"))
     seeded = {pk: chance(batch.seed, "priority", text) for pk, text in texts.items()}
-    sample = sorted(untouched.filter(chosen=RANDOM).values_list("pk", flat=True), key=seeded.get)
+    reserved = set(untouched.filter(chosen=RANDOM).values_list("pk", flat=True))
+    sample = sorted(reserved & seeded.keys(), key=seeded.__getitem__)
     sent = batch.reviews.filter(Q(seen__gt=0) | Q(held__gt=0)).aggregate(
         all=Count("pk"), random=Count("pk", filter=Q(chosen=RANDOM))
     )
     mixed = interleave(best, sample, batch.random_share, sent["all"], sent["random"])
-    queue = {pk: place - QUEUE for place, pk in enumerate(islice(mixed, QUEUE))}
+    queue = {pk: float(place - QUEUE) for place, pk in enumerate(islice(mixed, QUEUE))}
     dropped = set(untouched.filter(priority__lt=0).values_list("pk", flat=True)) - queue.keys()
     changes = [(priority, scores.get(pk), pk) for pk, priority in queue.items()]
     changes += [(seeded.get(pk, 0), None, pk) for pk in dropped]
@@ -110,6 +110,5 @@ def _scores(
 def _update_untouched(batch: Batch, columns: str, rows: Sequence[tuple[Any, ...]]) -> None:
     """A review that a worker has got meanwhile keeps the record of how it was chosen."""
     sql = f"UPDATE {Review._meta.db_table} SET {columns} WHERE id = %s AND seen = 0 AND held = 0"
-    for start in range(0, len(rows), WRITES):
-        with study_lock(batch.study_id), connection.cursor() as cursor:
-            cursor.executemany(sql, rows[start : start + WRITES])
+    with connection.cursor() as cursor:
+        in_turns(batch, rows, WRITES, lambda some: cursor.executemany(sql, some))

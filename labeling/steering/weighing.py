@@ -1,7 +1,7 @@
 """Refit the workers' reliability, and bring blocks and labels into line with it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from labeling.engine.settle import settle
 from labeling.engine.standing import block
 from labeling.models import Batch, Enrolment, Hit, Judgement
 from labeling.steering import rule_for
-from labeling.steering.snapshot import remember
+from labeling.steering.snapshot import in_turns, remember, stored_lesson
 
 # Reviews settled under one hold of the lock, so that no worker waits long for it.
 CHUNK = 100
@@ -43,7 +43,7 @@ def weigh(batch: Batch) -> None:
     lesson, unreliable = learn(
         ballots,
         names.tolist(),
-        _earlier(batch),
+        Lesson(**earlier) if (earlier := stored_lesson(batch)) else None,
         gone,
         starved.count() / len(np.unique(reviews)),
         _records(crowd),
@@ -55,13 +55,6 @@ def weigh(batch: Batch) -> None:
     _settle_changed(batch, votes)
 
 
-def _earlier(batch: Batch) -> Lesson | None:
-    if lesson := batch.steering.get("lesson"):
-        weights = {int(worker): pair for worker, pair in lesson["weights"].items()}
-        return Lesson(**lesson | {"weights": weights})
-    return None
-
-
 def _records(crowd: QuerySet[Enrolment]) -> dict[Hashable, Record]:
     """Checks and gold from the whole study. A passed quiz is worth one gold yes and one no."""
     shown = Hit.objects.filter(visit__enrolment__in=crowd, state=Hit.State.DONE)
@@ -71,9 +64,12 @@ def _records(crowd: QuerySet[Enrolment]) -> dict[Hashable, Record]:
         gold.update([(worker, True, True), (worker, False, True)])
     return {
         worker: Record(
-            *(gold[worker, answer, right] for answer in (True, False) for right in (True, False)),
-            hits - failed,
-            failed,
+            gold_yes_right=gold[worker, True, True],
+            gold_yes_wrong=gold[worker, True, False],
+            gold_no_right=gold[worker, False, True],
+            gold_no_wrong=gold[worker, False, False],
+            hits_passed=hits - failed,
+            hits_failed=failed,
         )
         for worker, hits, failed in crowd.values_list("worker", "hits", "failed")
     }
@@ -102,7 +98,9 @@ def _settle_changed(batch: Batch, votes: list[tuple[int, int, Any]]) -> None:
         verdict = rule(on_review[review])
         if verdict.label != label or abs((verdict.probability or 0) - (probability or 0)) > DRIFT:
             stale.append(review)
-    for start in range(0, len(stale), CHUNK):
-        with study_lock(batch.study_id):
-            batch.refresh_from_db(fields=["steering"])
-            settle(batch, stale[start : start + CHUNK])
+
+    def rerun(reviews: Sequence[int]) -> None:
+        batch.refresh_from_db(fields=["steering"])
+        settle(batch, reviews)
+
+    in_turns(batch, stale, CHUNK, rerun)
