@@ -27,7 +27,7 @@ from modeling.core.protocols import Scorer
 from modeling.core.recommender import Training, find_model
 
 SIZE = {"n_blocks": 2, "n_factors": 64, "n_heads": 2, "loss": "sampled_softmax"}
-FASTEST = {"dropout_rate": 0.3, "session_max_len": 20, "n_negatives": 64, "lr": 0.005}
+FASTEST = {"dropout_rate": 0.2, "session_max_len": 10, "n_negatives": 64, "lr": 0.002}
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class RunAdmin(Pages):
                 stalled=job and job.state == Job.State.QUEUED and job.queue in silent_services(),
                 curves=selectors.curves(run),
             )
-        protocol = _protocol(request, tables.protocols(run.results))
+        protocol = _protocol(request, run.results)
         shown = [
             {
                 "name": name,
@@ -136,7 +136,7 @@ class RunAdmin(Pages):
     def table(self, request: HttpRequest, run: Run) -> HttpResponse:
         results = services.require_finished(run).results
         protocol, name = (
-            _protocol(request, tables.protocols(results)),
+            _protocol(request, results),
             request.GET.get("name", "table4"),
         )
         table = tables.all_tables(results, protocol).get(name)
@@ -190,6 +190,6 @@ class RunAdmin(Pages):
         return redirect("admin:modeling_run_changelist")
 
 
-def _protocol(request: HttpRequest, available: list[str]) -> str:
+def _protocol(request: HttpRequest, results: tables.Results) -> str:
     wanted = request.GET.get("protocol", "")
-    return wanted if wanted in available else available[0]
+    return wanted if wanted in tables.protocols(results) else results["protocol"]

@@ -14,6 +14,7 @@ from modeling.core.config import (
     CASES_FILE,
     CATALOGUE_FILE,
     METRICS,
+    NEXT_ITEM,
     PROTOCOLS,
     RESULTS_FILE,
     is_approximation,
@@ -61,7 +62,8 @@ def summarise(experiment: Experiment) -> dict[str, Any]:
     names = [row for each in headers.values() for row in each[0]["rows"]]
     reference = next((name for name in REFERENCES if name in names), names[0])
     main = tested[config.target]
-    headline = next(iter(main.pools))
+    # Published next-item figures rank the whole catalogue.
+    headline = "full" if config.target == NEXT_ITEM else next(iter(main.pools))
     results = {
         "format_version": FORMAT_VERSION,
         "config": asdict(config),

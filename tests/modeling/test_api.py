@@ -96,7 +96,7 @@ def test_next_item_holds_out_each_users_last_two_items(folder, rows, tmp_path):
         data, tmp_path / "run", target="next-item", epochs=1, models=["all"], dimensions=16
     )
     assert {row["target"] for row in results["rows"]} == {"next-item"}
-    assert len(results["survey"]) == 13
+    assert (results["protocol"], len(results["survey"])) == ("full", 13)
     api.export_splits(data, tmp_path / "splits", target="next-item", dimensions=16)
     for name, step in (("test-next-item", 13), ("validation-next-item", 12)):
         cases = pd.read_parquet(tmp_path / f"splits/fold1/{name}.parquet")
