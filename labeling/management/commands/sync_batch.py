@@ -21,7 +21,7 @@ class Command(Base):
         self.say(f"“{batch}” is {batch.status}. {batch.state_reason}".strip())
         self.say(f"{found['open_places']:,} places are open, and {committed} is committed.")
         self.say(
-            f"{found['unpaid']:,} payments are unpaid; {found['undecided']:,} await a decision."
+            f"Payments unpaid: {found['unpaid']:,}. Awaiting your decision: {found['undecided']:,}."
         )
         for text in found["differences"]:
             self.say(text)

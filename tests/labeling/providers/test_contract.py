@@ -27,7 +27,7 @@ class Invited(Person):
         return self
 
     def give_back(self):
-        return self.post("return", {})
+        return self.post(f"{self.hit.pk}/return", {})
 
 
 class Pool(Stand):

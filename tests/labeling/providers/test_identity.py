@@ -161,10 +161,11 @@ def test_ids_that_prolific_does_not_vouch_for_use_no_slot(prolific, change):
 
 def test_a_submission_to_another_study_is_neither_admitted_nor_reviewed(prolific):
     other = prolific.publish(1)
-    stranger = prolific.work()
+    stranger = prolific.person().start()
     ours = prolific.publish()
     stranger.address = stranger.address.replace(other.key, ours.key)
     assert UNKNOWN in reopen(stranger).page
+    stranger.answer().finish()
     prolific.sync()
     assert (ours.assignments.count(), prolific.paid()) == (0, [])
 

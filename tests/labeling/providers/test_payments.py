@@ -252,6 +252,29 @@ def test_a_stale_report_does_not_undo_a_payment(market, worked):
 
 
 @pytest.mark.race
+def test_a_sync_that_takes_over_while_a_bonus_is_in_flight_does_not_send_it_again(
+    transactional_db, prolific
+):
+    prolific.quirks.bonus_delay = 600
+    batch = prolific.publish()
+    person = prolific.work()
+    prolific.sync()
+    bonus, seen = give_bonus(person), []
+
+    def take_over(operation):
+        if operation == "pay_bonus" and not seen:
+            seen.append(sync.sync_batch(batch))
+            prolific.later(minutes=3)
+            seen.extend([sync.sync_batch(batch), crowd.fresh(bonus).state])
+            connection.close()
+
+    prolific.faults.before_reply = take_over
+    prolific.sync(times=2)
+    assert seen == [False, True, "unknown"]
+    assert (crowd.fresh(bonus).state, prolific.standin.calls["pay_bonus"]) == ("paid", 1)
+
+
+@pytest.mark.race
 @pytest.mark.parametrize("locked", [True, False], ids=["with the turn", "with the turn broken"])
 def test_syncs_that_race_make_one_payment_and_one_tiebreak(
     transactional_db, market, locked, monkeypatch
