@@ -41,7 +41,9 @@ class Timed(Training):
     def validate(self, score: Scorer, *, labels: bool) -> float:
         paused = time.process_time()
         hit_rate = metric("hr@10", *self.validation(labels=labels).places(score)).mean()
-        self.points.append({"cpu": round(paused - self.clock[0], 1), "hr@10": round(hit_rate, 4)})
+        self.points.append(
+            {"cpu": round(paused - self.clock[0], 1), "hr@10": round(float(hit_rate), 4)}
+        )
         if hit_rate >= self.goal:
             raise StopIteration
         self.clock[0] += time.process_time() - paused

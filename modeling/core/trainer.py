@@ -157,11 +157,11 @@ def train(
         epoch = len(state.curves)
         torch.manual_seed(int(first.rng(epoch).integers(2**62)))
         network.train()
-        seen = []
+        seen, earlier_steps = [], int(state.steps[0])
         for loss in losses([member.rng(epoch) for member in members]):
             seen.append(loss.detach().view(-1))
             # At first the average is a plain mean, so that the random start does not linger in it.
-            state.step(loss.sum() * loss_scale, 0 if epoch else 1 / len(seen))
+            state.step(loss.sum() * loss_scale, 1 / (earlier_steps + len(seen)))
         network.eval()
         means = torch.stack(seen).mean(0).tolist()
         if not np.isfinite(means).all():

@@ -56,10 +56,10 @@ class SequenceNetwork(Network):
 
 class SASRec(NextItem):
     network_class: type[Network] = SequenceNetwork
-    defaults = SequenceSettings()
+    defaults = SequenceSettings(negatives=1024, dropout=0.5, averaging=0.995)
     tuning = (
         {"width": 128, "hidden": 128},
-        {"dropout": 0.5},
+        {"dropout": 0.3},
         {"learning_rate": 0.001, "length": 50},
     )
 
