@@ -131,5 +131,9 @@ class TermsForm(PayForm):
         help_text="The share of a ranked batch sent at random, which measures true prevalence.",
     )
     wanted_positives = _number(
-        "Stop at this many positives", 1, 10_000_000, "Left empty, every review is judged."
+        "Stop at this many positives",
+        1,
+        10_000_000,
+        "Left empty, every review is judged. In a ranked, adaptive batch, reviews that lean "
+        "to no wait until the fresh ones run out.",
     )
