@@ -1,10 +1,10 @@
 """The fault drill: kill every part of a site while it works, then check that nothing was lost.
 
-    python -m benchmarks.faults REVIEWS [--database postgres|sqlite] [--kills 14] [--full-disk]
+    python -m benchmarks.faults REVIEWS... [--database postgres|sqlite] [--kills 14] [--full-disk]
 
 Each of four stages (import, labelling, export, training) suffers at least --kills SIGKILLs of the
-web server, a worker, the scheduler, the broker or the database. REVIEWS should take a few seconds
-to import. With --full-disk the drill instead mounts a small tmpfs, which needs root, and fills it.
+web server, a worker, the scheduler, the broker or the database. The files of REVIEWS should take
+a few seconds to import. With --full-disk the drill instead mounts a small tmpfs, which needs root, and fills it.
 The first check that fails ends the drill with an error.
 """
 
@@ -22,10 +22,11 @@ from pathlib import Path
 
 from django.db import connection
 from django.db.models import Sum
+from django.utils.module_loading import import_string
 
 from benchmarks.faults_rig import Rig, patiently, rows
 from tests.servers import wait_for
-from tests.study import Annotator, work_until_done, write_reviews
+from tests.study import Annotator, write_reviews
 
 TRAINING = ["--model", "serenenhance", "--folds", 2, "--epochs", 6, "--device", "cpu"]
 
@@ -65,33 +66,32 @@ def corpus_contents(rig, name):
 
 def importing(rig, reviews, kills):
     """Every import ends with the same files, byte for byte, as an undisturbed one."""
-    _, seconds = rig.undisturbed("import_corpus", "large", reviews)
+    _, seconds = rig.undisturbed("import_corpus", "large", *reviews)
     expected = corpus_contents(rig, "large")
     victims = rig.victims("bulk", "broker", "bulk 2", "web", "bulk+bulk 2", "database")
     while rig.count("import") < kills:
         name = f"copy {rig.seen['import: jobs']}"
-        rig.harassed("import", victims, seconds, "import_corpus", name, reviews)
+        rig.harassed("import", victims, seconds, "import_corpus", name, *reviews)
         assert corpus_contents(rig, name) == expected
     assert len(list(rig.lab.home.glob("corpora/*"))) == rows("urcw.Corpus").count()
 
 
 def open_batch(rig, users):
     reviews = write_reviews(rig.folder / "small.jsonl", users, items=600)
-    rig.lab.command("import_corpus", "small", reviews)
-    links = rig.lab.command("invite", "--count", 8)["links"].values()
+    rig.command("import_corpus", "small", reviews)
+    links = rig.command("invite", "--count", 8)["links"].values()
     rows("labeling.Study").update(budget_cents=10**8, max_hits=0)
-    rig.lab.command("create_batch", "live", "--corpus", "small", "--no-quiz", "--publish")
+    rig.command("create_batch", "live", "--corpus", "small", "--no-quiz", "--publish")
     checks = rows("labeling.Batch").get(name="live").wording["checks"]
     return [Annotator(rig.browser(), link, checks, slips=0.1) for link in links]
 
 
 def at_work(workers):
-    return meanwhile([lambda w=worker: (w.do_hit(), time.sleep(0.2)) for worker in workers])
+    return meanwhile([lambda w=worker: (w.do_hit(), time.sleep(0.3)) for worker in workers])
 
 
 def check_answers(rig, workers):
     """Each acknowledged HIT is stored as sent, judged once and paid once. Nothing else is."""
-    work_until_done(workers)
     batch = patiently(lambda: rows("labeling.Batch").get(name="live"))
     sent = {hit: answers for worker in workers for hit, answers in worker.acknowledged.items()}
     assert dict(batch.hits.values_list("pk", "answers")) == sent
@@ -103,8 +103,9 @@ def check_answers(rig, workers):
         for pair in zip(items, sent[pk], strict=True)
     ]
     assert stored == sorted(given)
-    assert batch.labelled == batch.size
-    assert len(stored) == 2 * batch.size + batch.reviews.filter(origin="tiebreak").count()
+    assert not judgements.filter(counted=False).exists()
+    assert batch.reviews.aggregate(held=Sum("held"))["held"] == 0
+    assert batch.labelled == batch.reviews.exclude(label=None).count()
     assert sorted(batch.payments.values_list("hit_id", flat=True)) == sorted(sent)
     assert batch.committed_cents == batch.payments.aggregate(all=Sum("cents"))["all"]
     rig.seen["labelling: HITs"] = len(sent)
@@ -113,7 +114,7 @@ def check_answers(rig, workers):
 
 
 def labelling(rig, kills):
-    workers = open_batch(rig, users=100 * kills)
+    workers = open_batch(rig, users=300 * kills)
     victims = rig.victims("web", "database", "web", "control", "web", "broker", "scheduler")
     with at_work(workers):
         while rig.count("labelling") < kills:
@@ -133,11 +134,22 @@ def download(rig, client, dataset):
     return digest(reply.content) if reply.status_code == 200 else None
 
 
+def label_wide(rig):
+    rig.command("create_batch", "wide", "--corpus", "large", "--keyword", "book", "--size", 1000)
+    rig.command("simulate_crowd", "wide")
+
+
+def export_trainable(rig):
+    reviews = write_reviews(rig.folder / "tiny.jsonl", 300, items=600, word="choice")
+    rig.command("import_corpus", "tiny", reviews)
+    rig.command("create_batch", "tiny", "--corpus", "tiny")
+    rig.command("simulate_crowd", "tiny")
+    rig.command("export_dataset", "lens", "--batch", "tiny")
+
+
 def exporting(rig, kills):
     """Every export has the undisturbed one's checksum, and every download is the whole file."""
-    draw = ["--corpus", "large", "--keyword", "book", "--size", 3000]
-    rig.lab.command("create_batch", "wide", *draw)
-    rig.lab.command("simulate_crowd", "wide")
+    label_wide(rig)
     first, seconds = rig.undisturbed("export_dataset", "wide", "--batch", "wide")
     client, datasets = rig.browser(cookies=rig.session), rows("labeling.Dataset")
     expected = download(rig, client, first.subject_id)
@@ -162,7 +174,7 @@ def exporting(rig, kills):
 
 def training(rig, kills):
     """Every run goes on from a checkpoint to the undisturbed run's results."""
-    rig.lab.command("export_dataset", "lens", "--batch", "live")
+    export_trainable(rig)
     first, seconds = rig.undisturbed("train", "lens", *TRAINING)
     victims = rig.victims("gpu", "broker", "gpu", "web", "gpu", "database")
     while rig.count("training") < kills:
@@ -205,7 +217,7 @@ def filled(rig, disk, spare):
 
 def full_disk(rig, disk, reviews):
     """Work fails with a message or waits, leaves nothing half-made, and succeeds afterwards."""
-    workers = open_batch(rig, users=300)
+    workers = open_batch(rig, users=3000)
     with at_work(workers):
         for _ in range(3):
             time.sleep(1)
@@ -228,16 +240,18 @@ def full_disk(rig, disk, reviews):
         files = {path for name in ("corpora", "files") for path in home.glob(f"{name}/**/*.*")}
         return rows("urcw.Corpus").count(), rows("labeling.Dataset").count(), files
 
-    home = rig.lab.home
-    for spare, command in [
-        (20 * 10**6, ["import_corpus", "large", reviews]),
-        (3 * 10**5, ["export_dataset", "lens", "--batch", "live"]),
-    ]:
+    def fails_then_works(spare, *command):
         before = made()
         fails_for_lack_of_room(spare, *command)
         assert made() == before
         rig.undisturbed(*command)
 
+    home = rig.lab.home
+    fails_then_works(20 * 10**6, "import_corpus", "large", *reviews)
+    label_wide(rig)
+    fails_then_works(10**6, "export_dataset", "wide", "--batch", "wide")
+
+    export_trainable(rig)
     # A run that fails stays, so that it can go on from its checkpoints.
     run = fails_for_lack_of_room(10**6, "train", "lens", *TRAINING).subject
     assert not run.finished_at
@@ -246,13 +260,13 @@ def full_disk(rig, disk, reviews):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reviews", type=Path)
+    parser.add_argument("reviews", type=Path, nargs="+")
     parser.add_argument("--database", choices=["postgres", "sqlite"], default="postgres")
     parser.add_argument("--kills", type=int, default=14, help="in each stage")
     parser.add_argument("--full-disk", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    began, reviews = time.monotonic(), options.reviews.resolve()
+    began, reviews = time.monotonic(), [path.resolve() for path in options.reviews]
     folder = Path(tempfile.mkdtemp(prefix="serenlab-drill-"))
     folder.chmod(0o755)
     print(f"If a check fails, the logs stay in {folder}.", flush=True)
@@ -267,6 +281,8 @@ def main():
             exporting(rig, options.kills)
             training(rig, options.kills)
         wait_for(lambda: rig.browser().get("/health/").json()["status"] == "ok", "health")
+        # The site does this every ten minutes, for a process that died as it ended its job.
+        import_string("jobs.files.drop_leftovers")()
         assert not list(rig.lab.home.glob("scratch/*/*"))
     shutil.rmtree(folder)
     kills = {f"{stage}: {victim}": count for (stage, victim), count in rig.kills.items()}

@@ -1,6 +1,8 @@
 """A site whose parts run as they do in docker-compose.yml, and the means to hurt them."""
 
+import io
 import itertools
+import json
 import os
 import random
 import time
@@ -10,6 +12,7 @@ from contextlib import suppress
 import django
 import httpx
 from django.apps import apps
+from django.core.management import call_command
 from django.db import Error as DatabaseError
 from django.db import connection
 
@@ -122,8 +125,15 @@ class Rig:
     def count(self, stage):
         return sum(count for (when, _), count in self.kills.items() if when == stage)
 
+    def command(self, *arguments):
+        """Run a command in this process, which is quick enough to catch a short job at work."""
+        patiently(rows("jobs.Job").exists)
+        out = io.StringIO()
+        call_command(*map(str, arguments), "--json", stdout=out, stderr=io.StringIO())
+        return json.loads(out.getvalue())
+
     def queue(self, *arguments):
-        return self.lab.command(*arguments, "--queue")["job"]
+        return self.command(*arguments, "--queue")["job"]
 
     def job(self, number):
         return patiently(lambda: rows("jobs.Job").get(pk=number))

@@ -105,13 +105,17 @@ def drop_upload(path: Path | str) -> None:
 
 
 def drop_leftovers() -> None:
-    """Remove day-old uploads and scratch folders that no waiting or running job has a claim on."""
-    active = dict(Job.objects.filter(state__in=Job.ACTIVE).values_list("pk", "args"))
-    numbers, arguments = set(map(str, active)), repr(list(active.values()))
+    """Remove what killed processes and abandoned forms have left in the data folder."""
     home, yesterday = settings.SERENLAB_HOME, time.time() - 24 * 3600
-    unclaimed = [path for path in home.glob("uploads/*") if path.name not in arguments]
-    unclaimed += [path for path in home.glob("scratch/*") if path.name not in numbers]
-    for path in unclaimed:
+    # Folders first: a job's row exists before its folder does.
+    folders = [*home.glob("uploads/*"), *home.glob("scratch/*")]
+    active = dict(Job.objects.filter(state__in=Job.ACTIVE).values_list("pk", "args"))
+    arguments = repr(list(active.values()))
+    for path in folders:
         with suppress(FileNotFoundError):
-            if path.stat().st_mtime < yesterday:
+            if path.parent.name == "scratch" and path.name.isdecimal():
+                unused = int(path.name) not in active
+            else:
+                unused = path.name not in arguments and path.stat().st_mtime < yesterday
+            if unused:
                 shutil.rmtree(path, ignore_errors=True)

@@ -14,7 +14,7 @@ CHECK = re.compile(r"<fieldset[^>]*>\s*<legend>([^<]*)</legend>(.*?)</fieldset>"
 OPTION = re.compile(r'name="(q\d+)" value="(\d+)"[^>]*> ([^<]*)<')
 
 
-def write_reviews(path, users=40, items=150):
+def write_reviews(path, users=40, items=150, word="pick"):
     """Histories of twelve reviews. Each user's last two match the paper's keywords."""
     rng = random.Random(0)
     with path.open("w") as file:
@@ -25,7 +25,7 @@ def write_reviews(path, users=40, items=150):
                     "user_id": f"u{user}",
                     "item_id": f"i{item}",
                     "timestamp": 1_500_000_000 + 86_400 * step,
-                    "review": f"{start} {GENRES[item % 4]} ☕ x<y, my pick {user}-{step}.",
+                    "review": f"{start} {GENRES[item % 4]} ☕ x<y, my {word} {user}-{step}.",
                     "rating": rng.randint(1, 5),
                 }
                 print(json.dumps(review), file=file)

@@ -56,11 +56,12 @@ def test_the_users_own_file_is_never_dropped(tmp_path):
     assert (tmp_path / "mine.csv").exists()
 
 
-def test_only_old_and_unclaimed_leftovers_are_dropped(db, home):
+def test_only_unclaimed_leftovers_are_dropped(db, home):
     fresh, abandoned, claimed = (files.keep_upload(SimpleUploadedFile("a", b"")) for _ in range(3))
     job = create_job(tasks.square, title="Import", args={"paths": [str(claimed)]})
     working, ended = home / f"scratch/{job.pk}", home / f"scratch/{job.pk + 1}"
-    for folder in (abandoned.parent, claimed.parent, working, ended):
+    ended.mkdir(parents=True)
+    for folder in (abandoned.parent, claimed.parent, working):
         folder.mkdir(parents=True, exist_ok=True)
         os.utime(folder, (0, 0))
     files.drop_leftovers()
