@@ -2,26 +2,33 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from jobs.errors import UserError
 from urcw.core.tables import read_table
+from urcw.core.values import parse_each
 
-YES = ("1", "1.0", "1,0", "1.00", "1,00", "true", "t", "yes", "y", "positive")
-NO = ("0", "0.0", "0,0", "0.00", "0,00", "false", "f", "no", "n", "negative")
+WORDS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "positive"), 1),
+    **dict.fromkeys(("false", "f", "no", "n", "negative"), 0),
+}
 
 
-def as_answers(column: pa.ChunkedArray, file: str, name: str = "label") -> pa.ChunkedArray:
-    """True, false, or null for an empty cell."""
-    words = pc.utf8_lower(column.fill_null(""))
-    known = pc.is_in(words, pa.array([*YES, *NO, ""]))
-    if (row := pc.index(known, False).as_py()) >= 0:
+def as_answers(column: pa.ChunkedArray, file: str, name: str = "label") -> pa.Array:
+    """True, false, or null for a cell that is empty or says so, as R's NA does."""
+    numbers = parse_each(column.combine_chunks(), _number)
+    absent = np.isnan(numbers)
+    for row in np.flatnonzero(~absent & ~np.isin(numbers, (0, 1))):
         raise UserError(
             f"{file}, row {row + 1} below the header: the {name} is “{column[row].as_py()[:40]}”. "
             "It must be 1 or 0 (or yes or no)."
         )
-    return pc.if_else(pc.equal(words, ""), None, pc.is_in(words, pa.array(YES)))
+    return pa.array(numbers == 1, mask=absent)
+
+
+def _number(text: str) -> float:
+    return float(WORDS.get(text.lower(), text.replace(",", ".")))
 
 
 def read_examples(path: Path | str) -> list[tuple[str, bool]]:

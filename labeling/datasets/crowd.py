@@ -104,10 +104,11 @@ def read_crowd_work(batch_ids: Sequence[int], study_id: int) -> CrowdWork:
     )
 
 
-def _authority(review: Row) -> tuple[bool, ...]:
+def _authority(review: Row) -> tuple[int, ...]:
     """Of several reviews with one text, the last in this order gives the label."""
     labelled = review["label"] is not None
-    return labelled, not review["batch"].simulated, review["override"] is not None, review["id"]
+    real, overridden = not review["batch"].simulated, review["override"] is not None
+    return labelled, labelled or review["seen"] > 0, real, overridden, review["id"]
 
 
 def _status(review: Row) -> str:

@@ -1,6 +1,7 @@
 """Write a dataset's files in an attempt's scratch folder, then publish them in one step."""
 
 import shutil
+from copy import deepcopy
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -76,10 +77,10 @@ class Edition:
         }
         _document(self.folder, self.manifest)
         if with_crowd:
-            for name in (names.LABELS, names.JUDGEMENTS):
+            for name in listed.keys() & names.WITHOUT_TEXT:
                 shutil.copyfile(self.folder / name, release / name)
             without_text = {"labels_only": True, "files": _listed(release), "full_files": listed}
-            _document(release, self.manifest | without_text)
+            _document(release, _without_examples(self.manifest) | without_text)
             keys.pack(release, self.folder / names.LABELS_ONLY)
         return self.manifest
 
@@ -99,6 +100,15 @@ class Edition:
             setattr(dataset, name, counts[name])
         with self.attempt.commit():
             dataset.save(force_update=True)
+
+
+def _without_examples(manifest: names.Manifest) -> names.Manifest:
+    """A study's examples are often real reviews, and their explanations quote them."""
+    manifest = deepcopy(manifest)
+    for batch in manifest["crowd"]["batches"]:
+        if batch["wording"]:
+            batch["wording"]["examples"] = []
+    return manifest
 
 
 def _listed(folder: Path) -> dict[str, Any]:

@@ -88,6 +88,7 @@ def _exported(attempt: Attempt, dataset: Dataset) -> Edition:
         )
     else:
         edition.add_item_context(store)
+        _note_gaps(edition)
     if waiting := len(work.statuses) - len(work.labels):
         edition.notes.append(f"{waiting:,} of the {len(work.statuses):,} texts drawn had no label.")
     write_csv(work.labels, edition.folder / names.LABELS)
@@ -137,9 +138,14 @@ def _imported(attempt: Attempt, dataset: Dataset, path: Path, date_order: str | 
     edition.facts["file"] = path.name
     if not pc.any(pc.equal(rows["label"], 1)).as_py():
         edition.notes.append("No row has the label 1, so it serves only the next-item target.")
-    if gaps := len(rows) - len(rows.select(["user_id", "item_id", "timestamp"]).drop_null()):
-        edition.notes.append(f"{gaps:,} rows lack a user, item or time. Training leaves them out.")
+    _note_gaps(edition)
     return edition
+
+
+def _note_gaps(edition: Edition) -> None:
+    keyed = edition.rows.select(["user_id", "item_id", "timestamp"]).drop_null()
+    if gaps := len(edition.rows) - len(keyed):
+        edition.notes.append(f"{gaps:,} rows lack a user, item or time. Training leaves them out.")
 
 
 def _listed_as_simulated(path: Path) -> bool:
@@ -153,7 +159,7 @@ def _listed_as_simulated(path: Path) -> bool:
 
 def _inherit(edition: Edition, folder: Path, manifest: names.Manifest) -> None:
     """Carry over what another SerenLab recorded about the same rows."""
-    for name in (names.LABELS, names.JUDGEMENTS, names.VECTORS):
+    for name in names.WITHOUT_TEXT:
         if name in manifest["files"]:
             shutil.copyfile(folder / name, edition.folder / name)
     edition.facts = {key: manifest[key] for key in ("corpus", "crowd") if key in manifest}
@@ -163,6 +169,8 @@ def _inherit(edition: Edition, folder: Path, manifest: names.Manifest) -> None:
 
 def _add_items(edition: Edition, items: str | None, item_vectors: str | None) -> None:
     ids = pc.unique(edition.rows["item_id"]).drop_null()
+    if item_vectors and not len(ids):
+        raise UserError("The dataset has no item ids, so it cannot take item vectors.")
     if item_vectors:
         covered, vectors = read_vectors(Path(item_vectors), ids)
         np.savez(edition.folder / names.VECTORS, item_ids=covered, vectors=vectors)

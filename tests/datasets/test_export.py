@@ -2,6 +2,7 @@ import csv
 import hashlib
 import json
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -139,6 +140,21 @@ def test_several_batches_make_one_dataset(command, batch, corpus):
     assert (result["reviews"], result["users"], result["positive"]) == (10, 3, 3)
 
 
+def test_a_judged_text_stays_unfinished_when_a_later_batch_draws_it(command, batch, corpus):
+    Batch.objects.update(simulated=True)
+    batch.reviews.update(taken_in=None)
+    command("create_batch", "later", "--corpus", corpus)
+    assert Batch.objects.get(name="later").reviews.filter(candidate__text=OPEN).exists()
+    assert command("export_dataset", "lens", "--batch", batch, "later")["unfinished"] == 1
+
+
+def test_a_corpus_without_times_says_that_training_cannot_use_the_rows(command, tmp_path):
+    rows = [{key: row[key] for key in row if key != "unixReviewTime"} for row in REVIEWS]
+    command("import_corpus", "timeless", write_lines(tmp_path / "timeless.jsonl", rows))
+    result = command("export_dataset", "lens", "--batch", labelled_batch(command, "b", "timeless"))
+    assert "8 rows lack a user, item or time" in result["notes"][0]
+
+
 def test_a_real_label_beats_a_simulated_one_and_the_mix_says_simulated(command, corpus, tmp_path):
     (tmp_path / "truth.csv").write_text(f"review,label\n{PLOT},1\n")
     command("create_batch", "trial", "--corpus", corpus)
@@ -171,6 +187,9 @@ def test_labels_without_a_positive_are_exported_with_a_note(command, corpus, tmp
     assert "No review is positive" in result["notes"][0]
     assert pd.read_csv(tmp_path / "out/labels.csv").label.tolist() == [0]
     assert command("import_dataset", "again", tmp_path / "out")["checksum"] == result["checksum"]
+    np.savez(tmp_path / "v.npz", item_ids=["0002"], vectors=[[1]])
+    with pytest.raises(CommandError, match="no item ids"):
+        command("import_dataset", "again", tmp_path / "out", "--item-vectors", tmp_path / "v.npz")
 
 
 def test_mistakes_are_refused_before_anything_is_made(command, batch, corpus, tmp_path):

@@ -1,5 +1,6 @@
 import gzip
 import json
+import shutil
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -8,7 +9,7 @@ from django.core.management import CommandError
 
 from labeling.datasets.services import find_dataset, stored_path
 from labeling.models import Batch, Dataset
-from tests.datasets.studies import LUCKY, REVIEWS
+from tests.datasets.studies import LUCKY, PLOT, REVIEWS
 from tests.urcw.helpers import write_lines
 
 PUBLISHED = """user_id,item_id,timestamp,review,rating,label
@@ -43,11 +44,13 @@ def release(command, batch, tmp_path):
     [
         PUBLISHED.encode(),
         gzip.compress(PUBLISHED.encode()),
+        PUBLISHED.replace("3.0,0", "3.0,NA").encode(),
+        PUBLISHED.replace("5.0,1", "5.0,1.000e+00").encode(),
         b"My data\r\n;User_ID;Item ID;Timestamp;Review;Rating;Label\r\n"
         b"0;ann;001x;1400000000;i stumbled upon it, twice;5,0;TRUE\r\n;;;;;;\r\n"
         b"1;ann;0002;1300000000;;3;No\r\n",
     ],
-    ids=["as published", "gzip", "from a spreadsheet"],
+    ids=["as published", "gzip", "from R", "from NumPy", "from a spreadsheet"],
 )
 def test_a_published_file_keeps_its_ids_and_order(command, tmp_path, content):
     (tmp_path / "file").write_bytes(content)
@@ -180,3 +183,38 @@ def test_an_edited_or_newer_release_is_refused(command, release, corpus):
         (release / name).write_text(content)
         with pytest.raises(CommandError, match=message):
             command("rebuild_dataset", "again", release, "--corpus", corpus)
+
+
+def test_a_review_used_as_an_example_stays_out_of_a_labels_only_release(command, batch, tmp_path):
+    batch.wording["examples"] = [{"text": PLOT, "answer": False, "explanation": "A hero did."}]
+    batch.save()
+    command("export_dataset", "lens", "--batch", batch, "--out", tmp_path / "r", "--labels-only")
+    assert not [path.name for path in (tmp_path / "r").iterdir() if "hero" in path.read_text()]
+    assert PLOT in stored_path(find_dataset("lens"), "datasheet.md").read_text()
+
+
+def test_a_labels_only_release_with_item_vectors_rebuilds(command, release, corpus, tmp_path):
+    np.savez(tmp_path / "v.npz", item_ids=["0002"], vectors=[[1.5, 2]])
+    command("export_dataset", "lens", "--out", tmp_path / "full")
+    made = command("import_dataset", "d", tmp_path / "full", "--item-vectors", tmp_path / "v.npz")
+    command("export_dataset", "d", "--out", tmp_path / "bare", "--labels-only")
+    rebuilt = command("rebuild_dataset", "again", tmp_path / "bare", "--corpus", corpus)
+    assert rebuilt["checksum"] == made["checksum"]
+
+
+def test_a_zip_gives_its_one_dataset_and_never_one_of_two(command, batch, tmp_path):
+    made = command("export_dataset", "lens", "--batch", batch, "--out", tmp_path / "all/first")
+    (tmp_path / "all/first/mine").mkdir()
+    (tmp_path / "all/first/mine/labels.csv").write_text("my,notes\n")
+    one = shutil.make_archive(tmp_path / "one", "zip", tmp_path / "all")
+    assert command("import_dataset", "d", one)["checksum"] == made["checksum"]
+    command("export_dataset", "lens", "--batch", batch, "--out", tmp_path / "all/second")
+    with pytest.raises(CommandError, match="holds 2 datasets"):
+        command(
+            "import_dataset", "d", shutil.make_archive(tmp_path / "two", "zip", tmp_path / "all")
+        )
+
+
+def test_a_folder_is_not_taken_for_vectors(command, published, tmp_path):
+    with pytest.raises(CommandError, match=r"not an \.npz file"):
+        command("import_dataset", "d", published, "--item-vectors", tmp_path)

@@ -244,7 +244,10 @@ def _use(manifest: Manifest) -> Section:
         "and the six columns are those of SerenLens (Fu, Niu and Yu, SIGIR 2023).",
     ]
     if manifest.get("labels_only"):
-        paragraphs.append("This release holds no review text. With the corpus, get it back by:")
+        paragraphs.append(
+            "This release holds no review text, and for that reason none of the study's examples. "
+            "With the corpus, get the reviews back by:"
+        )
         code = "serenlab rebuild_dataset NAME THIS_FOLDER --corpus CORPUS --out FOLDER"
     else:
         code = f'pandas.read_parquet("{names.PARQUET}")'

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from jobs.errors import UserError
-from labeling.core.release.names import MANIFEST, Manifest, check_format
+from labeling.core.release.names import ALL, MANIFEST, Manifest, check_format
 from urcw.core.sources import find_sources
 
 MANIFEST_BYTES = 10_000_000
@@ -73,11 +73,17 @@ def find_release(path: Path, scratch: Path) -> Path | None:
     """The folder of a dataset that was given as a folder or as a zip. None for a single table."""
     if path.is_dir():
         return path
-    members = {PurePosixPath(s.member).name: s for s in find_sources([path]) if s.member}
-    if MANIFEST not in members:
+    members = {PurePosixPath(s.member): s for s in find_sources([path]) if s.member}
+    folders = [member.parent for member in members if member.name == MANIFEST]
+    if not folders:
         return None
+    if len(folders) > 1:
+        raise UserError(
+            f"{path.name} holds {len(folders)} datasets. Unzip it, and name one folder."
+        )
     scratch.mkdir()
-    for name, source in members.items():
-        with source.open() as stream, (scratch / name).open("wb") as target:
-            shutil.copyfileobj(stream.file, target)
+    for member, source in members.items():
+        if member.parent == folders[0] and member.name in ALL:
+            with source.open() as stream, (scratch / member.name).open("wb") as target:
+                shutil.copyfileobj(stream.file, target)
     return scratch

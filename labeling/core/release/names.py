@@ -15,6 +15,8 @@ VECTORS = "item_vectors.npz"
 DATASHEET = "datasheet.md"
 MANIFEST = "manifest.json"
 ALL = (CSV, PARQUET, LABELS, JUDGEMENTS, KEYS, VECTORS, DATASHEET, MANIFEST)
+# The data files that a labels-only release shares with the full dataset.
+WITHOUT_TEXT = (LABELS, JUDGEMENTS, VECTORS)
 
 # These lie beside the others in storage, but are not part of an export folder.
 LABELS_ONLY = "labels-only.zip"

@@ -62,5 +62,5 @@ def _load(path: Path) -> tuple[np.ndarray, np.ndarray]:
             return file["item_ids"], file["vectors"]
     except KeyError:
         raise UserError(f"{path.name} lacks item_ids or vectors. {advice}") from None
-    except (zipfile.BadZipFile, ValueError, EOFError):
+    except (zipfile.BadZipFile, IsADirectoryError, ValueError, EOFError):
         raise UserError(f"{path.name} is not an .npz file of plain arrays. {advice}") from None
