@@ -19,8 +19,8 @@ from labeling.providers.visits import (
     ASK_TO_RETURN,
     IN_VAIN,
     answered,
+    earns_in_vain,
     end_visits,
-    first_time,
     visit_of,
     work_of,
 )
@@ -152,9 +152,7 @@ def _judge(batch: Batch, assignment: Assignment, payment: Payment | None) -> Pay
             assignment.pay_at = timezone.now() + timedelta(hours=hours)
         else:
             payment.state = State.OWED
-    elif work.visit and (
-        work.visit.place_id or (stop in IN_VAIN and first_time(work.visit, IN_VAIN))
-    ):
+    elif work.visit and (work.visit.place_id or earns_in_vain(work.visit, stop)):
         # On a place, the receipt is shown only together with a promise to pay.
         payment.state, payment.note = State.OWED, "Came, and was given no HIT."
     else:

@@ -22,6 +22,8 @@ from labeling.providers.registry import MARKETPLACES
 from labeling.services.batches import pause_batch
 
 State, Status = Payment.State, Assignment.Status
+# What has been tried goes to the back, so that one slow failure cannot use up every sync's time.
+IN_TURN = (F("retry_at").asc(nulls_first=True), "pk")
 
 
 def _assignment(payment: Payment) -> Assignment:
@@ -49,19 +51,23 @@ def release_held(batch: Batch) -> None:
     """Owe what no researcher has rejected in time."""
     due = batch.assignments.filter(pay_at__lte=timezone.now(), order="")
     for pk, ref in due.values_list("pk", "ref"):
-        with suppress(ledger.OverBudget), ledger.spending(batch):
-            if due.filter(pk=pk).update(pay_at=None):
-                held = ledger.rewards(batch).filter(assignment=ref, state=State.UNDECIDED)
-                held.update(state=State.OWED)
+        held = ledger.rewards(batch).filter(assignment=ref, state=State.UNDECIDED)
+        try:
+            with ledger.spending(batch):
+                if due.filter(pk=pk).update(pay_at=None):
+                    held.update(state=State.OWED, error="")
+        except ledger.OverBudget as error:
+            held.update(error=f"The work was done, and is unpaid: {error}")
 
 
 def look_up_unknown(market: Market) -> None:
     payments = _while_my_turn(market)
     # Whoever was sending these no longer has the turn.
     payments.filter(state=State.SENDING).update(state=State.UNKNOWN)
-    unknown = payments.filter(state=State.UNKNOWN).order_by("pk")
+    unknown = payments.filter(state=State.UNKNOWN).order_by(*IN_TURN)
     for payment in market.turn.some(unknown, "Looking up unknown outcomes"):
         this = payments.filter(pk=payment.pk, state=State.UNKNOWN)
+        this.update(retry_at=timezone.now())
         try:
             if payment.kind == Payment.Kind.BONUS:
                 _look_up_bonus(market, payment)
@@ -108,9 +114,8 @@ def _look_up_bonus(market: Market, payment: Payment) -> None:
 def send_owed(market: Market) -> None:
     due = Q(state=State.OWED) | Q(state=State.FAILED, retry_at__lte=timezone.now())
     payments = _while_my_turn(market).filter(due)
-    in_order = payments.order_by(F("retry_at").asc(nulls_first=True), "pk")
     short_of_a_reward = False
-    for payment in market.turn.some(in_order, "Paying"):
+    for payment in market.turn.some(payments.order_by(*IN_TURN), "Paying"):
         reward = payment.kind == Payment.Kind.REWARD
         if reward and short_of_a_reward:
             continue

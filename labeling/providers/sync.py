@@ -62,6 +62,9 @@ def has_business(batch: Batch) -> bool:
         return True
     if Listing.objects.filter(batch=batch, problem="", synced_at__gt=now - WATCH_EVERY).exists():
         return False
+    # A turn that has ended leaves its time in `held_until`.
+    if Listing.objects.filter(~Q(problem=""), batch=batch, held_until__lt=now - WATCH_EVERY):
+        return True
     waiting = batch.assignments.filter(status=Assignment.Status.SUBMITTED)
     return waiting.exists() or batch.payments.filter(state=State.FAILED).exists()
 

@@ -7,7 +7,7 @@ from django.db import models
 from django.db.models import QuerySet
 
 from labeling.engine.stops import Stop
-from labeling.models import Assignment, Hit, Visit
+from labeling.models import Assignment, Hit, Payment, Visit
 
 # Ends that are our doing. The worker is paid as if there had been a HIT, once in each batch.
 IN_VAIN = (Stop.NOTHING_LEFT, Stop.PAUSED, Stop.CLOSED, Stop.CAPPED)
@@ -59,8 +59,24 @@ def work_of(assignment: Assignment) -> Work:
 
 
 def first_time(visit: Visit, stops: Sequence[Stop]) -> bool:
-    """Whether no earlier visit ended so. Paying each time would let one person empty the budget."""
+    """Whether no earlier visit that could still be submitted has ended so."""
     earlier = Visit.objects.filter(
         batch=visit.batch, enrolment__worker_id=visit.enrolment.worker_id, pk__lt=visit.pk
     )
-    return not earlier.filter(stopped__in=stops).exists()
+    return not earlier.filter(stopped__in=stops, revoked=False).exists()
+
+
+def earns_in_vain(visit: Visit, stop: str) -> bool:
+    """Whether a visit with no HIT is paid. Paying each would let one person empty the budget."""
+    paid = Payment.objects.filter(
+        batch=visit.batch,
+        worker_id=visit.enrolment.worker_id,
+        kind=Payment.Kind.REWARD,
+        hit=None,
+        state__in=[*Payment.UNPAID, Payment.State.PAID],
+    )
+    return (
+        stop in IN_VAIN
+        and first_time(visit, IN_VAIN)
+        and not paid.exclude(assignment=visit.assignment).exists()
+    )

@@ -21,7 +21,7 @@ from labeling.providers.mturk.client import CLOSURE, Access, Client
 from labeling.providers.mturk.market import MTurkMarket
 from labeling.providers.rehearsal import standin_for
 from labeling.providers.turn import Turn
-from labeling.providers.visits import IN_VAIN, Ground, Work, answered, first_time
+from labeling.providers.visits import Ground, Work, answered, earns_in_vain, first_time
 
 
 class Options(MarketOptions):
@@ -135,13 +135,13 @@ class MTurk(Marketplace):
         if visit is None:
             return Exit()
         if visit.revoked:
-            return Exit(note="This HIT has ended on MTurk. If you submitted it, it is being paid.")
+            return Exit(note="This HIT has ended on MTurk. Your dashboard there shows its status.")
         if answered(visit):
             note = "Submit the HIT to MTurk to be paid."
         elif stop == Stop.FAILED_QUIZ and visit.enrolment.provisional and first_time(visit, [stop]):
             # Only a submitted HIT proves who failed, and so keeps them from trying for ever.
             note = "Submit the HIT and it will be approved for your time. Nothing is rejected."
-        elif stop in IN_VAIN and first_time(visit, IN_VAIN):
+        elif earns_in_vain(visit, stop):
             note = "Submit the HIT and it will be paid in full, or return it. There is no penalty."
         else:
             return Exit(note="Please return this HIT on MTurk. That does not harm your record.")

@@ -106,9 +106,9 @@ class Client:
         total = self._call("POST", "study-cost-calculator/", body, repeatable=True)["total_cost"]
         return math.ceil(round(total, 6))
 
-    def filter_choices(self) -> dict[str, dict[str, str]]:
+    def filter_choices(self, workspace: str) -> dict[str, dict[str, str]]:
         """Each filter's id, with the labels of its choices by their ids."""
-        filters = self._call("GET", "filters/")["results"]
+        filters = self._call("GET", "filters/", query={"workspace_id": workspace})["results"]
         return {row["filter_id"]: row.get("choices") or {} for row in filters}
 
     def create_study(self, study: dict[str, Any]) -> RemoteStudy:
@@ -244,12 +244,14 @@ class Client:
             return wire.Unavailable("Prolific does not accept PROLIFIC_API_TOKEN.")
         try:
             error = response.json()
-            error = error.get("error", error)
-            said = f"{error.get('title', '')} {error.get('detail', '')}"
-        except (ValueError, AttributeError):
+        except ValueError:
             where = self.access.endpoint
             return wire.Unavailable(f"{where} does not answer as Prolific does (HTTP {status}).")
-        said = wire.without(said, self.access.token)
+        if isinstance(error, dict):
+            error = error.get("error", error)
+        if isinstance(error, dict) and "detail" in error:
+            error = f"{error.get('title', '')} {error['detail']}"
+        said = wire.without(str(error), self.access.token)
         # The code for this is not documented.
         if re.search(r"(insufficient|not enough|sufficient) (funds|balance)", said, re.I):
             return wire.NoFunds(

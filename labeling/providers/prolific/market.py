@@ -11,6 +11,7 @@ from typing import Any
 
 from django.db.models import Q
 
+from labeling.core.money import format_money
 from labeling.engine import budget
 from labeling.engine.demand import places_wanted
 from labeling.engine.lock import study_lock
@@ -116,13 +117,27 @@ class ProlificMarket(Market):
 
     def poll(self, *, thorough: bool) -> Iterator[Seen]:
         self._read_study()
-        for submission in self.client.submissions(self.listing.ref):
+        listed = self.client.submissions(self.listing.ref)
+        for submission in listed:
             self.turn.keep()
             if submission.status in STATUSES:
                 yield _seen(submission)
-            else:
+            elif submission.status != terms.PROCESSING:
                 text = f"Prolific gives submission {submission.id} the status {submission.status}."
                 ledger.note_difference(self.batch, text)
+        yield from self._unlisted({submission.id for submission in listed})
+
+    def _unlisted(self, listed: set[str]) -> Iterator[Seen]:
+        """Work under way that Prolific has forgotten would hold its place and money for ever."""
+        working = self.batch.assignments.filter(status=Status.WORKING).select_related("worker")
+        missing = [assignment for assignment in working if assignment.ref not in listed]
+        for assignment in self.turn.some(missing, "Looking up submissions"):
+            try:
+                yield self.look_up(assignment)
+            except wire.NotFound:
+                yield Seen(assignment.ref, assignment.worker.ref, Status.RETURNED)
+            except (wire.Refusal, wire.NoAnswer):
+                continue
 
     def _read_study(self) -> RemoteStudy:
         """Prolific's number of places is the truth, whatever became of our last request."""
@@ -132,11 +147,14 @@ class ProlificMarket(Market):
         if total > listing.total_places:
             text = f"Prolific has {total} places, but SerenLab asked for {listing.total_places}."
             ledger.note_difference(self.batch, text)
-        listing.store(total_places=total, stopped=listing.stopped and study.status in ENDED)
+        stopped = listing.stopped and study.status in (*ENDED, terms.PROCESSING)
+        listing.store(total_places=total, stopped=stopped)
         return study
 
     def recruit(self) -> None:
         study, listing, batch = self._read_study(), self.listing, self.batch
+        if study.status == terms.PROCESSING:
+            return
         # What we last saw or asked for. A pause that we did not ask for is a researcher's.
         expected = listing.status
         listing.store(status=study.status)
@@ -173,7 +191,7 @@ class ProlificMarket(Market):
                 study.status in ENDED and free > 0 and not listing.stopped
             )
             if not idle or self._start(study, again=expected == REFUSED):
-                self._add_places(study, max(wanted - free, int(listing.stopped)))
+                self._add_places(study, max(wanted - free, int(listing.stopped)), free)
 
     def _move(self, action: str, status: str) -> bool:
         """A refusal means that the study has moved on by itself. The next sync sees where to."""
@@ -184,7 +202,7 @@ class ProlificMarket(Market):
 
     def _start(self, study: RemoteStudy, *, again: bool) -> bool:
         try:
-            self.listing.store(status=self.client.move_study(study.id, "START").status)
+            self.client.move_study(study.id, "START")
         except wire.Refusal as error:
             if isinstance(error, wire.NoFunds) or study.status not in ENDED:
                 raise
@@ -193,22 +211,26 @@ class ProlificMarket(Market):
             if again:
                 raise Halt("The study was stopped on Prolific. Resuming reopens it.") from None
             return False
+        self.listing.store(status="ACTIVE")
         return True
 
-    def _add_places(self, study: RemoteStudy, more: int) -> None:
+    def _add_places(self, study: RemoteStudy, more: int, free: int) -> None:
         listing, batch = self.listing, self.batch
         before = {"total_places": listing.total_places, "stopped": listing.stopped}
-        try:
-            with ledger.spending(batch):
-                if (left := budget.available_cents(batch)) is not None:
-                    more = min(more, left // batch.hit_cents)
-                if more <= 0:
-                    return
-                listing.store(total_places=listing.total_places + more, stopped=False)
-        except ledger.OverBudget:
-            # Reopening a stopped study also offers its unused places again.
-            listing.refresh_from_db()
-            return
+        # Reopening a stopped study also offers its unused places again.
+        unused = max(free, 0) if listing.stopped else 0
+        with ledger.spending(batch):
+            if (left := budget.available_cents(batch)) is not None:
+                more = min(more, left // batch.hit_cents - unused)
+            if more <= 0 and unused:
+                amount = format_money((unused + 1) * batch.hit_cents, batch.currency)
+                raise Halt(
+                    f"Prolific reopens a stopped study only with all its unused places and one "
+                    f"more, which needs {amount} of budget. Top it up, then resume."
+                )
+            if more <= 0:
+                return
+            listing.store(total_places=listing.total_places + more, stopped=False)
         publishing, cents = study.status == "UNPUBLISHED", more * batch.hit_cents
         try:
             if publishing:
@@ -242,6 +264,8 @@ class ProlificMarket(Market):
             except wire.Refusal as error:
                 raise wire.Refusal(f"{error} Reverse the rejection on Prolific's site.") from None
         status = self.client.approve(assignment.ref).status
+        if status == terms.PROCESSING:
+            raise wire.NoAnswer("Prolific is still processing the approval.")
         if STATUSES.get(status) != Status.APPROVED:
             raise wire.Refusal(f"Prolific left this submission {status}.")
 
@@ -255,8 +279,8 @@ class ProlificMarket(Market):
         try:
             draft = self.client.draft_bonus(self.listing.ref, assignment.ref, payment.cents)
         except wire.NoAnswer as error:
-            # A draft pays nothing, so its outcome does not matter.
-            raise wire.Unavailable(str(error)) from None
+            # A draft pays nothing, so the bonus is known to be unpaid.
+            raise wire.Refusal(str(error)) from None
         self.turn.keep()
         self.client.pay_bonus(draft)
 

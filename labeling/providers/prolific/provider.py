@@ -22,7 +22,7 @@ from labeling.providers.prolific.client import ID, Access, Client
 from labeling.providers.prolific.market import ProlificMarket, completion_code
 from labeling.providers.rehearsal import standin_for
 from labeling.providers.turn import Turn
-from labeling.providers.visits import IN_VAIN, Ground, Work, answered, first_time
+from labeling.providers.visits import IN_VAIN, Ground, Work, answered, earns_in_vain
 
 # With fewer HITs than this, a mean, a deviation or a median of their times says little.
 ENOUGH_HITS = 10
@@ -109,10 +109,12 @@ class Prolific(Marketplace):
         if batch.currency not in terms.LEAST_HOURLY:
             raise UserError(f"Prolific pays in pounds or US dollars, not in {batch.currency}.")
         minutes, least = terms.minutes(batch.expected_seconds), terms.LEAST_HOURLY[batch.currency]
-        if batch.reward_cents < (needed := math.ceil(least * minutes / 60)):
+        # Prolific checks the estimate in whole minutes now, and the real time later.
+        seconds = max(minutes * 60, batch.expected_seconds)
+        if batch.reward_cents < (needed := math.ceil(least * seconds / 3600)):
             rate, reward = (format_money(cents, batch.currency) for cents in (least, needed))
             raise UserError(
-                f"Prolific's minimum is {rate} an hour, so a HIT of {minutes} min must pay "
+                f"Prolific's minimum is {rate} an hour, so a HIT of {seconds} s must pay "
                 f"at least {reward}. Raise the reward."
             )
         client = self.client(listing)
@@ -123,7 +125,7 @@ class Prolific(Marketplace):
             raise UserError(
                 f"{_name(title)} pays in {currency}, but the study is in {batch.currency}."
             )
-        listing.filters = _filters(self.options(batch), client.filter_choices())
+        listing.filters = _filters(self.options(batch), client.filter_choices(listing.workspace))
         batch.fee_cents = max(client.cost(batch.reward_cents) - batch.reward_cents, 0)
         return balance
 
@@ -149,6 +151,8 @@ class Prolific(Marketplace):
         except wire.MarketError:
             raise Stopped(Stop.UNREACHABLE) from None
         ours = (found.study_id, found.participant_id) == (listing.ref, participant)
+        if ours and found.status == terms.PROCESSING:
+            raise Stopped(Stop.UNREACHABLE)
         if not ours or found.status not in ("ACTIVE", "RESERVED"):
             raise Stopped(Stop.UNKNOWN)
         return admit(batch, participant, assignment=session, verified=True)
@@ -164,7 +168,7 @@ class Prolific(Marketplace):
             )
         if answered(visit):
             stop, note = Stop.DONE, "Go back to Prolific to be paid."
-        elif stop in IN_VAIN and first_time(visit, IN_VAIN):
+        elif earns_in_vain(visit, stop):
             stop, note = Stop.NOTHING_LEFT, "Go back to Prolific, and you will be paid in full."
         elif stop in (Stop.NO_CONSENT, Stop.FAILED_QUIZ):
             note = f"Prolific will ask you to return your submission. {unpaid}"

@@ -43,6 +43,12 @@ class ProlificStandIn(ProlificApi):
             if row and row["status"] in ("ACTIVE", "AWAITING REVIEW"):
                 self._set(row, "RETURNED")
 
+    def forget(self, worker: str) -> None:
+        """Free the latest submission's place and leave no trace, as a lapsed reservation might."""
+        with self.step():
+            self.give_back(worker)
+            self._find("submission", self._history(worker)["submissions"].pop())["forgotten"] = True
+
     def submit(self, worker: str, code: str) -> None:
         with self.step():
             row = self._latest(worker)

@@ -63,6 +63,8 @@ class Quirks:
     # Seconds that a study spends PUBLISHING, and until a bonus is paid and shown.
     publishing_delay: float = 0
     bonus_delay: float = 0
+    # Seconds for which a submission that we approve shows as PROCESSING.
+    processing_delay: float = 0
     fee_percent: float = 100 / 3
     unapprovable: set[str] = field(default_factory=set)
 
@@ -185,7 +187,8 @@ class ProlificApi(StandIn):
         return study
 
     def _submissions(self, given: Row) -> Row:
-        page = self._page(self.records.all("submission", given.get("study")), given)
+        rows = self.records.all("submission", given.get("study"))
+        page = self._page([row for row in rows if not row.get("forgotten")], given)
         page["results"] = [
             self._show(row) | {"participant_id": row["worker"], "study_code": row["code"]}
             for row in page["results"]
@@ -211,6 +214,7 @@ class ProlificApi(StandIn):
                 if id in self.quirks.unapprovable:
                     raise self._error("This submission cannot be approved.")
                 self._set(row, "APPROVED")
+                row["processed_at"] = self.now + self.quirks.processing_delay
             case "REJECT", "AWAITING REVIEW":
                 short = len(given.get("message", "")) < terms.LEAST_REJECTION_LENGTH
                 if short or given.get("rejection_category") not in _CATEGORIES:
@@ -268,7 +272,7 @@ class ProlificApi(StandIn):
         return Denied(Reply.json({"error": error} if self.quirks.wraps_errors else error, status))
 
     def _find(self, kind: str, id: str) -> Row:
-        if row := self.records.get(kind, id):
+        if (row := self.records.get(kind, id)) and not row.get("forgotten"):
             return row
         raise self._error(f"No such {kind}.", 404)
 
@@ -283,10 +287,9 @@ class ProlificApi(StandIn):
         return page
 
     def _show(self, row: Row) -> Row:
-        return {
-            key: row[key]
-            for key in ("id", "status", "started_at", "completed_at", "return_requested")
-        }
+        shown = {key: row[key] for key in ("id", "started_at", "completed_at", "return_requested")}
+        processing = self.now < row.get("processed_at", 0)
+        return shown | {"status": "PROCESSING" if processing else row["status"]}
 
     def _stamp(self) -> str:
         return datetime.fromtimestamp(self.now, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -11,6 +11,8 @@ LEAST_HOURLY = {"GBP": 600, "USD": 800}
 AUTO_APPROVAL = timedelta(days=21)
 LEAST_REJECTION_LENGTH = 100
 
+# Undocumented: what a study or a submission briefly shows while its status changes.
+PROCESSING = "PROCESSING"
 # A submission in one of these statuses occupies a place.
 TAKES_PLACE = ("RESERVED", "ACTIVE", "AWAITING REVIEW", "APPROVED", "PARTIALLY APPROVED")
 

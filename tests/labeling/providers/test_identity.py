@@ -195,3 +195,14 @@ def test_an_address_stops_leasing_once_its_place_is_gone(market):
     assert not leaver.go(f"/work/{leaver.visit.token}/").has_hit
     assert "has ended on" in leaver.page
     assert set(crowd.state(batch, "held")) == {0}
+
+
+def test_a_participant_whose_submission_is_still_processing_is_told_to_reload(prolific):
+    prolific.publish()
+    person = prolific.person()
+    address = prolific.standin.accept(person.id)
+    with prolific.standin.step():
+        prolific.rows("submission")[0]["processed_at"] = prolific.standin.now + 60
+    assert "could not check your place" in person.go(address).page
+    prolific.later(minutes=2)
+    assert person.go(address).consent().quiz().has_hit

@@ -11,7 +11,7 @@ from labeling.models import AuditEntry, Call, Judgement, Payment
 from labeling.providers import decisions, intake, overview, sync, turn
 from labeling.providers.market import Seen
 from labeling.providers.registry import MARKETPLACES
-from labeling.providers.standin.server import Fault
+from labeling.providers.standin.server import Denied, Fault, Reply
 from labeling.services import batches, studies
 from tests.labeling import crowd
 
@@ -308,3 +308,80 @@ def test_syncs_that_race_make_one_payment_and_one_tiebreak(
     assert sorted(market.paid()) == [("bonus", 150), ("reward", 60), ("reward", 60)]
     assert Judgement.objects.count() == 10
     assert market.on_offer() == 1
+
+
+def test_a_prolific_bonus_that_cannot_be_set_up_holds_up_nothing(prolific):
+    prolific.publish()
+    first = prolific.work(True)
+    prolific.sync()
+    bonus, second = give_bonus(first), prolific.work(False)
+    prolific.faults.plan("draft_bonus", *[Fault.ERROR] * 50)
+    prolific.sync(times=2)
+    assert (second.reward.state, prolific.on_offer()) == ("paid", 1)
+    assert list(overview.queue(prolific.batch)) == [bonus]
+
+
+@pytest.mark.parametrize("body", [{"error": "On hold."}, ["On hold."], {"action": ["On hold."]}])
+def test_a_prolific_refusal_of_any_shape_is_shown_and_holds_up_nothing(prolific, monkeypatch, body):
+    prolific.publish()
+    first, second = prolific.work(), prolific.work()
+    prolific.quirks.unapprovable = {first.ref}
+    monkeypatch.setattr(prolific.standin, "_error", lambda *_: Denied(Reply.json(body, 400)))
+    prolific.sync()
+    assert second.reward.state == "paid"
+    assert "On hold." in first.reward.error
+
+
+def test_an_approval_that_never_gets_an_answer_does_not_take_every_syncs_time(market, monkeypatch):
+    market.publish()
+    first, second = market.work(), market.work()
+    call = market.standin.call
+
+    def fail_for_the_first(operation, request):
+        if operation == market.op["approve"] and first.ref in f"{request.path}{request.body}":
+            return market.standin.failure(throttled=False)
+        return call(operation, request)
+
+    monkeypatch.setattr(market.standin, "call", fail_for_the_first)
+    market.sync(times=4, seconds=0)
+    assert market.paid(second) == [("reward", 60)]
+
+
+def test_a_bonus_that_stays_unknown_does_not_take_every_syncs_time(prolific):
+    prolific.publish()
+    first = prolific.work()
+    prolific.sync()
+    prolific.faults.plan("pay_bonus", Fault.LOSE_REQUEST)
+    prolific.faults.plan("move_submission", Fault.LOSE_REQUEST)
+    give_bonus(first)
+    second = prolific.work()
+    prolific.sync(times=4, seconds=0)
+    assert second.reward.state == "paid"
+
+
+def test_an_approval_that_prolific_is_still_processing_cannot_be_paid_again_as_a_bonus(prolific):
+    prolific.quirks.approves_timed_out, prolific.quirks.processing_delay = True, 60
+    batch = prolific.publish()
+    person = prolific.person().start().answer()
+    prolific.later(hours=1)
+    prolific.sync(times=2)
+    with pytest.raises(UserError, match="has changed"):
+        decisions.close_unapprovable(person.assignment, pay=True, by=None)
+    prolific.later(minutes=2)
+    prolific.sync()
+    assert (person.reward.state, prolific.paid()) == ("paid", [("reward", 60)])
+    assert batch.calls.get(action="approve").outcome == "done"
+    assert not batch.differences.exists()
+
+
+def test_timed_out_work_that_the_budget_cannot_pay_says_so_until_it_can(prolific):
+    prolific.quirks.approves_timed_out = True
+    batch = prolific.publish()
+    studies.set_budget(batch.study, batch.committed_cents, by=None)
+    person = prolific.person().start().answer()
+    prolific.later(hours=1)
+    prolific.sync()
+    assert "beyond the budget" in overview.queue(batch).get().error
+    studies.set_budget(batch.study, 1000, by=None)
+    prolific.sync()
+    assert (person.reward.state, person.reward.error) == ("paid", "")

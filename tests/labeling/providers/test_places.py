@@ -255,3 +255,63 @@ def test_one_marketplace_being_down_does_not_hold_up_the_other(open_stand):
     assert up.on_offer() == 2
     assert "closed for good" in down.listing.problem
     assert set(Batch.objects.values_list("state", flat=True)) == {"open"}
+
+
+def test_a_reservation_that_prolific_forgets_frees_its_place_and_its_money(prolific):
+    batch = prolific.publish()
+    prolific.work()
+    gone = prolific.person()
+    prolific.standin.accept(gone.id)
+    prolific.sync()
+    prolific.standin.forget(gone.id)
+    prolific.sync()
+    assert prolific.on_offer() == 1
+    batches.close_batch(batch, by=None)
+    prolific.sync()
+    assert batch.committed_cents == batch.hit_cents
+
+
+def test_a_submission_that_one_list_leaves_out_keeps_its_hit(prolific, monkeypatch):
+    prolific.publish()
+    person = prolific.person().start()
+    prolific.sync()
+    monkeypatch.setattr(prolific.standin, "_submissions", lambda given: {"results": []})
+    prolific.sync()
+    assert (person.assignment.status, person.hit.holding) == ("working", True)
+
+
+def test_a_pause_on_prolifics_site_is_not_undone_when_it_first_shows_as_processing(prolific):
+    batch = prolific.publish()
+    prolific.sync()
+    for status in ("PROCESSING", "PAUSED"):
+        with prolific.standin.step():
+            prolific.study["status"] = status
+        prolific.sync()
+    assert (batch.state, prolific.on_offer()) == ("paused", 0)
+
+
+@pytest.mark.parametrize(("places", "offered"), [(4, 0), (5, 5), (7, 7)])
+def test_a_stopped_study_reopens_as_far_as_the_budget_allows_or_says_why_not(
+    prolific, places, offered
+):
+    batch = prolific.publish(4, reviews_per_hit=1, budget_cents=4 * 80)
+    for label in (True, None):
+        for review in batch.reviews.all():
+            standing.override(review, label, by=None)
+        Batch.objects.update(budget_cents=(4 if label else places) * batch.hit_cents)
+        prolific.sync()
+    assert prolific.on_offer() == offered
+    assert ("budget" in batch.state_reason) == (not offered)
+
+
+def test_a_problem_on_a_finished_batch_clears_by_itself(market):
+    batch = market.publish()
+    batches.close_batch(batch, by=None)
+    market.sync(times=2)
+    market.faults.rates = {Fault.ERROR: 1}
+    market.sync(thorough=True)
+    assert market.listing.problem
+    market.faults.rates = {}
+    market.later(minutes=3)
+    sync.sync_all()
+    assert not market.listing.problem

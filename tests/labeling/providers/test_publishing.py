@@ -211,3 +211,8 @@ def test_credentials_reach_no_row_log_or_page(market, client_as, caplog, monkeyp
     assert "real money" in everything
     for secret in (KEY_ID, SECRET, TOKEN):
         assert secret not in everything
+
+
+def test_prolifics_minimum_holds_for_the_expected_time_before_it_is_rounded(prolific):
+    with pytest.raises(UserError, match=r"at least \$0.20"):
+        prolific.publish(expected_seconds=89, reward_cents=14)

@@ -230,3 +230,38 @@ def test_a_worker_who_finds_nothing_left_is_paid_once_and_never_penalised(market
     assert "does not harm your record" in person.page
     assert not overview.queue(batch).exists()
     assert market.on_offer() == 1
+
+
+def test_reloading_a_paid_visit_does_not_earn_a_second_payment_for_coming_in_vain(market):
+    batch = market.publish(20)
+    person = market.person()
+    for _ in range(2):
+        batches.pause_batch(batch, by=None)
+        assert person.accept()
+        person.finish() if person.way_back else person.give_back()
+        batches.resume_batch(batch, by=None)
+        market.sync()
+        person.go(person.path)
+    assert market.paid(person) == [("reward", 60)]
+
+
+def test_a_visit_in_vain_that_was_returned_unpaid_does_not_use_up_the_payment(prolific):
+    batch = prolific.publish()
+    person = prolific.person()
+    for leave in (person.give_back, person.finish):
+        batches.pause_batch(batch, by=None)
+        assert person.accept()
+        leave()
+        batches.resume_batch(batch, by=None)
+        prolific.sync()
+    assert prolific.paid(person) == [("reward", 60)]
+
+
+def test_a_rejected_mturk_worker_is_not_told_that_pay_is_coming(mturk):
+    mturk.publish()
+    person = mturk.person().start().submit()
+    mturk.sync()
+    decisions.reject(person.assignment, Ground.NO_DATA, WHY, by=None)
+    mturk.sync()
+    assert "has ended on MTurk" in person.go(person.address).page
+    assert "being paid" not in person.page
