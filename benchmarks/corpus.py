@@ -97,12 +97,9 @@ class Benchmark:
     def __init__(self, options, folder):
         self.options, self.home = options, folder / "home"
         self.parquet = str(folder / "reviews.parquet")
-        self.memory = {}
 
     def serenlab(self, *arguments):
-        run = Run("-m", "serenlab", *arguments, SERENLAB_HOME=str(self.home))
-        self.memory[arguments[0]] = max(self.memory.get(arguments[0], 0), run.memory)
-        return run
+        return Run("-m", "serenlab", *arguments, SERENLAB_HOME=str(self.home))
 
     def importing(self):
         reviews = self.options.reviews
@@ -126,6 +123,7 @@ class Benchmark:
         raw = reviews.stat().st_size
         print(f"{result['reviews']:,} reviews, {raw / 1e9:.2f} GB. Disk: {size / raw:.2f}× that.")
         print(f"CPU seconds: DuckDB {duck.cpu:.1f}, import and index together {ours.cpu:.1f}.")
+        print(f"Peak memory apart from mapped files: {ours.memory / 1e6:,.0f} MB.")
         steps = {
             "DuckDB to Parquet, whole process": ducks,
             "Import until searchable, whole command": [whole for whole, _ in imports],
@@ -199,6 +197,7 @@ class Benchmark:
             f"{best / warm:.1f}×",
             f"{fresh * 1000:,.0f}",
             f"{mined.wall:.1f}",
+            f"{mined.memory / 1e6:.0f}",
         ]
 
     def check_rows(self, query, regex):
@@ -213,7 +212,7 @@ class Benchmark:
         others = [*KEYWORDS, *COMMON, *(f"re:{regex}" for regex in REGEXES)]
         cases |= {f"`{keyword}`": [keyword] for keyword in self.options.keyword or others}
         header = ["Keywords", "Matches", "ripgrep ms", "DuckDB ms", "Polars ms", "SerenLab ms"]
-        header += ["Faster", "In a new process, ms", "Whole `mine`, s"]
+        header += ["Faster", "In a new process, ms", "Whole `mine`, s", "Its memory, MB"]
         table(header, (self.search(name, keywords) for name, keywords in cases.items()))
 
     def lab(self):
@@ -253,8 +252,6 @@ def main():
         benchmark.histories()
         benchmark.searches()
         benchmark.lab()
-    peaks = (f"{name} {benchmark.memory[name] / 1e6:,.0f} MB" for name in ("import_corpus", "mine"))
-    print(f"\nPeak memory apart from mapped files: {', '.join(peaks)}.")
 
 
 if __name__ == "__main__":

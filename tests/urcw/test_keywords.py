@@ -86,7 +86,7 @@ def test_overlapping_matches_merge_and_name_their_keywords():
         ({"keywords": ["x" * 501]}, "over 500"),
         ({"keywords": [f"w{n}" for n in range(201)]}, "limit is 200"),
         ({"min_rating": 5, "max_rating": 1}, "No rating lies"),
-        ({"min_rating": float("nan")}, "No rating lies"),
+        ({"min_rating": float("nan")}, "finite"),
         ({"since": "01/02/2014"}, "YYYY-MM-DD"),
     ],
 )

@@ -101,6 +101,8 @@ class Query:
             raise UserError("Give at least one keyword.")
         for text in (*self.keywords, *self.exclude):
             compile_keyword(text)
+        if not all(math.isfinite(bound or 0) for bound in (self.min_rating, self.max_rating)):
+            raise UserError("A bound on the rating must be a finite number.")
         for name, (low, high) in self.bounds.items():
             if not low <= high:
                 what = "date" if name == "timestamp" else name
