@@ -42,16 +42,18 @@ class Outcome:
 def read_votes(path: Path | str) -> tuple[Ballots, np.ndarray]:
     """A file's votes, and each task's right answer: 1, 0, or −1 where it is not known."""
     table, file = read_table(path, ["task", "worker", "label", "gold"]), Path(path).name
-    if not len(table):
-        raise UserError(f"{file} has no votes.")
-    for name in ("task", "worker", "label"):
+    for name in ("task", "worker"):
         if (row := pc.index(table[name], "").as_py()) >= 0:
             raise UserError(f"{file}, row {row + 1} below the header, has no {name}.")
-    tasks, workers = (_numbers(table[name]) for name in ("task", "worker"))
     answers, golds = (
         as_answers(table[name], file, name).cast(pa.int64()).fill_null(-1).to_numpy()
         for name in ("label", "gold")
     )
+    # A row without a label is a skip.
+    if not (answered := answers >= 0).any():
+        raise UserError(f"{file} has no votes.")
+    table, answers, golds = table.filter(answered), answers[answered], golds[answered]
+    tasks, workers = (_numbers(table[name]) for name in ("task", "worker"))
     gold = np.full(tasks.max() + 1, -1)
     np.maximum.at(gold, tasks, golds)
     if (clashes := np.flatnonzero((golds >= 0) & (golds != gold[tasks]))).size:
@@ -132,6 +134,8 @@ class _Run:
         self.votes: dict[int, list[Vote]] = {}
         self.asked: list[tuple[int, int, bool]] = []
         self._numbers: dict[Hashable, int] = {}
+        # Equally certain tasks go in seeded order, because files are often sorted by their gold.
+        self._turn = {task: turn for turn, task in enumerate(crowd.tasks)}
         self._exhausted: set[int] = set()
         self._lesson: Lesson | None = None
         self._votes_to_spare = False
@@ -183,10 +187,10 @@ class _Run:
         yes = self.rule(self.votes[task]).probability or 0.5
         return max(yes, 1 - yes) < CERTAINTY
 
-    def _if_open(self, task: int) -> tuple[float, int] | None:
+    def _if_open(self, task: int) -> tuple[float, int, int] | None:
         if task in self._exhausted or not (verdict := self.rule(self.votes[task])).open_slots:
             return None
-        return abs((verdict.probability or 0.5) - 0.5), task
+        return abs((verdict.probability or 0.5) - 0.5), self._turn[task], task
 
     def _best_guess(self, task: int, verdict: Verdict) -> bool:
         """A task can run out of voters or budget before the rule has settled it."""
@@ -195,6 +199,7 @@ class _Run:
         if verdict.probability is not None:
             return verdict.probability > 0.5
         votes = self.votes[task]
-        if not votes and self._lesson:
-            return self._lesson.prior_odds > 0
-        return 2 * sum(vote.answer for vote in votes) > len(votes)
+        if not votes:
+            return self._lesson is not None and self._lesson.prior_odds > 0
+        # One vote, or a tie that nobody can break. The first is a fair coin between the two.
+        return votes[0].answer

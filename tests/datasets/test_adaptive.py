@@ -69,7 +69,7 @@ def test_the_adaptive_rule_errs_less_on_the_same_votes_and_knows_how_sure_it_is(
     ours = replay(RecordedCrowd(ballots, 0), Adaptive(), paper.votes / 1000)
     assert ours.votes == paper.votes
     assert error(ours.labels, gold) < 0.7 * error(paper.labels, gold)
-    doubt = np.minimum(ours.probabilities, 1 - ours.probabilities).mean()
+    doubt = np.nanmean(np.minimum(ours.probabilities, 1 - ours.probabilities))
     assert doubt == pytest.approx(error(ours.labels, gold), abs=0.025)
 
 
@@ -99,6 +99,23 @@ def test_gold_only_scores(command, tmp_path):
     assert wrong == right | {"error": pytest.approx(1 - right["error"])}
 
 
+def test_a_file_sorted_by_gold_tells_the_rule_nothing():
+    ballots, gold = simulated_votes(tasks=100, workers=10)
+    crowd, renumbered = RecordedCrowd(ballots, 0), RecordedCrowd(ballots, 0)
+    # The same tasks in the same seeded order, but numbered as in a file sorted by gold.
+    old = np.argsort(gold)
+    new = np.argsort(old)
+    renumbered.tasks = new[crowd.tasks].tolist()
+    renumbered._waiting = [renumbered._waiting[task] for task in old]
+    first, second = (replay(one, Adaptive(), 1.5) for one in (crowd, renumbered))
+    assert second.probabilities[new] == pytest.approx(first.probabilities)
+
+
+def test_a_tie_without_a_third_voter_favours_neither_answer():
+    ballots = Ballots(np.arange(400) // 2, np.arange(400) % 2, np.arange(400) % 2)
+    assert 0.4 < replay(RecordedCrowd(ballots, 0), tiebreak).labels.mean() < 0.6
+
+
 def test_an_ample_budget_uses_every_vote(command, tmp_path):
     path = write_votes(tmp_path / "a.csv", *simulated_votes(tasks=100))
     result = command("replay", path, "--rule", "adaptive", "--votes-per-task", 20)
@@ -107,8 +124,8 @@ def test_an_ample_budget_uses_every_vote(command, tmp_path):
 
 
 @pytest.mark.parametrize("rule", ["tiebreak", "adaptive"])
-def test_tasks_with_few_votes_repeats_or_no_gold_are_replayed(command, tmp_path, rule):
-    rows = "a,x,1,1\na,y,1,1\na,y,0,1\nb,x,yes,0\nc,z,0,\n"
+def test_tasks_with_few_votes_repeats_skips_or_no_gold_are_replayed(command, tmp_path, rule):
+    rows = "a,x,1,1\na,y,1,1\na,y,0,1\nb,x,yes,0\nc,z,0,\nc,x,,NA\nd,x,NA,1\n"
     (tmp_path / "v.csv").write_text(f"Task,Worker,Label,Gold\n{rows}")
     result = command("replay", tmp_path / "v.csv", "--rule", rule)
     assert (result["error"], result["votes"]) == (0.5, 4)
