@@ -1,4 +1,4 @@
-"""A small study, and a worker who does it over HTTP, for the tests and the drill of a whole site."""
+"""A small study, and a worker who does it over HTTP, for tests and drills of a whole site."""
 
 import html
 import json

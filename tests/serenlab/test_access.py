@@ -138,6 +138,8 @@ def test_a_workers_pages_open_only_with_that_workers_token(command, tmp_path, cl
         for page in addresses("work/", token="x" * 24, key="x" * 24, **ids):
             for method in ("get", "post"):
                 response, _, changes = fetch(visitor, method, page)
+                if response.status_code == 303:
+                    response = visitor.get(response["Location"])
                 assert response.status_code in (404, 405), page
                 assert changes == [], page
 
