@@ -4,8 +4,8 @@
 
 Each of four stages (import, labelling, export, training) suffers at least --kills SIGKILLs of the
 web server, a worker, the scheduler, the broker or the database. The files of REVIEWS should take
-a few seconds to import. With --full-disk the drill instead mounts a small tmpfs, which needs root, and fills it.
-The first check that fails ends the drill with an error.
+a few seconds to import. With --full-disk the drill instead mounts a small tmpfs, which needs
+root, and fills it. The first check that fails ends the drill with an error.
 """
 
 import argparse
@@ -173,17 +173,23 @@ def exporting(rig, kills):
 
 
 def training(rig, kills):
-    """Every run goes on from a checkpoint to the undisturbed run's results."""
+    """Every run ends with the undisturbed run's results, from a checkpoint if it had one."""
     export_trainable(rig)
     first, seconds = rig.undisturbed("train", "lens", *TRAINING)
+    number = rig.queue("train", "lens", *TRAINING)
+    fits = rig.job(number).subject.fits.exclude(files={})
+    wait_for(fits.exists, "a checkpoint", 600)
+    rig.kill("training", "gpu")
+    jobs = [rig.finished(number)]
+    assert "from its checkpoints" in jobs[0].children.get().log
+
     victims = rig.victims("gpu", "broker", "gpu", "web", "gpu", "database")
     while rig.count("training") < kills:
-        job = rig.harassed("training", victims, seconds * 0.7, "train", "lens", *TRAINING)
+        jobs.append(rig.harassed("training", victims, seconds * 0.7, "train", "lens", *TRAINING))
+    for job in jobs:
         assert job.result["results"] == first.result["results"]
-        logs = [job.log, *job.children.values_list("log", flat=True)]
-        rig.seen["training: resumed from a checkpoint"] += "".join(logs).count("Resum")
-    assert rows("modeling.Run").count() == rig.seen["training: jobs"] + 1
-    assert rig.seen["training: resumed from a checkpoint"]
+        rig.seen["training: resumptions"] += job.children.get().log.count("from its checkpoints")
+    assert rows("modeling.Run").count() == len(jobs) + 1
 
 
 @contextmanager
