@@ -83,7 +83,7 @@ def _accept(hit: Hit, enrolment: Enrolment) -> None:
     standing = Judgement.Standing.ELIGIBLE
     if hit.checks_missed:
         standing = Judgement.Standing.FAILED
-    elif enrolment.blocked or hit.visit.revoked:
+    elif enrolment.blocked or (hit.visit.revoked and not hit.visit.assignment):
         standing = Judgement.Standing.BLOCKED
     arriving = [
         Judgement(

@@ -206,3 +206,13 @@ def test_a_participant_whose_submission_is_still_processing_is_told_to_reload(pr
     assert "could not check your place" in person.go(address).page
     prolific.later(minutes=2)
     assert person.go(address).consent().quiz().has_hit
+
+
+def test_answers_that_come_after_a_time_out_still_count(prolific):
+    prolific.publish()
+    person = prolific.person().start()
+    prolific.later(minutes=50)
+    prolific.sync()
+    person.answer()
+    prolific.sync()
+    assert set(Judgement.objects.values_list("standing", "counted")) == {("eligible", True)}
