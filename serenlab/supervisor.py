@@ -33,7 +33,7 @@ class Child:
             [sys.executable, "-P", "-m", "serenlab", *self.arguments],
             env=os.environ | {_SUPERVISED: "1"},
             stdin=subprocess.PIPE,
-            stdout=sys.__stderr__,
+            stdout=subprocess.DEVNULL,
             pass_fds=self._pass_fds,
             start_new_session=True,
         )
