@@ -221,14 +221,14 @@ class Site(Lab, Server):
         self.url = f"http://{address}"
         service = self.service("serve", "--bind", address)
         Server.__init__(self, service.arguments, service.log_path, **service.options)
-        self._starts = 0
 
     def start(self):
-        self._starts += 1
+        self.log_path.touch()
+        self._earlier = len(self.log)
         return super().start()
 
     def ready(self):
-        return self.log.count("SerenLab is at") >= self._starts
+        return "SerenLab is at" in self.log[self._earlier :]
 
     def add_user(self, role="owner"):
         """Create an account named after its role. Returns the name and the password."""
