@@ -3,6 +3,7 @@ import json
 import logging
 import os
 import shutil
+import sys
 import uuid
 
 import pytest
@@ -23,6 +24,17 @@ def require(found, what):
     return found
 
 
+def forget_broker():
+    """Celery keeps its connections, which would carry messages to an earlier test's broker file."""
+    if broker := sys.modules.get("jobs.broker"):
+        from kombu import pools
+        from kombu.transport.sqlalchemy import Channel
+
+        pools.reset()
+        broker.app._after_fork()
+        Channel._engines.clear()
+
+
 @pytest.fixture(autouse=True)
 def home(settings, tmp_path):
     """Each test gets its own data folder."""
@@ -32,6 +44,7 @@ def home(settings, tmp_path):
     files = {"location": settings.SERENLAB_HOME / "files"}
     default = settings.STORAGES["default"] | {"OPTIONS": files}
     settings.STORAGES = settings.STORAGES | {"default": default}
+    forget_broker()
     return settings.SERENLAB_HOME
 
 
