@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 from celery import signals
@@ -61,6 +62,8 @@ app.conf.beat_schedule = {
         "task": run_routine.name,
         "args": [name],
         "schedule": seconds,
+        # Long ago, so that the first round comes at once.
+        "last_run_at": datetime.fromtimestamp(0, UTC),
         "options": {"expires": 3 * seconds, "shadow": name},
     }
     for name, seconds in ROUTINES.items()
