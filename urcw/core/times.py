@@ -16,7 +16,6 @@ from urcw.core.values import Parsed, as_floats, as_text, is_number, parse_each
 
 DAY = 86_400
 EARLIEST = -3e10  # about the year 1000
-ORDERS = ("day-first", "month-first")
 DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 AMAZON = re.compile(r"(\d\d?) (\d\d?), (\d{4})")
 GOODREADS = "%a %b %d %H:%M:%S %z %Y"
