@@ -10,6 +10,10 @@ from urcw.models import Mining
 from urcw.tasks.mining import SHARDS_PER_PART
 
 
+def listens(worker):
+    return any(file.path.endswith("broker.sqlite3") for file in worker.processes()[0].open_files())
+
+
 def test_a_second_worker_takes_parts_and_finishes_for_one_that_is_killed(lab, tmp_path):
     # Each file makes a shard, so that indexing and searching have several parts too.
     count = SHARDS_PER_PART + 2
@@ -21,6 +25,7 @@ def test_a_second_worker_takes_parts_and_finishes_for_one_that_is_killed(lab, tm
     second.log_path = tmp_path / "second.log"
 
     with first, second:
+        wait_for(lambda: listens(first) and listens(second), "both workers to start")
         send(lab, job.pk)
         wait_for(lambda: all(", part " in w.log for w in (first, second)), "both to take parts")
         helper = second if f"{job.title}: attempt" in first.log else first

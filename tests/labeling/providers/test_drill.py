@@ -27,12 +27,17 @@ def kill_worker_during(market, lab, operation, nth):
             killed.set()
 
     market.faults.before_reply = before_reply
+
+    def sync_until_killed():
+        # The faults can make any number of syncs fail before that call.
+        routine = ["labeling.providers.sync.sync_all"]
+        app.send_task("serenlab.routine", routine, queue="control", connection=broker)
+        return killed.wait(0.5)
+
     with app.connection_for_write(f"sqla+sqlite:///{lab.home}/broker.sqlite3") as broker:
-        for _ in range(5):
-            routine = ["labeling.providers.sync.sync_all"]
-            app.send_task("serenlab.routine", routine, queue="control", connection=broker)
-    with worker:
-        wait_for(killed.is_set, f"call {nth} of {operation}")
+        sync_until_killed()
+        with worker:
+            wait_for(sync_until_killed, f"call {nth} of {operation}")
     market.faults.before_reply = lambda name: None
 
     assert worker.process.returncode == -9
@@ -52,7 +57,8 @@ def test_500_reviews_with_throttling_lost_replies_dropouts_and_killed_workers(la
     kill_worker_during(market, lab, market.op["publish"], 30 if market.provider == "mturk" else 1)
 
     people, finished, dropouts = [market.person() for _ in range(25)], [], 0
-    for round_ in range(200):
+    killed_paying = False
+    for _ in range(200):
         market.sync()
         assert batch.committed_cents <= BUDGET[market.provider]
         if batch.complete and not sync.has_business(batch):
@@ -62,6 +68,7 @@ def test_500_reviews_with_throttling_lost_replies_dropouts_and_killed_workers(la
             while "could not check" in person.page:
                 person.go(person.address)
             person.consent().quiz()
+        earlier = len(finished)
         for person in starters:
             if rng.random() < 0.3:
                 dropouts += 1
@@ -74,7 +81,8 @@ def test_500_reviews_with_throttling_lost_replies_dropouts_and_killed_workers(la
                 finished.append(person.finish().ref)
             else:
                 person.finish() if person.way_back else person.give_back()
-        if round_ == 1:
+        if not killed_paying and len(finished) - earlier >= 6:
+            killed_paying = True
             kill_worker_during(market, lab, market.op["approve"], 5)
             for assignment in batch.assignments.filter(status="approved")[:4]:
                 decisions.grant_bonus(assignment, 25, "Thank you", key=uuid.uuid4(), by=None)
@@ -87,6 +95,7 @@ def test_500_reviews_with_throttling_lost_replies_dropouts_and_killed_workers(la
             ):
                 decisions.settle_bonus(batch, bonus.pk, "resend", by=None)
 
+    assert killed_paying
     assert batch.labelled == batch.size == 500
     votes = Judgement.objects.filter(counted=True).values_list("review_id", "worker_id")
     assert len(set(votes)) == len(votes) == 1000 + batch.reviews.filter(origin="tiebreak").count()
