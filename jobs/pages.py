@@ -19,7 +19,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
 from django.http.response import HttpResponseBase
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from unfold.admin import ModelAdmin
@@ -55,6 +55,11 @@ def page(permission: str, *, detail: bool = True, post: bool = False) -> Callabl
 
 def admin_url(row: Model, action: str = "change") -> str:
     return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{action}", args=[row.pk])
+
+
+def row_or_404(rows: Any, pk: str) -> Any:
+    """The row of a queryset, manager or model whose key a form or a query string gives."""
+    return get_object_or_404(rows, pk=int(pk) if pk.isdecimal() else 0)
 
 
 def show_job(job: Job) -> HttpResponse:

@@ -6,10 +6,10 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count, F, Prefetch, Q, Sum
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 
 from jobs.models import Job
-from jobs.pages import Pages, admin_url, page
+from jobs.pages import Pages, admin_url, page, row_or_404
 from jobs.services import jobs_for
 from labeling.admin import charts
 from labeling.engine.budget import available_cents
@@ -100,7 +100,7 @@ class BatchOversight(Pages):
     @page("change", post=True)
     def settle(self, request: HttpRequest, batch: Batch) -> HttpResponse:
         pk, choice = request.POST.get("review", ""), request.POST.get("choice")
-        review = get_object_or_404(batch.reviews, pk=int(pk) if pk.isdecimal() else 0)
+        review = row_or_404(batch.reviews, pk)
         if choice == "gold":
             promote_to_gold(review, by=request.user)
             messages.success(request, f"{review} is now one of the study's gold reviews.")

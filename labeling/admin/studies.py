@@ -6,9 +6,9 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 
-from jobs.pages import admin_url, page
+from jobs.pages import admin_url, page, row_or_404
 from labeling.admin import forms
 from labeling.admin.ledger import LedgerPages
 from labeling.core.money import format_money
@@ -32,7 +32,7 @@ def _part(request: HttpRequest, study: Study) -> Any:
     """The example, question or gold review that the query string names."""
     pk = request.GET.get("id", "")
     parts = _parts(study, request.GET.get("kind", ""))
-    return get_object_or_404(parts, pk=int(pk) if pk.isdecimal() else 0)
+    return row_or_404(parts, pk)
 
 
 def _back(request: HttpRequest, study: Study) -> HttpResponse:

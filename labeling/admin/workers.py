@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Sum
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Greatest
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import get_object_or_404
 
-from jobs.pages import Pages, page
+from jobs.pages import Pages, page, row_or_404
 from labeling.admin.forms import BonusForm, InviteForm
 from labeling.engine import standing
-from labeling.models import Batch, Enrolment, Hit, Judgement, Payment, Study, Visit
+from labeling.models import Batch, Enrolment, Hit, Judgement, Study, Visit
 from labeling.models.work import QUIZ_TRIES
 from labeling.providers.registry import PROVIDERS
 from labeling.services import payouts, workers
@@ -130,7 +129,7 @@ class WorkerAdmin(Pages):
         import pyarrow as pa
 
         pk = request.GET.get("study", "")
-        study = get_object_or_404(Study, pk=int(pk) if pk.isdecimal() else 0)
+        study = row_or_404(Study, pk)
         visits = Visit.objects.filter(enrolment__study=study, batch=None, revoked=False)
         visits = visits.select_related("enrolment__worker").order_by("pk")
         names = pa.array([visit.enrolment.worker.ref for visit in visits], pa.string())
@@ -158,8 +157,7 @@ class WorkerAdmin(Pages):
                 agreed=Count("pk", filter=settled & Q(answer=F("review__label"))),
             ),
             "pay": worker.payments.filter(batch__study=enrolment.study).aggregate(
-                owed=Sum("cents", filter=Q(state__in=Payment.UNPAID), default=0),
-                paid=Sum("cents", filter=Q(state=Payment.State.PAID), default=0),
+                **payouts.BALANCE
             ),
         }
         return self.render(request, "labeling/worker.html", enrolment, **context)

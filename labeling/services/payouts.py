@@ -14,6 +14,10 @@ from labeling.engine.lock import study_lock
 from labeling.models import Batch, Enrolment, Payment, Study
 
 State = Payment.State
+BALANCE = {
+    "owed": Sum("cents", filter=Q(state__in=Payment.UNPAID), default=0),
+    "paid": Sum("cents", filter=Q(state=State.PAID), default=0),
+}
 
 
 def real_payments(study: Study) -> QuerySet[Payment]:
@@ -27,13 +31,7 @@ def pool_payments(study: Study) -> QuerySet[Payment]:
 def balances(study: Study) -> QuerySet[Any]:
     """For each worker: what they are owed and what they have been paid."""
     return (
-        real_payments(study)
-        .values("worker_id")
-        .annotate(
-            owed=Sum("cents", filter=Q(state__in=Payment.UNPAID), default=0),
-            paid=Sum("cents", filter=Q(state=State.PAID), default=0),
-        )
-        .order_by("-owed", "worker_id")
+        real_payments(study).values("worker_id").annotate(**BALANCE).order_by("-owed", "worker_id")
     )
 
 
