@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
@@ -6,7 +8,7 @@ from jobs.models import Job
 from jobs.runner import run_here
 from tests.urcw.helpers import write_lines
 from urcw.models import Corpus, Mining
-from urcw.services import open_store
+from urcw.services import open_store, start_import
 
 ADD, COLUMNS = "admin:urcw_corpus_add", "admin:urcw_corpus_columns"
 
@@ -46,6 +48,21 @@ def test_upload_mine_download_and_delete(researcher, tmp_path, home):
 
     researcher.post(reverse("admin:urcw_corpus_remove", args=[corpus.pk]))
     assert (Mining.objects.count(), list((home / "corpora").iterdir())) == (0, [])
+
+
+def test_a_damaged_index_can_be_built_again(researcher, tmp_path):
+    run_here(start_import("books", [write_lines(tmp_path / "a.json", ["A gem. " * 50] * 1000)]))
+    corpus = Corpus.objects.get()
+    page = reverse("admin:urcw_corpus_change", args=[corpus.pk])
+    button = reverse("admin:urcw_corpus_build_index", args=[corpus.pk])
+    assert button not in researcher.get(page).text
+    path = Path(open_store(corpus).shards[0].index_path)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-2])
+    assert button in researcher.get(page).text
+    researcher.post(button)
+    finish()
+    assert path.read_bytes() == whole
 
 
 def test_an_unknown_layout_is_mapped_with_a_preview(researcher):

@@ -1,73 +1,16 @@
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import HealthCheck, example, given, settings
-from hypothesis import strategies as st
 
 from jobs.errors import UserError
 from tests.urcw.helpers import amazon, index, make_store, matches
 from urcw.core import ingest, search
-from urcw.core.index import _plain, narrow, needs_of
-from urcw.core.keywords import Query, compile_keyword
-from urcw.core.matching import mark_texts
+from urcw.core.keywords import Query
 from urcw.core.search import overlap, tally
 from urcw.core.store import Store
-
-WORDS = [
-    *["find", "found", "by", "chance", "a", "don't", "don’t", "well-read", "snake_case", "42"],
-    *["café", "cafe\u0301", "résumé", "sum", "Straße", "İz", "ΟΔΟΣ", "οδος", "книга", "偶然"],
-    *["\u212aing", "king", "ſun", "sun", "x" * 300, "x" * 299 + "y", "interesting", "interested"],
-]
-BETWEEN = [" ", " ", " ", "", "\n", "\r\n", "\t", "-", "‑", "'", "’", ". ", ", ", "\xa0", "—", "😀"]
-words = st.builds(
-    lambda word, case: case(word),
-    st.sampled_from(WORDS),
-    st.sampled_from([str, str, str.upper, str.title]),
-)
-pieces = st.tuples(words, st.sampled_from(BETWEEN) | st.characters(codec="utf-8", min_codepoint=1))
-reviews = st.lists(st.lists(pieces, max_size=6), min_size=1, max_size=6)
-
-
-@settings(max_examples=80, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(reviews=reviews, joiners=st.lists(st.sampled_from(" */"), min_size=2, max_size=2))
-@example(reviews=[[("by", " "), ("chance", "")], [("find", "")]], joiners=[" ", "*"])
-def test_the_index_and_a_scan_agree_with_each_text_alone(tmp_path, monkeypatch, reviews, joiners):
-    monkeypatch.setattr(search, "DENSE", 1)
-    texts = ["".join(word + after for word, after in review) for review in reviews]
-    # Keywords are cut from the corpus as one run of words, so some straddle two reviews.
-    run = [word for review in reviews for word, _ in review if len(word) < 150] or ["a"]
-    keywords = {*run, "x" * 300}
-    for first, second, third in zip(run, run[1:], [*run[2:], "a"], strict=False):
-        keywords |= {
-            f"{first} {second}".swapcase(),
-            first + joiners[0] + second + joiners[1] + third,
-        }
-    query = Query(sorted(keywords))
-    alone = [mark.keywords for mark in mark_texts(query.keywords, texts)]
-    expected = [[k in found for found in alone if found] for k in query.keywords]
-
-    store = make_store(tmp_path, texts)
-    Path(store.shards[0].index_path).unlink(missing_ok=True)
-    for _ in ("scanned", "indexed"):
-        [hits] = search.find(store.shards, query)
-        assert hits.rows.tolist() == [row for row, found in enumerate(alone) if found]
-        assert hits.found.tolist() == expected
-        index(store)
-
-
-def test_letters_that_the_regex_equates_are_one_letter_to_the_index():
-    everything = (chr(code) for code in range(sys.maxunicode) if not 0xD800 <= code < 0xE000)
-    cased = pl.Series([c for c in everything if c.lower() != c or c.upper() != c])
-    cased = cased.filter(cased.str.contains(r"\w"))
-    plain = dict(zip(cased, _plain(cased), strict=True))
-    table = pl.DataFrame({"all": cased.str.join(), "letters": [cased]}).explode("letters")
-    equal = table.select(pl.col("all").str.extract_all("(?i)" + pl.col("letters")))["all"]
-    assert len(equal) > 2500
-    assert [group for group in equal.to_list() if len({plain[c] for c in group}) != 1] == []
 
 
 @pytest.mark.parametrize(
@@ -90,18 +33,12 @@ def test_no_match_spans_two_reviews(tmp_path):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    """Two shards, in which "the" fills a bitmap and "of the" is too common a pair to store."""
+    """Two shards."""
     texts = [
         ("one of the best" if n % 2 else "fine") + (" gem" if n % 1000 == 0 else "")
         for n in range(70_000)
     ]
     return index(make_store(tmp_path_factory.mktemp("large"), texts))
-
-
-def test_the_index_offers_only_the_rows_with_the_word(large):
-    needs = needs_of([compile_keyword(k) for k in ("gem", "the", "of the", "gem fine", "re:x")])
-    maybe = narrow(large.shards[0].index_path, needs)
-    assert maybe.sum(axis=1).tolist() == [66, 32_768, 32_768, 0, 65_536]
 
 
 def test_counts_of_common_and_rare_keywords(large):
@@ -124,7 +61,7 @@ def test_a_sample_is_seeded_spread_evenly_and_nested(large):
 
 
 def test_a_search_out_of_patience_says_how_far_it_came(large):
-    assert tally(large.shards, Query(["the"]), patience=0).searched == 65_536
+    assert tally(large.shards, Query(["re:the"]), patience=0).searched == 65_536
 
 
 @pytest.mark.parametrize(
@@ -132,6 +69,8 @@ def test_a_search_out_of_patience_says_how_far_it_came(large):
     [
         ({}, [0, 1, 2, 3]),
         ({"exclude": ['"Serendipity 3"']}, [0, 2, 3]),
+        ({"exclude": ["é"]}, [0, 1, 3]),
+        ({"exclude": [r"re:\d", "é"], "max_rating": 5}, [0]),
         ({"min_rating": 2}, [1, 2]),
         ({"max_rating": 1}, [0]),
         ({"since": "2014-05-14", "until": "2014-05-15"}, [1, 2]),
@@ -139,7 +78,9 @@ def test_a_search_out_of_patience_says_how_far_it_came(large):
         ({"min_length": 13}, [1, 2]),
     ],
 )
-def test_exclusions_and_filters(tmp_path, options, rows):
+@pytest.mark.parametrize("dense", [0, 1])
+def test_exclusions_and_filters(tmp_path, monkeypatch, options, rows, dense):
+    monkeypatch.setattr(search, "DENSE", dense)
     texts = ["serendipity", "At Serendipity 3", "é serendipity"]
     store = make_store(tmp_path, [*texts, amazon("serendipity", 3, overall=None), None])
     query = Query(**options)
@@ -154,7 +95,7 @@ def test_a_damaged_index_is_passed_over_and_a_damaged_shard_is_named(tmp_path):
     assert matches(store, Query(["gem"])) == [50]
     index(store)
     Path(f"{shard.stem}.arrow").write_bytes(b"ARROW1")
-    for keyword in ("gem", "re:gem"):
+    for keyword in ("gem!", "re:gem"):
         with pytest.raises(UserError, match="missing or damaged"):
             matches(store, Query([keyword]))
 

@@ -110,7 +110,10 @@ class CorpusAdmin(Pages):
         job = jobs_for(corpus).filter(parent=None).first()
         context: dict[str, Any] = {"job": job if job and job.state != job.State.DONE else None}
         if corpus.ready:
+            from urcw.core.ingest import lacks_index
+
             store = services.open_store(corpus)
+            context["indexed"] = corpus.indexed and not any(map(lacks_index, store.shards))
             context["reviews"] = _dated(store.take(range(min(store.rows, ROWS_SHOWN))).to_pylist())
             context["times"] = [_moment(time) for time in corpus.report["times"] or ()]
             context["minings"] = corpus.minings.filter(ready=True)[:10]

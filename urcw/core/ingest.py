@@ -18,7 +18,7 @@ from jobs.errors import UserError
 from jobs.progress import Progress, silent
 from urcw.core import limits
 from urcw.core.formats.base import Problem, Span
-from urcw.core.index import write_index
+from urcw.core.index import open_index, write_index
 from urcw.core.items import item_batches
 from urcw.core.reviews import ReviewFile
 from urcw.core.store import (
@@ -31,7 +31,7 @@ from urcw.core.store import (
     Shard,
     describe_shard,
 )
-from urcw.core.threads import map_ahead
+from urcw.core.threads import keep_freed_memory, map_ahead
 
 PART_BYTES = 2_000 * limits.MB
 SHARD_BYTES = 48 * limits.MB
@@ -147,15 +147,21 @@ def count_distinct(shards: Sequence[Shard], column: str, progress: Progress = si
     return count
 
 
+def lacks_index(shard: Shard) -> bool:
+    """Whether the shard would gain by an index, and has none that can be used."""
+    with open_index(shard.index_path) as index:
+        return index is None and shard.read()["review"].nbytes >= WORTH_INDEXING_BYTES
+
+
 def write_indexes(shards: Sequence[Shard], folder: Path, progress: Progress = silent) -> None:
-    """Writes into `folder` the index of each shard that lacks one and would gain by it."""
+    """Writes into `folder` the index of each shard that lacks one."""
 
     def write(shard: Shard) -> None:
-        texts, path = shard.read()["review"], Path(shard.index_path)
-        if texts.nbytes >= WORTH_INDEXING_BYTES and not path.exists():
-            with _durable(folder / path.name) as file:
-                write_index(texts, file)
+        if lacks_index(shard):
+            with _durable(folder / Path(shard.index_path).name) as file:
+                write_index(shard.read()["review"], file)
 
+    keep_freed_memory()
     for done, _ in enumerate(map_ahead(write, shards, SHARDS_AT_ONCE), 1):
         progress(done, len(shards), "Indexing")
 

@@ -16,6 +16,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
 from functools import cached_property, lru_cache
+from operator import add
 from typing import Any, NamedTuple
 
 from jobs.errors import UserError
@@ -46,7 +47,8 @@ PRESETS = {
     ),
 }
 
-GAP = r"[^.!?。！？]*?"
+SENTENCE_END = ".!?。！？"
+GAP = f"[^{SENTENCE_END}]*?"
 SPACE = r"(?:\s+|[-‐‑])"
 APOSTROPHE = "['’‘`´]"
 QUOTES = '"“”'
@@ -58,7 +60,18 @@ class Phrase(NamedTuple):
     typed: str
     words: tuple[tuple[str, ...], ...]
     """For each word, the forms that it may take."""
-    regex: str
+    punctuation: tuple[str, ...]
+    """What stands before, between and after the words."""
+
+    @property
+    def joints(self) -> list[str]:
+        """The punctuation as regexes."""
+        return list(map(_between, self.punctuation))
+
+    @property
+    def regex(self) -> str:
+        before, *after = (joint or r"\b" for joint in self.joints)
+        return before + "".join(map(add, map(_either, self.words), after))
 
 
 @dataclass(frozen=True)
@@ -203,10 +216,7 @@ def _phrase(keyword: str, typed: str, exact: bool) -> Phrase:
         spellings = [word, *(unicodedata.normalize(form, word) for form in ("NFC", "NFD"))]
         inflected = forms(word) if word.isascii() and not (exact or contracted) else spellings
         words.append(tuple(dict.fromkeys(inflected)))
-    regex = _between(pieces[0]) or r"\b"
-    for word_forms, after in zip(words, pieces[2::2], strict=True):
-        regex += _either(word_forms) + (_between(after) or r"\b")
-    return Phrase(typed, tuple(words), regex)
+    return Phrase(typed, tuple(words), tuple(pieces[::2]))
 
 
 def _between(punctuation: str) -> str:

@@ -19,7 +19,7 @@ from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span, line_too_long
 from urcw.core.sources import Source
-from urcw.core.threads import map_ahead
+from urcw.core.threads import keep_freed_memory, map_ahead
 from urcw.core.values import LIST_SEPARATOR
 
 SURROGATE = re.compile("[\ud800-\udfff]")
@@ -55,9 +55,7 @@ class JsonLines:
             chunk.disk_bytes = disk_bytes
             return chunk
 
-        # Once glibc has freed a block this large, it keeps smaller ones for reuse (mallopt(3),
-        # M_MMAP_THRESHOLD). Otherwise a third of an import goes on faulting in fresh pages.
-        bytes(32_000_000)
+        keep_freed_memory()
         before = 0
         for chunk in map_ahead(parse, self._blocks(span, size)):
             chunk.lines = np.add(chunk.lines, before)
