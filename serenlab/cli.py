@@ -1,5 +1,7 @@
 """The `serenlab` command: Django's `manage.py`, with a data folder that prepares itself."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -52,6 +54,11 @@ def main() -> None:
 
         print(version("serenlab"))
         return
+
+    # Libraries make many objects and little garbage. Walking them, while they load and again on
+    # the way out, would take a quarter of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
     from django.core.management import execute_from_command_line
 

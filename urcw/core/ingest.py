@@ -20,6 +20,7 @@ from urcw.core import limits
 from urcw.core.formats.base import Problem, Span
 from urcw.core.index import open_index, write_index
 from urcw.core.items import item_batches
+from urcw.core.memory import keep_freed_memory
 from urcw.core.reviews import ReviewFile
 from urcw.core.store import (
     FORMAT,
@@ -31,7 +32,7 @@ from urcw.core.store import (
     Shard,
     describe_shard,
 )
-from urcw.core.threads import keep_freed_memory, map_ahead
+from urcw.core.threads import map_ahead
 
 PART_BYTES = 2_000 * limits.MB
 SHARD_BYTES = 48 * limits.MB

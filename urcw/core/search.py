@@ -19,9 +19,10 @@ from urcw.core.index import open_index
 from urcw.core.keywords import Query, compile_keyword
 from urcw.core.lookup import Lookup, plan_of
 from urcw.core.matching import Matcher, loosened
+from urcw.core.memory import keep_freed_memory
 from urcw.core.sampling import Sample
 from urcw.core.store import SHARD_ROWS, Shard
-from urcw.core.threads import keep_freed_memory, map_ahead
+from urcw.core.threads import map_ahead
 
 # Rows from several shards go to the regex together, since each call has a fixed cost.
 BATCH_BYTES = 8_000_000

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from typing import TypeVar
 
 import pyarrow as pa
@@ -28,13 +27,3 @@ def map_ahead(
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Once glibc has freed a block this large, it keeps smaller ones for reuse.
-
-    Otherwise a third of an import or a search can go on faulting in fresh pages. See
-    M_MMAP_THRESHOLD in mallopt(3).
-    """
-    bytes(32_000_000)

@@ -18,8 +18,9 @@ import pyarrow.json
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span, line_too_long
+from urcw.core.memory import keep_freed_memory
 from urcw.core.sources import Source
-from urcw.core.threads import keep_freed_memory, map_ahead
+from urcw.core.threads import map_ahead
 from urcw.core.values import LIST_SEPARATOR
 
 SURROGATE = re.compile("[\ud800-\udfff]")

@@ -1,0 +1,15 @@
+"""Keeps long jobs from spending their time on page faults."""
+
+from functools import cache
+
+import pyarrow as pa
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Has this process reuse large blocks, rather than hand them back and ask for fresh ones."""
+    # Once glibc has freed a block this large, it keeps smaller ones (mallopt(3), M_MMAP_THRESHOLD).
+    bytes(32_000_000)
+    # With Arrow's default allocator an import takes a fifth longer.
+    if "jemalloc" in pa.supported_memory_backends():
+        pa.set_memory_pool(pa.jemalloc_memory_pool())
