@@ -133,7 +133,8 @@ def test_punctuation_and_accents_still_narrow_the_rows(tmp_path):
     texts = ["well, I", "well; I", "well I", "3.5 stars", "5 stars", "3 stars", "Café", "cafe"]
     store = index(make_store(tmp_path, texts))
     assert offered(store, "well, I") == (False, [0, 1])
-    assert offered(store, "3.5 stars") == (False, [3, 4])
+    assert offered(store, "3.5 stars") == (False, [3])
+    assert offered(store, "3.5 stars/cafe") == (False, [3, 4, 7])
     assert offered(store, "café") == (False, [6])
 
 

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
 from typing import IO, NamedTuple
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -22,8 +23,9 @@ import pyarrow as pa
 from urcw.core.words import read_words
 
 MAGIC = b"urcwidx2"
-BUCKETS = 256  # by the first byte of the hash
-HEADER = struct.Struct(f"<8sII{BUCKETS + 1}I")
+BUCKET_BITS = 10  # the first of a hash
+HEADER = struct.Struct(f"<8sII{4 * (2**BUCKET_BITS + 1)}s")
+BUCKET = struct.Struct("<II")  # its start and the next one's
 ENTRY = np.dtype([("hash", ">u8"), ("start", "<u4")])
 BOUNDS = struct.Struct("<8xI8xI")  # of two neighbouring entries
 BLOCK = 65_535  # Not 65,536: the count of a full block must fit in 16 bits too.
@@ -37,8 +39,12 @@ class Stretch(NamedTuple):
 
 
 def hash_of(key: str) -> bytes:
-    """At 64 bits, a keyword's word is mistaken for another in under one shard in 10¹²."""
-    return blake2b(key.encode(), digest_size=8).digest()
+    """Starts alike for words that do, so that a word's forms come in one read from the disk.
+
+    A word is mistaken for another in fewer than one look-up in 10¹⁰.
+    """
+    family = crc32(key[:3].encode()) & 0xFFFF
+    return family.to_bytes(2) + blake2b(key.encode(), digest_size=6).digest()
 
 
 # These two lists stand under keys that no word has.
@@ -53,9 +59,9 @@ def write_index(texts: pa.Array, file: IO[bytes]) -> None:
     entries = np.zeros(len(hashes) + 1, ENTRY)
     entries["hash"][:-1] = hashes
     entries["start"] = np.append(0, sizes).cumsum() + HEADER.size + entries.nbytes
-    buckets = np.searchsorted(hashes >> 56, np.arange(BUCKETS + 1, dtype=np.uint64))
-    buckets = buckets * ENTRY.itemsize + HEADER.size
-    lists = [HEADER.pack(MAGIC, entries["start"][-1], blocks, *buckets.tolist()), entries.tobytes()]
+    buckets = np.searchsorted(hashes >> 64 - BUCKET_BITS, np.arange(2**BUCKET_BITS + 1))
+    buckets = (buckets * ENTRY.itemsize + HEADER.size).astype("<u4")
+    lists = [HEADER.pack(MAGIC, entries["start"][-1], blocks, buckets.tobytes()), entries.tobytes()]
     edges, done = np.arange(blocks + 1, dtype=np.uint32) * BLOCK, 0
     for word in np.flatnonzero(counts >= blocks).tolist():
         start, end = bounds[word : word + 2].tolist()
@@ -86,14 +92,19 @@ def _invert(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 class Index:
     def __init__(self, handle: int, header: bytes) -> None:
         self._handle = handle
-        _, _, self._blocks, *self._buckets = HEADER.unpack(header)
+        _, _, self._blocks, self._buckets = HEADER.unpack(header)
+        self._entries: dict[int, bytes] = {}
         self._edges = np.arange(0, self._blocks * BLOCK, BLOCK, dtype=np.uint32)
 
     def locate(self, word: bytes) -> Stretch | None:
         """The list of the word with this hash, if the shard has the word."""
-        first, last = self._buckets[word[0] : word[0] + 2]
-        entries = os.pread(self._handle, last - first + ENTRY.itemsize, first)
-        if (at := entries.find(word, 0, last - first)) < 0:
+        bucket = int.from_bytes(word) >> 64 - BUCKET_BITS
+        if (entries := self._entries.get(bucket)) is None:
+            first, last = BUCKET.unpack_from(self._buckets, 4 * bucket)
+            # One entry more says where the last list ends.
+            entries = os.pread(self._handle, last - first + ENTRY.itemsize, first)
+            self._entries[bucket] = entries
+        if (at := entries.find(word, 0, -ENTRY.itemsize)) < 0:
             return None
         start, end = BOUNDS.unpack_from(entries, at)
         return Stretch(end - start, start)

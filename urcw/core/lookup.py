@@ -35,9 +35,15 @@ class Plan(NamedTuple):
 
 
 def plan_of(keyword: Keyword) -> Plan:
-    parts = [tuple(map(_run, part)) for part in keyword.parts]
+    parts: list[Part] = []
+    for phrases in keyword.parts:
+        pieces = list(map(_runs, phrases))
+        if len(pieces) == 1:
+            parts += [(run,) for run in pieces[0]]
+        elif all(pieces):
+            parts.append(tuple(max(runs, key=len) for runs in pieces))
     exact = bool(parts) and all(_is_plain(phrase) for part in keyword.parts for phrase in part)
-    return Plan(tuple(filter(all, parts)), exact, not _ends_sentence(keyword.text))
+    return Plan(tuple(parts), exact, not _ends_sentence(keyword.text))
 
 
 def _is_plain(phrase: Phrase) -> bool:
@@ -50,15 +56,15 @@ def _ends_sentence(text: str) -> bool:
     return not set(text).isdisjoint(SENTENCE_END)
 
 
-def _run(phrase: Phrase) -> Run:
-    """The phrase or, if a sentence ends inside it, its longest piece."""
+def _runs(phrase: Phrase) -> list[Run]:
+    """The phrase, cut where a sentence ends inside it. Empty if the index cannot look it up."""
     forms = [form for word in phrase.words for form in word]
     if _is_plain(phrase):
         keys = {form: form.upper() for form in forms}
     elif _splits_alike(forms, "".join(phrase.punctuation)):
         keys = dict(zip(forms, keys_of(pl.Series(forms)), strict=True))
     else:
-        return ()
+        return []
     # Anything may follow the last word, as after a full stop.
     after = zip([*phrase.punctuation[1:-1], "."], [*phrase.joints[1:-1], ""], strict=True)
     runs: list[list[list[str]]] = [[]]
@@ -69,8 +75,7 @@ def _run(phrase: Phrase) -> Run:
             runs.append([])
         elif joint not in (SPACE, APOSTROPHE):
             runs[-1].append([])
-    longest = max(runs, key=lambda run: sum(len(word[0]) for word in run if word))
-    return tuple(tuple(map(hash_of, dict.fromkeys(word))) for word in longest)
+    return [tuple(tuple(map(hash_of, dict.fromkeys(word))) for word in run) for run in runs if run]
 
 
 def _splits_alike(forms: list[str], punctuation: str) -> bool:
