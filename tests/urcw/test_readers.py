@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import random
 import zipfile
 
 import pyarrow as pa
@@ -11,6 +12,8 @@ import pytest
 from jobs.errors import UserError
 from tests.urcw.helpers import amazon, write_lines
 from urcw.core import limits
+from urcw.core.formats import delimited
+from urcw.core.formats.tidy import read_tidy
 from urcw.core.items import read_items
 from urcw.core.reviews import Reading, ReviewFile, read_reviews
 from urcw.core.sources import find_sources
@@ -98,6 +101,8 @@ AS_SAVED = {
     "UTF-16": CSV.encode("utf-16"),
     "a quoted copy of an AWS file": '"marketplace"\t"customer_id"\t"product_id"\t"star_rating"\t'
     '"review_body"\t"review_date"\nUS\t007\t0001\t4\t"A ""gem"", naïve."\t"2014-02-02"',
+    "an AWS file saved by pandas": "marketplace\tcustomer_id\tproduct_id\tstar_rating\t"
+    'review_body\treview_date\nUS\t007\t0001\t4\t"A ""gem"", naïve."\t2014-02-02\n',
     "Windows-1252": CSV.encode("cp1252"),
     "title and empty rows": f"My reviews,,,,\n\n{HEADER}\n,,,,\n{LINE}\n\n",
     "semicolons": 'User ID;Item ID;Date;Text;Rating\n007;0001;2.2.2014;"A ""gem"", naïve.";4,0\n',
@@ -148,6 +153,45 @@ def test_malformed_csv_rows_are_named_by_line_and_swallow_no_other(tmp_path):
     rows = ['u,i,1,"two\nlines",5', "u,i,1,short", 'u,i,1,"open,5', LINE, "u,i,soon,x,5", LINE]
     rows, bad = read(saved(tmp_path, "\n".join([HEADER, *rows])))
     assert ([row["review"] for row in rows], bad) == (["two\nlines", TEXT, TEXT], [4, 5, 7])
+
+
+def test_quotes_in_an_aws_file_are_part_of_the_text(tmp_path):
+    texts = ['"Open', 'close"', '"Whole"', '"One" and "two"', 'say \\"hi\\"', '""']
+    lines = ["marketplace\tcustomer_id\treview_body", *(f"US\t1\t{text}" for text in texts)]
+    rows, bad = read(saved(tmp_path, "\n".join(lines)))
+    assert ([row["review"] for row in rows], bad) == (texts, [])
+
+
+@pytest.mark.parametrize("header", ["user,item,text", "marketplace\tcustomer_id\treview_body"])
+def test_quick_and_strict_reading_of_a_csv_agree(tmp_path, monkeypatch, header):
+    rng, separator = random.Random(0), "," if "," in header else "\t"
+    usual = ["a", "é b", "", '"x"', '"a ""b"""', f'"a{separator}b"', '"two\nlines"', '"c\r\nd"']
+    odd = ['"open', 'mid"dle', '"a"b', " ", "\xa0", '""', "\r", "\ufeffa", "\0", '"\r"', "a\n"]
+
+    def row():
+        width = rng.choices([3, 0, 2, 4], [60, 1, 1, 1])[0]
+        cells = (rng.choice(odd if rng.random() < 0.03 else usual) for _ in range(width))
+        return separator.join(cells) + rng.choice(["\n", "\r\n"])
+
+    def outcome(path, size):
+        file = ReviewFile(find_sources([path])[0], Reading()).format
+        chunks = list(file.chunks({name: name for name in file.names[1:]}, size=size))
+        rows = [pair for c in chunks for pair in zip(c.lines, c.table.to_pylist(), strict=True)]
+        return rows, [problem for chunk in chunks for problem in chunk.problems]
+
+    quick = []
+
+    def watched(*arguments):
+        quick.append(read_tidy(*arguments))
+        return quick[-1]
+
+    for _ in range(30):
+        path = saved(tmp_path, header + "\n" + "".join(row() for _ in range(100)) + "a")
+        monkeypatch.setattr(delimited, "read_tidy", lambda *_: None)
+        strict = outcome(path, 1_000_000)
+        monkeypatch.setattr(delimited, "read_tidy", watched)
+        assert outcome(path, rng.randint(1, 60)) == strict
+    assert len(list(filter(None, quick))) > 100
 
 
 def test_read_reviews_refuses_what_an_import_would_skip(tmp_path):

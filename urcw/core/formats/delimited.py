@@ -1,25 +1,26 @@
 """CSV and TSV, with any usual separator, and with or without a title above the header.
 
-Python's parser is slower than Arrow's, but it is strict. Arrow lets an unclosed quote swallow
-the next row, and cannot say on which line a row starts.
+Python's strict parser says what a file means. Blocks in which nothing is odd go to Arrow's instead.
 """
 
 import codecs
 import csv
 import io
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
-from operator import itemgetter
 from typing import IO, NamedTuple
 
 import charset_normalizer
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.columns import key
 from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span, line_too_long
+from urcw.core.formats.tidy import read_tidy
+from urcw.core.memory import keep_freed_memory
 from urcw.core.sources import Source
 from urcw.core.spreadsheet import unguard
 
@@ -30,6 +31,9 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 UNQUOTED = {"marketplace", "customerid", "reviewbody"}
 
 csv.field_size_limit(limits.LINE_BYTES)
+
+
+Record = tuple[int, list[str] | str]
 
 
 class Header(NamedTuple):
@@ -64,32 +68,31 @@ class Delimited:
     def chunks(
         self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
     ) -> Iterator[Chunk]:
-        # The extra first cell makes `pick` return a tuple even for one column.
-        pick = itemgetter(0, *(self.names.index(name) for name in columns.values()))
+        places = [self.names.index(name) for name in columns.values()]
+        layout = (self.header.separator, self.quoted, len(self.names), places)
+        keep_freed_memory()
         with self.source.open() as stream:
             file = io.TextIOWrapper(stream.file, self.encoding, "surrogateescape", newline="")
             lines = _Lines(self.source.name, file)
             for _ in islice(lines, self.header.line):
                 lines.accept()
-            rows: list[tuple[str, ...]] = []
-            numbers: list[int] = []
-            problems: list[Problem] = []
-            full_at = size
-            for number, record in self._records(lines):
-                if isinstance(record, str):
-                    problems.append(Problem(number, record))
-                elif record:
-                    rows.append(pick(record))
-                    numbers.append(number)
+            while block := file.read(size) + file.readline(limits.LINE_BYTES):
+                if tidy := None if self.spaced else read_tidy(block, *layout):
+                    table = self._table(columns, tidy.columns)
+                    yield Chunk(table, tidy.starts + lines.number + 1, disk_bytes=stream.advance())
+                    lines.pass_over(tidy.lines, len(block) - len(tidy.rest))
+                    block = tidy.rest
+                lines.offer(block)
+                records = self._records(lines)
                 # Short rows cost more as objects than as text.
-                if lines.characters >= full_at or len(rows) + len(problems) >= 50_000:
-                    yield self._chunk(columns, rows, numbers, problems, stream.advance())
-                    rows, numbers, problems = [], [], []
-                    full_at = lines.characters + size
-            yield self._chunk(columns, rows, numbers, problems, stream.advance())
+                while some := list(islice(records, 50_000)):
+                    yield self._chunk(columns, places, some, stream.advance())
 
-    def _records(self, lines: "_Lines") -> Iterator[tuple[int, list[str] | str]]:
-        """Each record's first line, with its cells (none if blank) or why it is malformed."""
+    def _records(self, lines: "_Lines") -> Iterator[Record]:
+        """Each record's first line, with its cells (none if blank) or why it is malformed.
+
+        Stops once the lines on offer are used up.
+        """
         width, separator = len(self.names), self.header.separator
         reader = csv.reader(
             lines,
@@ -98,12 +101,10 @@ class Delimited:
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
             strict=True,
         )
-        while True:
+        while lines.on_offer:
             number = lines.number + 1
             try:
                 cells = next(reader)
-            except StopIteration:
-                return
             except csv.Error:
                 cells = lines.keep_first().rstrip("\r\n").split(separator)
                 # Tab-separated files often leave their quotes unescaped.
@@ -119,27 +120,30 @@ class Delimited:
                 yield number, cells
 
     def _chunk(
-        self,
-        columns: Mapping[str, str],
-        rows: list[tuple[str, ...]],
-        numbers: list[int],
-        problems: list[Problem],
-        disk_bytes: int,
+        self, columns: Mapping[str, str], places: list[int], records: list[Record], disk_bytes: int
     ) -> Chunk:
+        problems = [Problem(line, why) for line, why in records if isinstance(why, str)]
+        rows = {line: cells for line, cells in records if cells and not isinstance(cells, str)}
         try:
-            table = pa.table(
-                {
-                    role: unguard(pa.array([row[place] for row in rows], pa.string()))
-                    for place, role in enumerate(columns, 1)
-                }
-            )
+            arrays = [pa.array([row[n] for row in rows.values()], pa.string()) for n in places]
         except UnicodeEncodeError as error:
-            line = next(n for n, row in zip(numbers, rows, strict=True) if error.object in row)
+            line = next(line for line, row in rows.items() if error.object in row)
             raise UserError(
                 f"{self.source.name}, line {line} is not {self.encoding} text. Save the file as "
                 "UTF-8, or name its encoding (such as cp1252)."
             ) from error
-        return Chunk(table, numbers, problems, disk_bytes=disk_bytes)
+        return Chunk(self._table(columns, arrays), list(rows), problems, disk_bytes=disk_bytes)
+
+    def _table(self, columns: Mapping[str, str], arrays: Iterable[pa.Array]) -> pa.Table:
+        unquoted = arrays if self.quoted else map(_unquote, arrays)
+        return pa.table(dict(zip(columns, map(unguard, unquoted), strict=True)))
+
+
+def _unquote(column: pa.Array) -> pa.Array:
+    """In a copy of an AWS file that pandas has saved, texts with quotes are quoted after all."""
+    quoted = pc.match_substring_regex(column, '^"[^"]*(""[^"]*)+"$')
+    inside = pc.utf8_slice_codeunits(column.filter(quoted), 1, -1)
+    return pc.replace_with_mask(column, quoted, pc.replace_substring(inside, '""', '"'))
 
 
 class _Lines:
@@ -168,6 +172,18 @@ class _Lines:
             raise csv.Error
         self._record.append(line)
         return line
+
+    @property
+    def on_offer(self) -> bool:
+        return bool(self._again)
+
+    def offer(self, block: str) -> None:
+        """Lines that were taken from the file, to come before the file's next."""
+        self._again.extend(io.StringIO(block, newline=""))
+
+    def pass_over(self, lines: int, characters: int) -> None:
+        self.number += lines
+        self._accepted = self.characters = self.characters + characters
 
     def accept(self) -> None:
         self.number += len(self._record)
