@@ -126,6 +126,37 @@ def test_parquet_with_typed_columns(tmp_path):
     assert read(tmp_path / "r", columns={"text": "body"}) == ([ROW | {"user_id": "7"}], [])
 
 
+PARQUET_WAYS = {
+    "dictionary": {},
+    "plain": {"use_dictionary": False},
+    "prefixes": {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"},
+    "lengths": {"use_dictionary": False, "column_encoding": "DELTA_LENGTH_BYTE_ARRAY"},
+    "small row groups": {"row_group_size": 2},
+}
+
+
+@pytest.mark.parametrize(
+    ("way", "kind"),
+    [(way, "string") for way in PARQUET_WAYS]
+    + [("dictionary", kind) for kind in ("large_string", "string_view", "category")],
+)
+def test_parquet_reads_the_same_however_it_stores_text(tmp_path, way, kind):
+    texts = pa.array([None, None, TEXT, "b", TEXT])
+    column = texts.dictionary_encode() if kind == "category" else texts.cast(kind)
+    table = pa.table({"text": column, "user": ["u"] * 5, "item": ["i"] * 5})
+    pq.write_table(table, tmp_path / "r", **PARQUET_WAYS[way])
+    assert read_reviews(tmp_path / "r")["review"].to_pylist() == texts.to_pylist()
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_one_long_text_on_every_row_of_a_parquet_file_is_a_bomb(tmp_path, store_schema):
+    """Read all at once, these 10 GB would be too much for one Arrow array."""
+    texts = pa.DictionaryArray.from_arrays([None, 0] + [1] * 10_000, ["short", "a" * 999_999])
+    pq.write_table(pa.table({"text": texts}), tmp_path / "r", store_schema=store_schema)
+    with pytest.raises(UserError, match="archive bomb"):
+        read(tmp_path / "r")
+
+
 def test_an_ambiguous_date_needs_its_order(tmp_path):
     path = saved(tmp_path, CSV.replace("1391299200", "01/02/2014"))
     with pytest.raises(UserError, match="01/02/2014"):

@@ -123,6 +123,12 @@ def test_histories_and_item_reviews_cross_shards(tmp_path, monkeypatch):
     assert sorted(some["item_id"].to_pylist()) == ["0000000001"] * 2 + ["0000000002"] * 2
 
 
+def test_long_reviews_make_shards_of_fewer_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(ingest, "SHARD_BYTES", 2500)
+    store = make_store(tmp_path, ["a" * 1000] * 7)
+    assert [shard.rows for shard in store.shards] == [3, 3, 1]
+
+
 def test_distinct_ids_are_counted_in_several_passes(large, monkeypatch):
     monkeypatch.setattr(ingest, "DISTINCT_ROWS", 20_000)
     assert ingest.count_distinct(large.shards, "user_id") == 7

@@ -194,8 +194,10 @@ def _shards(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     for table in tables:
         held = pa.concat_tables([held, table])
         while len(held) >= SHARD_ROWS or held.nbytes >= SHARD_BYTES:
-            yield held.slice(0, SHARD_ROWS)
-            held = held.slice(min(SHARD_ROWS, len(held)))
+            ends = np.cumsum(pc.binary_length(held["review"]).fill_null(0))
+            rows = min(int(ends.searchsorted(SHARD_BYTES)) + 1, SHARD_ROWS, len(held))
+            yield held.slice(0, rows)
+            held = held.slice(rows)
     if len(held):
         yield held
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,9 +11,11 @@ import pyarrow.parquet as pq
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.formats.base import CHUNK_BYTES, Chunk, Span
+from urcw.core.memory import keep_freed_memory
 from urcw.core.sources import Source, check_expansion
 
 ROWS = 10_000
+MOST_BYTES = 200 * limits.MB
 
 
 class Parquet:
@@ -39,39 +42,53 @@ class Parquet:
     ) -> Iterator[Chunk]:
         names = list(dict.fromkeys(columns.values()))
         on_disk, before, unpacked = self.source.size, 0, 0
-        # As dictionaries, one long text repeated on every row is measured before it is copied.
-        with self._open(dictionaries=names) as file:
+        keep_freed_memory()
+        with self._open() as file:
             for group in range(file.num_row_groups):
-                for batch in file.iter_batches(ROWS, [group], names):
-                    weight = sum(map(_plain_bytes, batch.columns))
-                    unpacked += weight
+                rows = self._rows_at_once(file.metadata, group, names)
+                for batch in file.iter_batches(rows, [group], names, use_threads=False):
+                    table = pa.table({role: _plain(batch[name]) for role, name in columns.items()})
+                    unpacked += table.nbytes
                     check_expansion(self.source.name, on_disk, unpacked)
-                    step = max(1, len(batch) * CHUNK_BYTES * 4 // max(weight, 1))
-                    for start in range(0, len(batch), step):
-                        part = batch.slice(start, step)
-                        table = pa.table({role: _plain(part[n]) for role, n in columns.items()})
-                        table.validate(full=True)
-                        lines = range(before + 1, before + len(part) + 1)
-                        before += len(part)
-                        share = on_disk * len(part) // file.metadata.num_rows
-                        yield Chunk(table, lines, disk_bytes=share)
+                    table.validate(full=True)
+                    lines = range(before + 1, before + len(batch) + 1)
+                    before += len(batch)
+                    share = on_disk * len(batch) // file.metadata.num_rows
+                    yield Chunk(table, lines, disk_bytes=share)
+
+    def _rows_at_once(self, metadata: pq.FileMetaData, group: int, names: list[str]) -> int:
+        """Few enough to fit in memory even if one long text is stored once and used on each."""
+        stored = metadata.row_group(group)
+        longest = stored.total_byte_size // max(stored.num_rows, 1) + 1
+        for column in map(stored.column, range(stored.num_columns)):
+            name = column.path_in_schema
+            if name not in names or column.physical_type != "BYTE_ARRAY":
+                continue
+            if "DELTA_BYTE_ARRAY" in column.encodings:
+                longest = max(longest, limits.REVIEW_BYTES)
+            elif any(encoding.endswith("DICTIONARY") for encoding in column.encodings):
+                # The first row comes with all of the dictionary.
+                with self._open(metadata, [name]) as file:
+                    for first in islice(file.iter_batches(1, [group], [name]), 1):
+                        lengths = pc.binary_length(first[name].dictionary)
+                        longest = max(longest, pc.max(lengths).as_py() or 0)
+        return min(MOST_BYTES // longest + 1, ROWS)
 
     @contextmanager
-    def _open(self, dictionaries: list[str] | None = None) -> Iterator[pq.ParquetFile]:
+    def _open(
+        self, metadata: pq.FileMetaData | None = None, dictionaries: list[str] | None = None
+    ) -> Iterator[pq.ParquetFile]:
         try:
             with pq.ParquetFile(
-                self.source.path, read_dictionary=dictionaries, buffer_size=CHUNK_BYTES
+                self.source.path,
+                metadata=metadata,
+                read_dictionary=dictionaries,
+                buffer_size=CHUNK_BYTES,
+                pre_buffer=False,
             ) as file:
                 yield file
         except (pa.ArrowException, OSError) as error:
             raise UserError(f"{self.source.name} is not a whole Parquet file ({error}).") from error
-
-
-def _plain_bytes(column: pa.Array) -> int:
-    if not pa.types.is_dictionary(column.type):
-        return column.nbytes
-    lengths = pc.binary_length(column.dictionary).take(column.indices)
-    return pc.sum(lengths, min_count=0).as_py()
 
 
 def _plain(column: pa.Array) -> pa.Array:
