@@ -24,29 +24,51 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import psutil
+import pyarrow.parquet as pq
 
 from tests.servers import Site, signed_in
 from urcw.core.keywords import PRESETS, Query, compile_keyword
 from urcw.core.search import find, tally
 from urcw.core.store import Store
 
-# Chosen after the search was tuned.
-KEYWORDS = [
-    "by sheer luck",
-    "on a lark/on a hunch",
-    "give*a try/a shot",
-    "where have you been",
-    "lucky find/great find",
-    "didn't expect*enjoy/like",
-    "freebie",
-]
+# The search was profiled on the presets and on the first of these sets, and never on the others.
+SETS = {
+    "Phrases of common words": [
+        "by sheer luck",
+        "on a lark/on a hunch",
+        "give*a try/a shot",
+        "where have you been",
+        "lucky find/great find",
+        "didn't expect*enjoy/like",
+        "freebie",
+    ],
+    "Untuned, on discoveries": [
+        "never heard of*author/book",
+        "out of curiosity",
+        "caught my eye",
+        "take a chance/take a gamble",
+        "pleasant surprise/pleasantly surprised",
+        "hidden gem/hidden treasure",
+        "friend/daughter/wife*recommend/suggest",
+    ],
+    "Untuned, on regrets": [
+        "waste of money/waste of time",
+        "fall apart/stop working",
+        "disappointed*return/refund",
+        "can't recommend/wouldn't recommend",
+        "not as described/not as advertised",
+        "overpriced",
+        "wish I had/wish I'd",
+    ],
+}
+KEYWORDS = [keyword for keywords in SETS.values() for keyword in keywords]
 COMMON = ["the"]
 REGEXES = [r"happy accident", r"\b\d+ stars\b", r"(came|ran|stumbled) (up)?on", r"\b[a-z]{17,}\b"]
 USERS = 2_500
 CONVERT = """
 import duckdb, sys
 columns = "reviewerID, asin, unixReviewTime, reviewText, overall"
-duckdb.read_json(sys.argv[1]).select(columns).write_parquet(sys.argv[2])
+duckdb.sql(f"SELECT {columns} FROM '{sys.argv[1]}'").write_parquet(sys.argv[2])
 """
 
 
@@ -85,6 +107,19 @@ def timed(work, repeats):
     return statistics.median(times), result
 
 
+def preload(path):
+    with Path(path).open("rb", buffering=0) as file:
+        buffer = bytearray(1 << 20)
+        while file.readinto(buffer):
+            pass
+
+
+def evict(folder):
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def table(header, rows):
     print(f"\n| {' | '.join(header)} |\n|---{'|--:' * (len(header) - 1)}|")
     for row in rows:
@@ -101,20 +136,43 @@ class Benchmark:
     def serenlab(self, *arguments):
         return Run("-m", "serenlab", *arguments, SERENLAB_HOME=str(self.home))
 
+    def import_both(self, name, source, parquet, *options):
+        preload(source)
+        duck = Run("-c", CONVERT, source, parquet)
+        preload(source)
+        ours = self.serenlab("import_corpus", name, source, "--json", *options)
+        return duck, ours, json.loads(ours.output)
+
+    def other_formats(self):
+        reviews = pl.read_ndjson(self.options.reviews).drop("helpful")
+        writers = {
+            "csv": reviews.write_csv,
+            "parquet": lambda path: pq.write_table(reviews.to_arrow(), path),
+            "jsonl.gz": partial(reviews.write_ndjson, compression="gzip"),
+        }
+
+        def row(suffix):
+            path = self.home / f"source.{suffix}"
+            writers[suffix](path)
+            runs = [
+                self.import_both(f"{suffix}-{n}", path, self.home / "out.parquet", "--no-index")
+                for n in range(self.options.imports)
+            ]
+            duck, ours = (statistics.median(run[side].wall for run in runs) for side in (0, 1))
+            memory = max(run[1].memory for run in runs) / 1e6
+            return suffix, f"{duck:.1f}", f"{ours:.1f}", f"{ours / duck:.2f}", f"{memory:.0f}"
+
+        table(["Format", "DuckDB s", "SerenLab s", "× DuckDB", "Its memory, MB"], map(row, writers))
+
     def importing(self):
         reviews = self.options.reviews
         self.serenlab("migrate")
-        with reviews.open("rb") as file:
-            while file.read(1 << 24):
-                pass
         ducks, imports, indexes = [], [], []
         for number in range(self.options.imports):
             shutil.rmtree(self.home / "corpora", ignore_errors=True)
             Path(self.parquet).unlink(missing_ok=True)
             self.name = f"bench-{number}"
-            duck = Run("-c", CONVERT, reviews, self.parquet)
-            ours = self.serenlab("import_corpus", self.name, reviews, "--json")
-            result = json.loads(ours.output)
+            duck, ours, result = self.import_both(self.name, reviews, self.parquet)
             ducks.append(duck.wall)
             indexes.append(result.get("index_seconds", 0))
             imports.append((ours.wall - indexes[-1], result["seconds"]))
@@ -170,10 +228,11 @@ class Benchmark:
             "DuckDB": [duck],
             "Polars": [lambda: polars(unicode), lambda: polars(regex.replace(r"\b", r"(?-u:\b)"))],
         }
-        return {
-            peer: min(timed(way, self.options.repeats) for way in spellings)
-            for peer, spellings in ways.items()
-        }
+        results = {}
+        for peer, spellings in ways.items():
+            preload(self.options.reviews if peer == "ripgrep" else self.parquet)
+            results[peer] = min(timed(way, self.options.repeats) for way in spellings)
+        return results
 
     def search(self, name, keywords):
         query = Query(keywords)
@@ -181,8 +240,10 @@ class Benchmark:
             compile_keyword(keyword).regex.removeprefix("(?i)") for keyword in keywords
         )
         peers = self.peers(f"(?i){regex}")
-        warm, found = timed(lambda: tally(Store(self.folder).shards, query), self.options.repeats)
         self.check_rows(query, f"(?i){regex}")
+        evict(self.folder)
+        cold, _ = timed(lambda: tally(Store(self.folder).shards, query), 1)
+        warm, found = timed(lambda: tally(Store(self.folder).shards, query), self.options.repeats)
         mined = self.serenlab("mine", self.name, "--json", *(f"--keyword={k}" for k in keywords))
         fresh = json.loads(mined.output)["seconds"]
         best = min(seconds for seconds, _ in peers.values())
@@ -193,9 +254,10 @@ class Benchmark:
                 f"{seconds * 1000:,.0f}" + (f" ({seen:,})" if seen != found.matches else "")
                 for seconds, seen in peers.values()
             ),
-            f"{warm * 1000:,.0f}",
+            f"{warm * 1000:,.{1 if warm < 0.02 else 0}f}",
             f"{best / warm:.1f}×",
             f"{fresh * 1000:,.0f}",
+            f"{cold * 1000:,.0f}",
             f"{mined.wall:.1f}",
             f"{mined.memory / 1e6:.0f}",
         ]
@@ -208,11 +270,12 @@ class Benchmark:
 
     def searches(self):
         cases = {"The paper's seven": PRESETS["paper"], "The extended preset": PRESETS["extended"]}
-        cases["The next seven together"] = KEYWORDS
+        cases |= SETS
         others = [*KEYWORDS, *COMMON, *(f"re:{regex}" for regex in REGEXES)]
         cases |= {f"`{keyword}`": [keyword] for keyword in self.options.keyword or others}
         header = ["Keywords", "Matches", "ripgrep ms", "DuckDB ms", "Polars ms", "SerenLab ms"]
-        header += ["Faster", "In a new process, ms", "Whole `mine`, s", "Its memory, MB"]
+        header += ["Faster", "In a new process, ms", "From the disk, ms"]
+        header += ["Whole `mine`, s", "Its memory, MB"]
         table(header, (self.search(name, keywords) for name, keywords in cases.items()))
 
     def lab(self):
@@ -229,7 +292,8 @@ class Benchmark:
                 reply = client.post("/admin/urcw/keywordset/results/", data=form)
                 assert "reviews match" in reply.text, reply.text
 
-            search(KEYWORDS)
+            for keywords in cases.values():
+                search(keywords)
             times = {n: timed(partial(search, k), 5)[0] for n, k in cases.items()}
         shown = (f"{name} {seconds * 1000:,.0f} ms" for name, seconds in times.items())
         print(f"\nThe lab, over HTTP and with snippets: {', '.join(shown)}.")
@@ -241,7 +305,8 @@ def main():
     parser.add_argument("--rg", default="rg", help="the ripgrep program")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--imports", type=int, default=3, help="how often to import")
-    parser.add_argument("--keyword", action="append", help="time these beside the presets")
+    parser.add_argument("--keyword", action="append", help="time these beside the sets")
+    parser.add_argument("--formats", action="store_true", help="also import CSV, Parquet and gzip")
     parser.add_argument("--work", type=Path, help="where to make the work folder")
     options = parser.parse_args()
     rg = subprocess.check_output([options.rg, "--version"], text=True).split()[1]
@@ -252,6 +317,8 @@ def main():
         benchmark.histories()
         benchmark.searches()
         benchmark.lab()
+        if options.formats:
+            benchmark.other_formats()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The Celery application. Its messages are only nudges: the Job row is the truth."""
 
+import fcntl
 import sqlite3
 from contextlib import closing
 
@@ -52,6 +53,14 @@ def declare_queues() -> None:
     with app.connection_for_write() as connection:
         for queue in Queue.values:
             connection.default_channel.queue_declare(queue)
+
+
+def prepare_broker() -> None:
+    """Processes that start together would race to create a SQLite broker's tables and queues."""
+    if not settings.REDIS_URL:
+        with (settings.SERENLAB_HOME / "broker.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            declare_queues()
 
 
 def forget_delivered() -> None:

@@ -57,9 +57,16 @@ def admin_url(row: Model, action: str = "change") -> str:
     return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{action}", args=[row.pk])
 
 
+def number_or_404(text: str) -> int:
+    """A key or a count from a form or a query string."""
+    if not text.isdecimal() or len(text) > 15:
+        raise Http404
+    return int(text)
+
+
 def row_or_404(rows: Any, pk: str) -> Any:
     """The row of a queryset, manager or model whose key a form or a query string gives."""
-    return get_object_or_404(rows, pk=int(pk) if pk.isdecimal() else 0)
+    return get_object_or_404(rows, pk=number_or_404(pk))
 
 
 def show_job(job: Job) -> HttpResponse:

@@ -1,6 +1,5 @@
 """What the Celery workers run, and what the scheduler sends them."""
 
-import fcntl
 import logging
 import threading
 import time
@@ -16,7 +15,7 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 from django.utils.module_loading import import_string
 
-from jobs.broker import app, declare_queues
+from jobs.broker import app, prepare_broker
 from jobs.logs import about
 from jobs.runner import run_attempt, shutting_down
 from jobs.services import note_alive, sweep
@@ -100,19 +99,11 @@ def _show_life(queue: str) -> None:
         time.sleep(15)
 
 
-def _prepare_broker() -> None:
-    """Processes that start together would race to create a SQLite broker's tables and queues."""
-    if not settings.REDIS_URL:
-        with (settings.SERENLAB_HOME / "broker.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            declare_queues()
-
-
 def run_worker(queue: str) -> int:
     """Serve one queue, a job at a time, until SIGTERM. Returns the exit status."""
     # Celery warns root about pickled messages. Ours are JSON, and carry only a number or a name.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    _prepare_broker()
+    prepare_broker()
     threading.Thread(target=_show_life, args=[queue], daemon=True).start()
     # The solo pool lets a task start processes of its own, and takes the next message at once.
     worker = app.Worker(
@@ -129,5 +120,5 @@ def run_worker(queue: str) -> int:
 
 
 def run_scheduler() -> None:
-    _prepare_broker()
+    prepare_broker()
     app.Beat(quiet=True, redirect_stdouts=False).run()

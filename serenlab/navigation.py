@@ -25,6 +25,7 @@ UNFOLD = {
     "SITE_TITLE": "SerenLab",
     "SITE_HEADER": "SerenLab",
     "SITE_SYMBOL": "explore",
+    "SITE_FAVICONS": [{"rel": "icon", "href": _static("jobs/icon.svg")}],
     "SITE_URL": None,
     "DASHBOARD_CALLBACK": "serenlab.dashboard.add_to_context",
     "SHOW_HISTORY": False,

@@ -62,12 +62,11 @@ def _wait_for_pages(listener: socket.socket, web: Child, stopping: threading.Eve
 
 def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     """Serve until Ctrl-C, restarting any process that dies. Calls `on_ready` once pages load."""
-    from jobs.broker import declare_queues
+    from jobs.broker import prepare_broker
 
     os.environ["SERENLAB_URL"] = settings.SERENLAB_URL
     remember_url(settings.SERENLAB_HOME, settings.SERENLAB_URL)
-    if not settings.REDIS_URL:
-        declare_queues()  # Or the children would race to create the broker's tables.
+    prepare_broker()  # The web process may send before any worker has started.
     connection.close()
 
     stopping, hurry = threading.Event(), threading.Event()

@@ -4,19 +4,13 @@ from django.core.paginator import Paginator
 from django.db.models import Count, Max, Sum
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 
-from jobs.pages import Pages, admin_url, page
+from jobs.pages import Pages, admin_url, number_or_404, page, row_or_404
 from labeling.core.money import to_amount
 from labeling.models import Payment, Study
 from labeling.services import payouts
-from urcw.admin.minings import csv_download
-
-
-def _number(request: HttpRequest, name: str) -> int:
-    if not (text := request.GET.get(name, "")).isdecimal() or len(text) > 9:
-        raise Http404
-    return int(text)
+from urcw.downloads import csv_download
 
 
 class LedgerPages(Pages):
@@ -54,7 +48,7 @@ class LedgerPages(Pages):
     def payout_sheet(self, request: HttpRequest, study: Study) -> HttpResponseBase:
         import pyarrow as pa
 
-        number = _number(request, "sheet")
+        number = number_or_404(request.GET.get("sheet", ""))
         rows = [
             {
                 "worker": row["worker__ref"],
@@ -70,11 +64,11 @@ class LedgerPages(Pages):
 
     @page("change", post=True)
     def mark_paid(self, request: HttpRequest, study: Study) -> HttpResponse:
-        payouts.mark_paid(study, _number(request, "sheet"), by=request.user)
+        payouts.mark_paid(study, number_or_404(request.GET.get("sheet", "")), by=request.user)
         return redirect(admin_url(study, "ledger"))
 
     @page("change", post=True)
     def decide(self, request: HttpRequest, study: Study) -> HttpResponse:
-        payment = get_object_or_404(payouts.pool_payments(study), pk=_number(request, "payment"))
+        payment = row_or_404(payouts.pool_payments(study), request.GET.get("payment", ""))
         payouts.decide_late_work(payment, "pay" in request.POST, by=request.user)
         return redirect(admin_url(study, "ledger"))

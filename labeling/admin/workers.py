@@ -18,7 +18,7 @@ from labeling.providers.registry import PROVIDERS
 from labeling.services import payouts, workers
 from labeling.services.studies import find_study
 from labeling.templatetags.crowd import duration
-from urcw.admin.minings import csv_download
+from urcw.downloads import csv_download
 
 STANDINGS = {
     "Withdrawn": Q(withdrawn_at__isnull=False),

@@ -9,7 +9,7 @@ from django.utils import timezone
 from labeling.core.wording import Shuffled, Wording, missed, shuffle
 from labeling.engine import rows
 from labeling.engine.lock import study_lock
-from labeling.engine.stops import Stop
+from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Enrolment, Place, Study, Visit, Worker
 
 
@@ -44,6 +44,14 @@ def worker_stop(visit: Visit) -> Stop | None:
     if enrolment.failed_quiz:
         return Stop.FAILED_QUIZ
     return Stop.CAPPED if 0 < enrolment.study.max_hits <= enrolment.hits else None
+
+
+def require_welcome(visit: Visit) -> None:
+    """Raises Stopped if the visit may take no further HIT. An assignment is one HIT."""
+    if visit.assignment and visit.hits.exclude(submitted_at=None).exists():
+        raise Stopped(Stop.DONE)
+    if stop := worker_stop(visit):
+        raise Stopped(stop)
 
 
 def admit(

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from labeling.core.wording import deal_checks
 from labeling.engine import budget, rows
-from labeling.engine.entry import Step, next_step, with_enrolment, worker_stop
+from labeling.engine.entry import Step, next_step, require_welcome, with_enrolment
 from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Enrolment, Gold, Hit, Judgement, Review, Visit
@@ -78,10 +78,7 @@ def _claim(visit_id: int, batch_id: int) -> Hit:
     if batch is None:
         raise Stopped(Stop.CLOSED)
     _end_overdue(enrolment.study_id)
-    if visit.assignment and visit.hits.exclude(submitted_at=None).exists():
-        raise Stopped(Stop.DONE)
-    if stop := worker_stop(visit):
-        raise Stopped(stop)
+    require_welcome(visit)
     own = in_hand(enrolment)
     for hit in own:
         if hit.visit_id == visit.pk:

@@ -16,7 +16,7 @@ from jobs.pages import Pages, page, show_job
 from labeling.lab.forms import CompareForm, LabForm, MarkForm, named_queries
 from labeling.lab.marks import mark_snippet
 from labeling.services.studies import find_study
-from urcw.admin.minings import csv_download
+from urcw.downloads import csv_download
 from urcw.models import Corpus, KeywordSet, Mining
 from urcw.services import save_keyword_set, start_mining
 

@@ -7,12 +7,12 @@ from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Q
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from jobs.errors import UserError
-from jobs.pages import Pages, admin_url, page, show_job
+from jobs.pages import Pages, admin_url, number_or_404, page, show_job
 from labeling.models import Assignment, Batch
 from labeling.providers import decisions, overview, rehearsal, sync
 from labeling.providers.forms import BonusForm, RejectForm, ReturnForm
@@ -24,10 +24,7 @@ SAVED = "Saved. It goes to the marketplace with the next sync."
 
 
 def _number(request: HttpRequest, name: str) -> int:
-    text = request.POST.get(name) or request.GET.get(name, "")
-    if not text.isdecimal() or len(text) > 15:
-        raise Http404
-    return int(text)
+    return number_or_404(request.POST.get(name) or request.GET.get(name, ""))
 
 
 def _assignment(request: HttpRequest, batch: Batch) -> Assignment:

@@ -127,10 +127,7 @@ def _ending(request: HttpRequest, visit: Visit, stop: Stop) -> HttpResponse:
 
 def _offers(visit: Visit) -> list[Batch]:
     """The batches that have work for this visit. Raises Stopped if there are none."""
-    if visit.assignment and visit.hits.exclude(submitted_at=None).exists():
-        raise Stopped(Stop.DONE)
-    if stop := entry.worker_stop(visit):
-        raise Stopped(stop)
+    entry.require_welcome(visit)
     stops = {batch: _no_offer(visit, batch) for batch in leases.batches_for(visit)}
     if offers := [batch for batch, stop in stops.items() if stop is None]:
         return offers

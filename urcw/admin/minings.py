@@ -1,42 +1,22 @@
 """The pages that mine a corpus and show the candidates."""
 
-import io
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
-
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
-from django.utils.http import content_disposition_header
 
 from jobs.errors import UserError
 from jobs.pages import Pages, page, show_job
 from jobs.services import jobs_for
 from urcw import services
 from urcw.core.keywords import Query
+from urcw.downloads import csv_download
 from urcw.forms import QueryForm
 from urcw.models import Mining
 from urcw.snippets import snippet
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 CANDIDATES_SHOWN = 20
-
-
-def csv_download(name: str, tables: Iterable["pa.Table"]) -> StreamingHttpResponse:
-    from urcw.core.spreadsheet import write_csv
-
-    def pieces() -> Iterator[bytes]:
-        for number, table in enumerate(tables):
-            piece = io.BytesIO()
-            write_csv(table, piece, header=not number)
-            yield piece.getvalue()
-
-    headers = {"Content-Disposition": content_disposition_header(True, name) or ""}
-    return StreamingHttpResponse(pieces(), content_type="text/csv; charset=utf-8", headers=headers)
 
 
 @admin.register(Mining)
