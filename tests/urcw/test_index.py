@@ -124,6 +124,11 @@ def test_a_word_may_fill_whole_blocks(tmp_path):
     assert offered(store, "a a b") == offered(store, "a*b") == (True, [1])
 
 
+def test_a_full_shard_with_few_texts(tmp_path):
+    store = index(make_store(tmp_path, [None if n % 10_000 else "a gem" for n in range(65_536)]))
+    assert offered(store, "gem") == (True, list(range(0, 65_536, 10_000)))
+
+
 @pytest.mark.parametrize("texts", [[None], [None, "?!", None]])
 def test_reviews_without_words_can_be_indexed(tmp_path, texts):
     assert offered(index(make_store(tmp_path, texts)), "a") == (True, [])

@@ -69,6 +69,7 @@ def test_an_unknown_layout_is_mapped_with_a_preview(researcher):
     upload = SimpleUploadedFile("mine.csv", b"who;what;when;body\n01;02;03/04/2020;A gem\n")
     page = researcher.post(reverse(ADD), {"name": "own", "files": upload})
     assert "has no review text" in page.text
+    assert dict(page.context["file_columns"])["body"] == ["A gem"]
     assert not Corpus.objects.exists()
 
     form = {"files": page.context["token"], "name": "own", "review": "body", "rating": "-"}

@@ -5,6 +5,8 @@ import json
 import random
 import zipfile
 
+import duckdb
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -126,6 +128,14 @@ def test_parquet_with_typed_columns(tmp_path):
     assert read(tmp_path / "r", columns={"text": "body"}) == ([ROW | {"user_id": "7"}], [])
 
 
+def test_parquet_with_uuid_and_json_columns(tmp_path):
+    user = "0f0e0d0c-0b0a-4908-8706-050403020100"
+    rows = f"""SELECT '{user}'::UUID AS user_id, '"A gem"'::JSON AS text FROM range(100)"""
+    duckdb.sql(rows).write_parquet(str(tmp_path / "r"))
+    last = read_reviews(tmp_path / "r").to_pylist()[-1]
+    assert (last["user_id"], last["review"]) == (user, '"A gem"')
+
+
 PARQUET_WAYS = {
     "dictionary": {},
     "plain": {"use_dictionary": False},
@@ -186,8 +196,24 @@ def test_malformed_csv_rows_are_named_by_line_and_swallow_no_other(tmp_path):
     assert ([row["review"] for row in rows], bad) == (["two\nlines", TEXT, TEXT], [4, 5, 7])
 
 
-def test_quotes_in_an_aws_file_are_part_of_the_text(tmp_path):
-    texts = ['"Open', 'close"', '"Whole"', '"One" and "two"', 'say \\"hi\\"', '""']
+@pytest.mark.parametrize("writer", ["pandas", "polars", "duckdb"])
+def test_an_aws_file_saved_again_has_the_same_texts(tmp_path, writer):
+    texts = ["plain"] * 2000 + ["the &#34;best&#34;, surely", "", "last"]
+    frame = pl.DataFrame({"marketplace": "US", "customer_id": "1", "product_id": "2"})
+    frame, path = frame.join(pl.DataFrame({"review_body": texts}), how="cross"), tmp_path / "a"
+    if writer == "duckdb":
+        duckdb.sql("FROM frame").write_csv(str(path), sep="\t")
+    elif writer == "polars":
+        frame.write_csv(path, separator="\t")
+    else:
+        frame.to_pandas().to_csv(path, sep="\t", index=False)
+    assert read_reviews(path)["review"].to_pylist() == [text or None for text in texts]
+
+
+@pytest.mark.parametrize(
+    "texts", [['"Open', 'close"'], ['"Whole"'], ['"Yes, yes"', '"One" and "two"', 'say \\"hi\\"']]
+)
+def test_quotes_in_an_aws_file_are_part_of_the_text(tmp_path, texts):
     lines = ["marketplace\tcustomer_id\treview_body", *(f"US\t1\t{text}" for text in texts)]
     rows, bad = read(saved(tmp_path, "\n".join(lines)))
     assert ([row["review"] for row in rows], bad) == (texts, [])

@@ -25,6 +25,11 @@ def test_a_scan_finds_what_a_regex_finds_in_each_text_alone(tmp_path, monkeypatc
     assert matches(make_store(tmp_path, texts), Query([keyword])) == alone
 
 
+def test_a_blank_review_matches_no_regex(tmp_path):
+    store = make_store(tmp_path, [" ", "\xa0", "a b", *["dull"] * 97])
+    assert matches(store, Query([r"re:\s"], until="2014-05-16")) == [2]
+
+
 def test_no_match_spans_two_reviews(tmp_path):
     store = make_store(tmp_path, ["I stumbled", " upon it, and found", " by chance"])
     for query in (Query(), Query([r"re:(?s)stumbled.*upon"])):
@@ -60,8 +65,15 @@ def test_a_sample_is_seeded_spread_evenly_and_nested(large):
     assert sample(10, 0).tolist() == rows[:10].tolist() != sample(10, 1).tolist()
 
 
-def test_a_search_out_of_patience_says_how_far_it_came(large):
-    assert tally(large.shards, Query(["re:the"]), patience=0).searched == 65_536
+def test_a_search_out_of_patience_says_how_far_it_came(large, monkeypatch):
+    monkeypatch.setattr(search, "BATCH_SHARDS", 1)
+    found = tally(large.shards, Query(["the"]), patience=0)
+    assert (found.searched, found.matches) == (65_536, 32_768)
+    assert tally(large.shards[1:], Query(["the"]), patience=0).searched == 4_464
+
+
+def test_a_regex_out_of_patience_stops_inside_a_shard(large):
+    assert tally(large.shards, Query(["re:the"]), patience=0).searched == 0
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """A first look at files, before they are imported."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,10 @@ from jobs.errors import UserError
 from urcw.core.formats.base import HEAD_BYTES
 from urcw.core.reviews import Reading, ReviewFile
 from urcw.core.sources import find_sources
+from urcw.core.values import as_text
 
 ROWS = 8
+COLUMNS, VALUES = 40, 3
 
 
 @dataclass
@@ -22,6 +24,8 @@ class Preview:
     """Whether every file is from a known collection."""
     names: list[str]
     columns: dict[str, str]
+    values: dict[str, list[str]]
+    """The first few in each of the file's columns."""
     rows: list[dict[str, Any]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     error: str = ""
@@ -42,8 +46,10 @@ def preview_of(paths: Sequence[Path], reading: Reading | None = None) -> Preview
 
 
 def _preview(file: ReviewFile) -> Preview:
+    names = file.format.names
+    values = {name: _first_values(file, name) for name in names[:COLUMNS] if name}
     seen = Preview(
-        file.source.name, file.description, bool(file.layout), file.format.names, file.columns
+        file.source.name, file.description, bool(file.layout), names, file.columns, values
     )
     try:
         file.check_for_corpus()
@@ -54,3 +60,12 @@ def _preview(file: ReviewFile) -> Preview:
     except UserError as error:
         seen.error = str(error)
     return seen
+
+
+def _first_values(file: ReviewFile, name: str) -> list[str]:
+    """Each column is read alone, so that one that is not text hides no other."""
+    with suppress(UserError):
+        for chunk in file.format.chunks({"review": name}, size=HEAD_BYTES // 10):
+            texts = as_text(chunk.table["review"].combine_chunks()).to_pylist()
+            return list(filter(None, texts))[:VALUES]
+    return []

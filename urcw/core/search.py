@@ -6,6 +6,7 @@ and the keyword's regex decides. Raw regexes, and shards without an index, have 
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -58,6 +59,10 @@ class _Picked(NamedTuple):
     """Whether all of the shard is to be read. If not, `texts` holds the texts that are needed."""
 
 
+class _OutOfPatience(Exception):
+    pass
+
+
 @dataclass
 class Tally:
     """`counts`, `alone` and `samples` have one entry for each keyword."""
@@ -89,17 +94,22 @@ def tally(
     counts, alone = np.zeros((2, len(query.keywords)), np.int64)
     overall, samples = Sample(sample, seed), [Sample(per_keyword, seed) for _ in query.keywords]
     matches = searched = 0
-    for hits in find(shards, query, progress):
-        matches += len(hits.rows)
-        searched += hits.searched
-        single = hits.found.sum(axis=0, dtype=np.uint8) == 1
-        overall.add(hits.rows)
-        for place, found in enumerate(hits.found):
-            counts[place] += np.count_nonzero(found)
-            alone[place] += np.count_nonzero(found & single)
-            samples[place].add(hits.rows[found])
+
+    def watch(done: float, total: float | None = None, message: str = "") -> None:
+        progress(done, total, message)
         if patience is not None and time.perf_counter() - began > patience:
-            break
+            raise _OutOfPatience
+
+    with suppress(_OutOfPatience):
+        for hits in find(shards, query, watch):
+            matches += len(hits.rows)
+            searched += hits.searched
+            single = hits.found.sum(axis=0, dtype=np.uint8) == 1
+            overall.add(hits.rows)
+            for place, found in enumerate(hits.found):
+                counts[place] += np.count_nonzero(found)
+                alone[place] += np.count_nonzero(found & single)
+                samples[place].add(hits.rows[found])
     seconds = time.perf_counter() - began
     drawn = [each.rows for each in samples]
     return Tally(matches, counts.tolist(), alone.tolist(), overall.rows, drawn, searched, seconds)
@@ -128,8 +138,8 @@ def find(shards: Sequence[Shard], query: Query, progress: Progress = silent) -> 
         # Short reads take the GIL so often that a second thread only slows them down.
         for hits in (map_ahead if whole else map)(search.confirm, batches):
             searched += hits.searched
-            report()
             yield hits
+            report()
 
 
 def _batches(picks: Iterable[_Picked]) -> Iterator[list[_Picked]]:

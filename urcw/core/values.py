@@ -44,7 +44,10 @@ def as_text(column: pa.Array) -> pa.Array:
 
 def blank_to_null(column: pa.Array) -> pa.Array:
     blank = pc.or_(pc.utf8_is_space(column), pc.equal(pc.binary_length(column), 0))
-    return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
+    if not pc.any(blank).as_py():
+        return column
+    # Arrow would leave the blanks under the null, where a read of the bare bytes finds them.
+    return pc.if_else(blank, None, pc.if_else(blank, "", column))
 
 
 def as_id(column: pa.Array) -> pa.Array:

@@ -6,7 +6,7 @@
 A word's position is one more than the last where a space, a hyphen or an apostrophe joins them,
 and two more after other punctuation. Every sentence starts on a multiple of LINE.
 
-What a word, a joint and a sentence's end are is left to the keywords' own regexes.
+Words, joints and the ends of sentences are told by the same regexes as in keywords.
 """
 
 from collections.abc import Iterator
@@ -38,7 +38,8 @@ class Words(NamedTuple):
 
 
 def read_words(texts: pa.Array) -> Words:
-    pieces, sizes = zip(*_tokens(texts.fill_null("")), strict=True)
+    """A text may be null, but not empty: each needs a token, so as to start a line of its own."""
+    pieces, sizes = zip(*_tokens(texts.fill_null(" ")), strict=True)
     # Regexes read each distinct token once, rather than all of the text.
     encoded = pa.chunked_array(pieces).dictionary_encode().combine_chunks()
     tokens, distinct = encoded.indices.to_numpy(), pl.Series(encoded.dictionary)
@@ -104,7 +105,7 @@ def _number(
     steps: np.ndarray, ends: np.ndarray, firsts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The position of each token and of the end, and the lines on which sentences run on."""
-    ends[firsts[firsts > 0] - 1] = True
+    ends[firsts[1:] - 1] = True
     lasts = np.flatnonzero(ends)
     steps[lasts] = 2
     starts = np.append(0, lasts + 1)

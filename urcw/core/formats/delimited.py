@@ -6,6 +6,7 @@ Python's strict parser says what a file means. Blocks in which nothing is odd go
 import codecs
 import csv
 import io
+import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
@@ -13,7 +14,6 @@ from typing import IO, NamedTuple
 
 import charset_normalizer
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from jobs.errors import UserError
 from urcw.core import limits
@@ -29,6 +29,7 @@ TITLE_LINES = 30
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Amazon's AWS files never quote, so a quote in them is part of the text.
 UNQUOTED = {"marketplace", "customerid", "reviewbody"}
+QUOTED_CELL = re.compile('"((?:[^"]++|"")*+)"')
 
 csv.field_size_limit(limits.LINE_BYTES)
 
@@ -60,7 +61,7 @@ class Delimited:
         line = lines[self.header.line - 1]
         self.spaced = f"{separator} " in line
         amazons = separator == "\t" and '"' not in line and set(map(key, self.names)) >= UNQUOTED
-        self.quoted = not amazons
+        self.quoted = not amazons or _saved_with_quotes(source, self.encoding)
         self.kind = "TSV" if separator == "\t" else "CSV"
         if self.encoding != "utf-8":
             self.kind += f" in {self.encoding}"
@@ -78,7 +79,7 @@ class Delimited:
                 lines.accept()
             while block := file.read(size) + file.readline(limits.LINE_BYTES):
                 if tidy := None if self.spaced else read_tidy(block, *layout):
-                    table = self._table(columns, tidy.columns)
+                    table = _table(columns, tidy.columns)
                     yield Chunk(table, tidy.starts + lines.number + 1, disk_bytes=stream.advance())
                     lines.pass_over(tidy.lines, len(block) - len(tidy.rest))
                     block = tidy.rest
@@ -132,18 +133,11 @@ class Delimited:
                 f"{self.source.name}, line {line} is not {self.encoding} text. Save the file as "
                 "UTF-8, or name its encoding (such as cp1252)."
             ) from error
-        return Chunk(self._table(columns, arrays), list(rows), problems, disk_bytes=disk_bytes)
-
-    def _table(self, columns: Mapping[str, str], arrays: Iterable[pa.Array]) -> pa.Table:
-        unquoted = arrays if self.quoted else map(_unquote, arrays)
-        return pa.table(dict(zip(columns, map(unguard, unquoted), strict=True)))
+        return Chunk(_table(columns, arrays), list(rows), problems, disk_bytes=disk_bytes)
 
 
-def _unquote(column: pa.Array) -> pa.Array:
-    """In a copy of an AWS file that pandas has saved, texts with quotes are quoted after all."""
-    quoted = pc.match_substring_regex(column, '^"[^"]*(""[^"]*)+"$')
-    inside = pc.utf8_slice_codeunits(column.filter(quoted), 1, -1)
-    return pc.replace_with_mask(column, quoted, pc.replace_substring(inside, '""', '"'))
+def _table(columns: Mapping[str, str], arrays: Iterable[pa.Array]) -> pa.Table:
+    return pa.table(dict(zip(columns, map(unguard, arrays), strict=True)))
 
 
 class _Lines:
@@ -224,6 +218,22 @@ def _encoding(name: str, head: bytes, chosen: str | None) -> str:
     except LookupError as error:
         raise UserError(f"“{chosen}” is not an encoding. Try utf-8 or cp1252.") from error
     return codecs.lookup(chosen).name
+
+
+def _saved_with_quotes(source: Source, encoding: str) -> bool:
+    """Whether an AWS file has been through a spreadsheet, pandas or DuckDB.
+
+    Then every cell with a quote is quoted whole, and some hold what makes a program do that.
+    """
+    needed = False
+    with source.open() as stream:
+        file = io.TextIOWrapper(stream.file, encoding, "replace", newline="")
+        text = file.read(CHUNK_BYTES) + file.readline(limits.LINE_BYTES)
+    for cell in (cell for cell in re.split("[\t\r\n]", text) if '"' in cell):
+        if not (quoted := QUOTED_CELL.fullmatch(cell)):
+            return False
+        needed = needed or bool(re.search('^$|[",#]', quoted[1]))
+    return needed
 
 
 def _find_header(lines: list[str], known: Collection[str]) -> Header:

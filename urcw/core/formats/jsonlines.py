@@ -109,9 +109,12 @@ class JsonArray:
     def chunks(
         self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
     ) -> Iterator[Chunk]:
-        chunk = _gather(enumerate(self._values, 1), columns)
-        chunk.disk_bytes = self.source.size
-        yield chunk
+        values, step = self._values, size // 500 + 1
+        for start in range(0, len(values), step):
+            some = values[start : start + step]
+            chunk = _gather(enumerate(some, start + 1), columns)
+            chunk.disk_bytes = self.source.size * len(some) // len(values)
+            yield chunk
 
 
 def _names(records: Iterable[Record]) -> list[str]:

@@ -70,8 +70,7 @@ class Parquet:
                 # The first row comes with all of the dictionary.
                 with self._open(metadata, [name]) as file:
                     for first in islice(file.iter_batches(1, [group], [name]), 1):
-                        lengths = pc.binary_length(first[name].dictionary)
-                        longest = max(longest, pc.max(lengths).as_py() or 0)
+                        longest = max(longest, _longest_entry(first[name]))
         return min(MOST_BYTES // longest + 1, ROWS)
 
     @contextmanager
@@ -91,5 +90,13 @@ class Parquet:
             raise UserError(f"{self.source.name} is not a whole Parquet file ({error}).") from error
 
 
+def _longest_entry(column: pa.Array) -> int:
+    if not pa.types.is_dictionary(column.type):  # Arrow does not show that of a JSON column.
+        return limits.REVIEW_BYTES
+    return pc.max(pc.binary_length(column.dictionary)).as_py() or 0
+
+
 def _plain(column: pa.Array) -> pa.Array:
+    if column.type == pa.uuid():
+        return pa.array([each and str(each) for each in column.to_pylist()], pa.string())
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
