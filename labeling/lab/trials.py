@@ -101,7 +101,7 @@ def try_keywords(corpus: Corpus, query: Query, study: Study | None) -> tuple[Tal
     marks = dict(SnippetMark.objects.filter(study=study).values_list("text_hash", "answer"))
     crowd = _crowd_yields(corpus, study)
     shown = [_through_unmarked(sample, hashes, marks) for sample in found.samples]
-    texts = _texts(store, [row for rows in shown for row in rows])
+    texts = store.texts([row for rows in shown for row in rows])
     trials = []
     for keyword, count, alone, rows in zip(
         query.keywords, found.counts, found.alone, shown, strict=True
@@ -161,13 +161,8 @@ def _search(folder: Path, indexed: bool, query: Query) -> tuple[Tally, dict[int,
     """
     store = Store(folder)
     found = tally(store.shards, query, per_keyword=SAMPLE, patience=PATIENCE_SECONDS)
-    texts = _texts(store, np.concatenate(found.samples).tolist())
+    texts = store.texts(np.concatenate(found.samples))
     return found, {row: text_hash(text) for row, text in texts.items()}
-
-
-def _texts(store: Store, rows: list[int]) -> dict[int, str]:
-    rows = sorted(set(rows))
-    return dict(zip(rows, store.take(rows)["review"].to_pylist(), strict=True))
 
 
 def _through_unmarked(

@@ -128,6 +128,7 @@ def test_histories_and_item_reviews_cross_shards(tmp_path, monkeypatch):
     assert history["review"].to_pylist() == ["text 0", None, "text 14", "text 21", "text 28"]
     assert len(store.histories([])) == 0
     assert store.take([29, 3, 29])["review"].to_pylist() == ["text 29", "text 3", "text 29"]
+    assert store.texts([29, 8, 7, 29]) == {7: "", 8: "text 8", 29: "text 29"}
 
     others = store.item_reviews(["0000000002"], without_users=["U2"])
     assert others["row"].to_pylist() == [12, 17, 22, 27]

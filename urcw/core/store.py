@@ -117,16 +117,24 @@ class Store:
     def take(self, rows: Sequence[int] | np.ndarray) -> pa.Table:
         """These rows, in this order."""
         wanted, order = np.unique(np.asarray(rows, np.int64), return_inverse=True)
-        ends = np.searchsorted(wanted, [shard.first_row + shard.rows for shard in self.shards])
-        if len(wanted) and not 0 <= wanted[0] <= wanted[-1] < self.rows:
-            raise IndexError(f"The corpus has rows 0 to {self.rows - 1}.")
-        batches = [
-            shard.read().take(inside - shard.first_row)
-            for shard, inside in zip(self.shards, np.split(wanted, ends[:-1]), strict=True)
-            if len(inside)
-        ]
+        batches = [shard.read().take(inside) for shard, inside in self._by_shard(wanted)]
         table = pa.Table.from_batches(batches, SCHEMA).append_column("row", pa.array(wanted))
         return table if np.array_equal(wanted, rows) else table.take(order)
+
+    def texts(self, rows: Sequence[int] | np.ndarray) -> dict[int, str]:
+        """The texts alone, by row. For scattered rows this reads far less than `take`."""
+        wanted = np.unique(np.asarray(rows, np.int64))
+        found = (text for shard, inside in self._by_shard(wanted) for text in shard.texts(inside))
+        return dict(zip(wanted.tolist(), map(bytes.decode, found), strict=True))
+
+    def _by_shard(self, rows: np.ndarray) -> Iterator[tuple[Shard, np.ndarray]]:
+        """Rising rows, as each shard counts its own."""
+        if len(rows) and not 0 <= rows[0] <= rows[-1] < self.rows:
+            raise IndexError(f"The corpus has rows 0 to {self.rows - 1}.")
+        ends = np.searchsorted(rows, [shard.first_row for shard in self.shards[1:]])
+        for shard, inside in zip(self.shards, np.split(rows, ends), strict=True):
+            if len(inside):
+                yield shard, inside - shard.first_row
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The whole corpus in order, without the `row` column. Keep few batches at a time."""
