@@ -20,7 +20,7 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 
-from urcw.core.words import read_words
+from urcw.core.words import AT_ONCE, read_words
 
 MAGIC = b"urcwidx2"
 BUCKET_BITS = 10  # the first of a hash
@@ -76,8 +76,11 @@ def write_index(texts: pa.Array, file: IO[bytes]) -> None:
 def _invert(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The words' hashes in order, where each one's positions start, and all those positions."""
     words = read_words(texts)
-    hashes = np.frombuffer(b"".join([*map(hash_of, words.keys), TEXT_STARTS, RUN_ONS]), ">u8")
-    hashes, ranks = np.unique(hashes, return_inverse=True)
+    joined = bytearray()
+    for start in range(0, len(words.keys), AT_ONCE):
+        joined += b"".join(map(hash_of, words.keys.slice(start, AT_ONCE).to_pylist()))
+    joined += TEXT_STARTS + RUN_ONS
+    hashes, ranks = np.unique(np.frombuffer(joined, ">u8"), return_inverse=True)
     ranks = ranks.astype(np.uint64) << 32
     marks = np.concatenate([words.text_starts | ranks[-2], words.run_ons | ranks[-1]])
     ordered = ranks[np.pad(words.ids, (len(marks), 0))]

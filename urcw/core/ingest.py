@@ -36,7 +36,7 @@ from urcw.core.threads import map_ahead
 
 PART_BYTES = 2_000 * limits.MB
 SHARD_BYTES = 48 * limits.MB
-SHARDS_AT_ONCE = 4  # Indexing one takes up to 300 MB.
+SHARDS_AT_ONCE = 4  # Indexing one takes 200 MB, or 400 MB in a script without spaces.
 # Less text than this is scanned in a millisecond, and would be outweighed by its index.
 WORTH_INDEXING_BYTES = 250_000
 DISTINCT_ROWS = 40_000_000

@@ -23,11 +23,13 @@ LINE = 32
 CONTRACTED = "'"
 """Ends the key of a word that an apostrophe follows."""
 PIECE_BYTES = 500_000  # Split at once: the arrays then stay in the processor's cache.
+# Where a script has no spaces, a shard holds millions of distinct tokens.
+AT_ONCE = 50_000
 ASCII_WORD = bytes(byte < 128 and (chr(byte).isalnum() or byte == ord("_")) for byte in range(256))
 
 
 class Words(NamedTuple):
-    keys: list[str]
+    keys: pa.Array
     """The distinct words, as `keys_of` spells them."""
     ids: np.ndarray
     """Which of the keys each word of the texts is."""
@@ -42,18 +44,27 @@ def read_words(texts: pa.Array) -> Words:
     pieces, sizes = zip(*_tokens(texts.fill_null(" ")), strict=True)
     # Regexes read each distinct token once, rather than all of the text.
     encoded = pa.chunked_array(pieces).dictionary_encode().combine_chunks()
-    tokens, distinct = encoded.indices.to_numpy(), pl.Series(encoded.dictionary)
-    del pieces
-    after = distinct.str.replace(r"^\w+", "")
+    tokens, distinct = encoded.indices.to_numpy(), encoded.dictionary
+    del pieces, encoded
+    slices = (distinct.slice(start, AT_ONCE) for start in range(0, len(distinct), AT_ONCE))
+    spellings, steps, ends = zip(*map(_describe, slices), strict=True)
+    keys = pa.chunked_array(spellings).dictionary_encode().combine_chunks()
+    del distinct, spellings
+    firsts = np.concatenate([[0], *sizes]).cumsum()
+    positions, run_ons = _number(np.hstack(steps)[tokens], np.hstack(ends)[tokens], firsts)
+    ids = keys.indices.to_numpy()[tokens]
+    return Words(keys.dictionary, ids, positions[:-1], positions[firsts[:-1]], run_ons)
+
+
+def _describe(distinct: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """Each token's key, its distance from the next word, and whether it ends a sentence."""
+    tokens = pl.Series(distinct)
+    after = tokens.str.replace(r"^\w+", "")
     contracted = after.str.contains(f"^{APOSTROPHE}$")
     steps = (2 - (contracted | after.str.contains(f"^{SPACE}$")).to_numpy()).astype(np.uint8)
-    ends = after.str.contains(f"[{SENTENCE_END}]").to_numpy()
-    keys = keys_of(distinct.str.strip_suffix(after))
-    keys = (keys + CONTRACTED).zip_with(contracted, keys).to_arrow().dictionary_encode()
-    firsts = np.concatenate([[0], *sizes]).cumsum()
-    positions, run_ons = _number(steps[tokens], ends[tokens], firsts)
-    ids = keys.indices.to_numpy()[tokens]
-    return Words(keys.dictionary.to_pylist(), ids, positions[:-1], positions[firsts[:-1]], run_ons)
+    keys = keys_of(tokens.str.strip_suffix(after))
+    keys = (keys + CONTRACTED).zip_with(contracted, keys)
+    return keys.to_arrow(), steps, after.str.contains(f"[{SENTENCE_END}]").to_numpy()
 
 
 def keys_of(words: pl.Series) -> pl.Series:
