@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from tests.urcw.helpers import index, make_store, matches
-from urcw.core import lookup, search
+from urcw.core import lookup, search, sieve
 from urcw.core.index import open_index
 from urcw.core.keywords import Query, compile_keyword
 from urcw.core.matching import mark_texts
@@ -35,7 +35,7 @@ reviews = st.lists(st.lists(pieces, max_size=6), min_size=1, max_size=6)
 @given(reviews=reviews, joiners=st.lists(st.sampled_from(" */"), min_size=2, max_size=2))
 @example(reviews=[[("by", " "), ("chance", "")], [("find", "")]], joiners=[" ", "*"])
 def test_the_index_and_a_scan_agree_with_each_text_alone(tmp_path, monkeypatch, reviews, joiners):
-    monkeypatch.setattr(search, "DENSE", 1)
+    monkeypatch.setattr(sieve, "DENSE", 1)
     texts = ["".join(word + after for word, after in review) for review in reviews]
     # Keywords are cut from the corpus as one run of words, so some straddle two reviews.
     cut = [piece for review in reviews for piece in review if len(piece[0]) < 150]
