@@ -197,8 +197,9 @@ def test_malformed_csv_rows_are_named_by_line_and_swallow_no_other(tmp_path):
 
 
 @pytest.mark.parametrize("writer", ["pandas", "polars", "duckdb"])
-def test_an_aws_file_saved_again_has_the_same_texts(tmp_path, writer):
-    texts = ["plain"] * 2000 + ["the &#34;best&#34;, surely", "", "last"]
+@pytest.mark.parametrize("last", ['a "gem"', "two\nlines", "a\ttab"])
+def test_an_aws_file_saved_again_has_the_same_texts(tmp_path, writer, last):
+    texts = ["plain"] * 2000 + ["the &#34;best&#34;, surely", "", last]
     frame = pl.DataFrame({"marketplace": "US", "customer_id": "1", "product_id": "2"})
     frame, path = frame.join(pl.DataFrame({"review_body": texts}), how="cross"), tmp_path / "a"
     if writer == "duckdb":

@@ -61,7 +61,7 @@ class Delimited:
         line = lines[self.header.line - 1]
         self.spaced = f"{separator} " in line
         amazons = separator == "\t" and '"' not in line and set(map(key, self.names)) >= UNQUOTED
-        self.quoted = not amazons or _saved_with_quotes(source, self.encoding)
+        self.quoted = not amazons or _saved_with_quotes(source, self.encoding, len(self.names))
         self.kind = "TSV" if separator == "\t" else "CSV"
         if self.encoding != "utf-8":
             self.kind += f" in {self.encoding}"
@@ -220,15 +220,19 @@ def _encoding(name: str, head: bytes, chosen: str | None) -> str:
     return codecs.lookup(chosen).name
 
 
-def _saved_with_quotes(source: Source, encoding: str) -> bool:
+def _saved_with_quotes(source: Source, encoding: str, width: int) -> bool:
     """Whether an AWS file has been through a spreadsheet, pandas or DuckDB.
 
-    Then every cell with a quote is quoted whole, and some hold what makes a program do that.
+    Then only quoting makes its rows line up, or else every cell with a quote is quoted whole and
+    some hold what makes a program do that.
     """
-    needed = False
     with source.open() as stream:
         file = io.TextIOWrapper(stream.file, encoding, "replace", newline="")
         text = file.read(CHUNK_BYTES) + file.readline(limits.LINE_BYTES)
+    lines = text.removeprefix("\ufeff").rstrip("\r\n") + "\n"
+    if read_tidy(lines, "\t", True, width, [0]) and not read_tidy(lines, "\t", False, width, [0]):
+        return True
+    needed = False
     for cell in (cell for cell in re.split("[\t\r\n]", text) if '"' in cell):
         if not (quoted := QUOTED_CELL.fullmatch(cell)):
             return False
