@@ -104,7 +104,7 @@ class CorpusAdmin(Pages):
             except UserError as error:
                 form.add_error(None, str(error))
         context = {"form": form, "seen": seen, "reviews": _dated(seen.rows), "token": token}
-        context["file_columns"] = seen.values.items()
+        context["file_columns"] = seen.first_values()
         return self.render(request, "urcw/columns.html", None, title="Check the columns", **context)
 
     def detail(self, request: HttpRequest, corpus: Corpus) -> HttpResponse:

@@ -10,6 +10,6 @@ def keep_freed_memory() -> None:
     """Has this process reuse large blocks, rather than hand them back and ask for fresh ones."""
     # Once glibc has freed a block this large, it keeps smaller ones (mallopt(3), M_MMAP_THRESHOLD).
     bytes(32_000_000)
-    # With Arrow's default allocator an import takes a fifth longer.
+    # With Arrow's default allocator an import takes a tenth longer.
     if "jemalloc" in pa.supported_memory_backends():
         pa.set_memory_pool(pa.jemalloc_memory_pool())

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jobs.errors import UserError
-from urcw.core.formats.base import HEAD_BYTES
+from urcw.core.formats.base import HEAD_BYTES, Format
 from urcw.core.reviews import Reading, ReviewFile
 from urcw.core.sources import find_sources
 from urcw.core.values import as_text
@@ -24,12 +24,16 @@ class Preview:
     """Whether every file is from a known collection."""
     names: list[str]
     columns: dict[str, str]
-    values: dict[str, list[str]]
-    """The first few in each of the file's columns."""
+    format: Format
     rows: list[dict[str, Any]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     error: str = ""
     """What other columns, or another date order, may mend."""
+
+    def first_values(self) -> list[tuple[str, list[str]]]:
+        """The first few in each of the file's columns."""
+        names = dict.fromkeys(filter(None, self.names[:COLUMNS]))
+        return [(name, _first_values(self.format, name)) for name in names]
 
 
 def preview_of(paths: Sequence[Path], reading: Reading | None = None) -> Preview:
@@ -46,10 +50,13 @@ def preview_of(paths: Sequence[Path], reading: Reading | None = None) -> Preview
 
 
 def _preview(file: ReviewFile) -> Preview:
-    names = file.format.names
-    values = {name: _first_values(file, name) for name in names[:COLUMNS] if name}
     seen = Preview(
-        file.source.name, file.description, bool(file.layout), names, file.columns, values
+        file.source.name,
+        file.description,
+        bool(file.layout),
+        file.format.names,
+        file.columns,
+        file.format,
     )
     try:
         file.check_for_corpus()
@@ -62,10 +69,10 @@ def _preview(file: ReviewFile) -> Preview:
     return seen
 
 
-def _first_values(file: ReviewFile, name: str) -> list[str]:
+def _first_values(file: Format, name: str) -> list[str]:
     """Each column is read alone, so that one that is not text hides no other."""
     with suppress(UserError):
-        for chunk in file.format.chunks({"review": name}, size=HEAD_BYTES // 10):
+        for chunk in file.chunks({"review": name}, size=HEAD_BYTES // 10):
             texts = as_text(chunk.table["review"].combine_chunks()).to_pylist()
             return list(filter(None, texts))[:VALUES]
     return []

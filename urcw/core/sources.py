@@ -107,11 +107,17 @@ class _Unpacked(io.RawIOBase):
         return len(data)
 
 
-def check_expansion(name: str, packed: int, unpacked: int) -> None:
-    if unpacked > limits.EXPANSION_ALLOWANCE + limits.EXPANSION * packed:
+def check_expansion(
+    name: str,
+    packed: int,
+    unpacked: int,
+    times: int = limits.EXPANSION,
+    advice: str = "import it as a plain CSV or JSON lines file",
+) -> None:
+    if unpacked > limits.EXPANSION_ALLOWANCE + times * packed:
         raise UserError(
-            f"{name} unpacks to over {limits.EXPANSION} times its size, as an archive bomb "
-            "does. If you trust it, import it as a plain CSV or JSON lines file."
+            f"{name} unpacks to over {times} times its size, as an archive bomb does. "
+            f"If you trust it, {advice}."
         )
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobs.errors import UserError
-from urcw.core import limits
+from urcw.core.sources import check_expansion
 from urcw.core.values import as_text
 
 # Real vectors hardly compress, and the whole array is read into memory.
@@ -53,11 +53,8 @@ def _load(path: Path) -> tuple[np.ndarray, np.ndarray]:
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(entry.file_size for entry in archive.infolist())
-        if unpacked > limits.EXPANSION_ALLOWANCE + EXPANSION * path.stat().st_size:
-            raise UserError(
-                f"{path.name} unpacks to over {EXPANSION} times its size, as an archive bomb "
-                "does. If you trust it, save it with numpy.savez, which does not compress."
-            )
+        remedy = "save it with numpy.savez, which does not compress"
+        check_expansion(path.name, path.stat().st_size, unpacked, EXPANSION, remedy)
         with np.load(path) as file:
             return file["item_ids"], file["vectors"]
     except KeyError:

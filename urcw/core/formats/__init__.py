@@ -9,6 +9,7 @@ from urcw.core.formats.base import HEAD_BYTES, Format
 from urcw.core.formats.delimited import Delimited
 from urcw.core.formats.jsonlines import JsonArray, JsonLines
 from urcw.core.formats.parquet import Parquet
+from urcw.core.memory import keep_freed_memory
 from urcw.core.sources import Source
 
 BOM = rb"(?:\xef\xbb\xbf)?"
@@ -28,6 +29,7 @@ BINARY = {
 
 def open_format(source: Source, known: Collection[str], encoding: str | None = None) -> Format:
     """`known` holds the keys of column names that mark a header row."""
+    keep_freed_memory()
     head = source.head(HEAD_BYTES)
     if not head.strip():
         raise UserError(f"{source.name} is empty, or starts with nothing but blanks.")

@@ -20,7 +20,6 @@ from urcw.core import limits
 from urcw.core.columns import key
 from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span, line_too_long
 from urcw.core.formats.tidy import read_tidy
-from urcw.core.memory import keep_freed_memory
 from urcw.core.sources import Source
 from urcw.core.spreadsheet import unguard
 
@@ -71,7 +70,6 @@ class Delimited:
     ) -> Iterator[Chunk]:
         places = [self.names.index(name) for name in columns.values()]
         layout = (self.header.separator, self.quoted, len(self.names), places)
-        keep_freed_memory()
         with self.source.open() as stream:
             file = io.TextIOWrapper(stream.file, self.encoding, "surrogateescape", newline="")
             lines = _Lines(self.source.name, file)

@@ -18,7 +18,6 @@ import pyarrow.json
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span, line_too_long
-from urcw.core.memory import keep_freed_memory
 from urcw.core.sources import Source
 from urcw.core.threads import map_ahead
 from urcw.core.values import LIST_SEPARATOR
@@ -56,7 +55,6 @@ class JsonLines:
             chunk.disk_bytes = disk_bytes
             return chunk
 
-        keep_freed_memory()
         before = 0
         for chunk in map_ahead(parse, self._blocks(span, size)):
             chunk.lines = np.add(chunk.lines, before)

@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.formats.base import CHUNK_BYTES, Chunk, Span
-from urcw.core.memory import keep_freed_memory
 from urcw.core.sources import Source, check_expansion
 
 ROWS = 10_000
@@ -42,7 +41,6 @@ class Parquet:
     ) -> Iterator[Chunk]:
         names = list(dict.fromkeys(columns.values()))
         on_disk, before, unpacked = self.source.size, 0, 0
-        keep_freed_memory()
         with self._open() as file:
             for group in range(file.num_row_groups):
                 rows = self._rows_at_once(file.metadata, group, names)
