@@ -18,7 +18,7 @@ FRESH = 50
 
 def fill(stand, count):
     """A history of approved HITs, each by the one person who has really done the first."""
-    from labeling.models import Assignment, Call, Hit, Payment, Place, Visit
+    from labeling.models import Assignment, Call, Hit, Listing, Payment, Place, Visit
     from labeling.models.batch import new_token
 
     stand.work()
@@ -41,7 +41,7 @@ def fill(stand, count):
                 stand.standin.records.add(**first | {"id": ref})
             stand.study["total_available_places"] += count
             stand.study["places_taken"] += count
-            stand.listing.store(total_places=stand.study["total_available_places"])
+            Listing.objects.update(total_places=stand.study["total_available_places"])
     seats = [{"place_id": place and place.pk} for place in places]
     copies(Assignment.objects.get(), (s | {"ref": r} for s, r in zip(seats, refs, strict=True)))
     visits = copies(

@@ -46,12 +46,6 @@ class Listing(models.Model):
     def __str__(self) -> str:
         return f"Listing of batch {self.pk}"
 
-    def store(self, **fields: object) -> None:
-        """Save these fields alone, so that a stale copy cannot overwrite the others."""
-        Listing.objects.filter(pk=self.pk).update(**fields)
-        for name, value in fields.items():
-            setattr(self, name, value)
-
 
 class Place(models.Model):
     """One paid seat on MTurk: a HIT with one assignment."""

@@ -44,4 +44,4 @@ def update_blocklist(market: Market) -> None:
         except wire.Refusal:
             # Such as a closed account. Our own pages turn a barred worker away in any case.
             pass
-        listing.store(excluded=sorted(set(listing.excluded) ^ {worker.pk}))
+        market.turn.store(excluded=sorted(set(listing.excluded) ^ {worker.pk}))

@@ -13,7 +13,7 @@ from labeling.engine.stops import Stop
 from labeling.engine.submissions import confirm, void
 from labeling.models import Assignment, Batch, Hit, Payment, Place, Visit, Worker
 from labeling.providers import ledger
-from labeling.providers.market import Seen
+from labeling.providers.market import Market, Seen
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.visits import (
     ASK_TO_RETURN,
@@ -29,17 +29,18 @@ Status, State = Assignment.Status, Payment.State
 LEFT = (Status.RETURNED, Status.TIMED_OUT)
 
 
-def absorb_all(batch: Batch, reports: Iterable[Seen]) -> None:
-    rows = batch.assignments.values_list("ref", "status", "return_requested")
+def absorb_all(market: Market, reports: Iterable[Seen]) -> None:
+    rows = market.batch.assignments.values_list("ref", "status", "return_requested")
     known = {ref: state for ref, *state in rows}
     for seen in reports:
         if known.get(seen.ref) != [seen.status, seen.return_requested]:
-            absorb(batch, seen)
+            absorb(market, seen)
 
 
-def absorb(batch: Batch, seen: Seen) -> None:
-    """Safe to repeat, and to run twice at once."""
-    with study_lock(batch.study_id):
+def absorb(market: Market, seen: Seen) -> None:
+    """Safe to repeat."""
+    batch = market.batch
+    with market.turn.held():
         assignment = batch.assignments.filter(ref=seen.ref).first() or _new(batch, seen)
         before = assignment.status
         if before == Status.APPROVED:

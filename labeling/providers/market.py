@@ -8,7 +8,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from labeling.models import Assignment, Call, Listing, Payment, Place
+from labeling.models import Assignment, Call, Payment, Place
 from labeling.providers import wire
 from labeling.providers.turn import Turn
 
@@ -39,8 +39,8 @@ class Market:
     bonus_token_hours = 0
     """For how long the marketplace refuses a second bonus with the same key."""
 
-    def __init__(self, listing: Listing, turn: Turn) -> None:
-        self.listing, self.batch, self.turn = listing, listing.batch, turn
+    def __init__(self, turn: Turn) -> None:
+        self.listing, self.batch, self.turn = turn.listing, turn.listing.batch, turn
 
     def balance(self) -> int:
         raise NotImplementedError

@@ -51,7 +51,7 @@ class Marketplace(Provider):
     """Whether a worker can be asked to return work that they have submitted."""
     least_rejection_length = 1
 
-    def market(self, listing: Listing, turn: Turn) -> Market:
+    def market(self, turn: Turn) -> Market:
         raise NotImplementedError
 
     def check(self, batch: Batch, listing: Listing) -> int:

@@ -72,7 +72,7 @@ def look_up_unknown(market: Market) -> None:
             if payment.kind == Payment.Kind.BONUS:
                 _look_up_bonus(market, payment)
             else:
-                absorb(market.batch, market.look_up(_assignment(payment)))
+                absorb(market, market.look_up(_assignment(payment)))
                 # An assignment can be approved only once, so asking again cannot pay twice.
                 this.update(state=State.OWED)
         except (wire.Refusal, wire.NoAnswer) as error:
@@ -159,7 +159,7 @@ def _send(market: Market, payment: Payment) -> None:
         if not bonus:
             # The reason may be that it is already approved, or no longer there to approve.
             with suppress(wire.Refusal, wire.NoAnswer):
-                absorb(market.batch, market.look_up(assignment))
+                absorb(market, market.look_up(assignment))
         raise
     except wire.Unavailable:
         this.update(state=State.OWED)
@@ -168,7 +168,7 @@ def _send(market: Market, payment: Payment) -> None:
         market.looked_up(payment.key, done=earlier_did)
         this.update(state=State.PAID, paid_at=timezone.now(), error="")
     else:
-        absorb(market.batch, replace(_as_seen(assignment), status=Status.APPROVED))
+        absorb(market, replace(_as_seen(assignment), status=Status.APPROVED))
 
 
 def send_orders(market: Market) -> None:
@@ -189,7 +189,7 @@ def send_orders(market: Market) -> None:
                     if rejecting
                     else replace(seen, return_requested=True)
                 )
-            absorb(market.batch, seen)
+            absorb(market, seen)
         except wire.NoAnswer:
             continue
         except wire.Refusal as error:
@@ -218,16 +218,17 @@ def reconcile_bonuses(market: Market) -> None:
             ledger.note_difference(batch, f"Assignment {assignment} could not be compared. {error}")
             continue
         for cents in extra:
-            batch.payments.create(
-                worker_id=assignment.worker_id,
-                assignment=assignment.ref,
-                kind=Payment.Kind.BONUS,
-                state=State.PAID,
-                cents=cents,
-                fee_cents=provider.bonus_fee_cents(batch, cents),
-                note=f"Paid on {provider.title}'s site.",
-                paid_at=timezone.now(),
-            )
+            with market.turn.held():
+                batch.payments.create(
+                    worker_id=assignment.worker_id,
+                    assignment=assignment.ref,
+                    kind=Payment.Kind.BONUS,
+                    state=State.PAID,
+                    cents=cents,
+                    fee_cents=provider.bonus_fee_cents(batch, cents),
+                    note=f"Paid on {provider.title}'s site.",
+                    paid_at=timezone.now(),
+                )
         for amounts, what in (
             (extra, f"was paid on {provider.title}, but not by SerenLab"),
             (missing, f"is paid in our ledger, but {provider.title} does not show it yet"),

@@ -22,7 +22,7 @@ from labeling.providers import intake, ledger, payments, wire
 from labeling.providers.exclusions import update_blocklist
 from labeling.providers.market import Halt, Market
 from labeling.providers.registry import MARKETPLACES
-from labeling.providers.turn import take_turn
+from labeling.providers.turn import TakenOver, Turn, take_turn
 from labeling.services.batches import pause_batch
 
 logger = logging.getLogger(__name__)
@@ -85,20 +85,30 @@ def sync_batch(
         if turn is None:
             return False
         try:
-            _sync(MARKETPLACES[batch.provider].market(listing, turn), thorough)
-        except wire.MarketError as error:
-            if str(error) != listing.problem:
-                logger.warning("%s", error)
-            listing.store(problem=str(error))
-        except Exception as error:
-            listing.store(problem=f"The sync failed with {type(error).__name__}. See the log.")
-            raise
-        else:
-            now = timezone.now()
-            listing.store(problem="", synced_at=now, **{"reconciled_at": now} if thorough else {})
+            _sync_and_report(turn, thorough)
+        except TakenOver as error:
+            logger.warning("%s", error)
+            return False
         finally:
             ledger.recount(batch)
     return True
+
+
+def _sync_and_report(turn: Turn, thorough: bool) -> None:
+    listing = turn.listing
+    try:
+        _sync(MARKETPLACES[listing.batch.provider].market(turn), thorough)
+    except wire.MarketError as error:
+        known = str(error) == listing.problem
+        turn.store(problem=str(error))
+        if not known:
+            logger.warning("%s", error)
+    except Exception as error:
+        turn.mine.update(problem=f"The sync failed with {type(error).__name__}. See the log.")
+        raise
+    else:
+        now = timezone.now()
+        turn.store(problem="", synced_at=now, **{"reconciled_at": now} if thorough else {})
 
 
 def _sync(market: Market, thorough: bool) -> None:
@@ -106,10 +116,10 @@ def _sync(market: Market, thorough: bool) -> None:
     balance = market.balance()
     if thorough or balance > (listing.balance_cents or 0):
         batch.payments.filter(state=Payment.State.FAILED).update(retry_at=timezone.now())
-    listing.store(balance_cents=balance)
+    market.turn.store(balance_cents=balance)
 
     if listing.ref:
-        intake.absorb_all(batch, market.poll(thorough=thorough))
+        intake.absorb_all(market, market.poll(thorough=thorough))
         intake.take_late_answers(batch)
         ledger.recount(batch)
         payments.look_up_unknown(market)
@@ -125,7 +135,8 @@ def _sync(market: Market, thorough: bool) -> None:
         batch.refresh_from_db(fields=["state"])
         if batch.state != Batch.State.OPEN:
             raise wire.Refusal(str(reason)) from None
-        pause_batch(batch, by=AUTOMATIC, reason=str(reason))
+        with market.turn.held():
+            pause_batch(batch, by=AUTOMATIC, reason=str(reason))
         _recruit(market)
 
 

@@ -234,23 +234,26 @@ class Client:
 
     def qualification(self, name: str, description: str) -> str:
         """The id of our qualification type of this name, which is made if need be."""
-        ours = self._pages(
-            "list_qualification_types",
-            "QualificationTypes",
-            Query=name,
-            MustBeRequestable=False,
-            MustBeOwnedByCaller=True,
-        )
-        found = next((kind for kind in ours if kind["Name"] == name), None)
-        if found is None:
-            found = self._call(
+        try:
+            return self._call(
                 "create_qualification_type",
                 repeatable=False,
                 Name=name,
                 Description=description,
                 QualificationTypeStatus="Active",
-            )["QualificationType"]
-        return found["QualificationTypeId"]
+            )["QualificationType"]["QualificationTypeId"]
+        except wire.Refusal:
+            # An account cannot have two of one name, so an earlier call may have made it.
+            ours = self._pages(
+                "list_qualification_types",
+                "QualificationTypes",
+                Query=name,
+                MustBeRequestable=False,
+                MustBeOwnedByCaller=True,
+            )
+            if found := next((kind for kind in ours if kind["Name"] == name), None):
+                return found["QualificationTypeId"]
+            raise
 
     def grant(self, qualification: str, worker_id: str) -> None:
         self._call(

@@ -10,7 +10,7 @@ from django.utils import timezone
 from labeling.engine import budget, leases
 from labeling.engine.demand import places_wanted
 from labeling.engine.lock import study_lock
-from labeling.models import Assignment, Batch, Hit, Listing, Payment, Place, Visit
+from labeling.models import Assignment, Batch, Hit, Payment, Place, Visit
 from labeling.providers import ledger, wire
 from labeling.providers.market import Market, Seen
 from labeling.providers.mturk.client import Client, RemoteAssignment
@@ -35,8 +35,8 @@ TAKEN = Exists(Hit.objects.filter(visit__place=OuterRef("pk"), holding=True))
 class MTurkMarket(Market):
     bonus_token_hours = 23
 
-    def __init__(self, listing: Listing, turn: Turn, client: Client) -> None:
-        super().__init__(listing, turn)
+    def __init__(self, turn: Turn, client: Client) -> None:
+        super().__init__(turn)
         self.client = client
         self.places = self.batch.places
         self.duration = timedelta(minutes=self.batch.lease_minutes) + CONSENT_AND_QUIZ
@@ -63,7 +63,7 @@ class MTurkMarket(Market):
             auto_approve_seconds=int(AUTO_APPROVAL.total_seconds()),
             requirements=[*self.listing.filters, hidden],
         )
-        self.listing.store(ref=hit_type, blocklist=blocklist)
+        self.turn.store(ref=hit_type, blocklist=blocklist)
 
     def poll(self, *, thorough: bool) -> Iterator[Seen]:
         if thorough or self.places.filter(state=State.SENDING).exists():
@@ -99,7 +99,8 @@ class MTurkMarket(Market):
             elif hit.id not in known:
                 # As after an older backup is restored. Its worker must still be seen and paid.
                 token = {} if place or len(hit.annotation) != 32 else {"token": hit.annotation}
-                self.places.create(ref=hit.id, state=State.OPEN, **token)
+                with self.turn.held():
+                    self.places.create(ref=hit.id, state=State.OPEN, **token)
                 ledger.note_difference(
                     self.batch, f"MTurk has HIT {hit.id}, which we did not know."
                 )
@@ -138,7 +139,8 @@ class MTurkMarket(Market):
     def _move(self, place: Place, state: str, *, ref: str = "") -> None:
         place.ref = ref or place.ref
         this = self.places.filter(pk=place.pk, state=place.state)
-        this.update(state=state, ref=place.ref, changed_at=timezone.now())
+        with self.turn.held():
+            this.update(state=state, ref=place.ref, changed_at=timezone.now())
         place.state = state
 
     def recruit(self) -> None:
@@ -157,7 +159,7 @@ class MTurkMarket(Market):
                 self._move(place, State.WITHDRAWN)
                 self.looked_up(place.token, done=False)
         for _ in self.turn.some(range(more), "Publishing"):
-            with study_lock(self.batch.study_id):
+            with self.turn.held():
                 still_open = Batch.objects.filter(pk=self.batch.pk, state=Batch.State.OPEN).exists()
                 if not (still_open and budget.reserve(self.batch, self.batch.hit_cents)):
                     break
@@ -169,6 +171,7 @@ class MTurkMarket(Market):
         done = self.batch.state != Batch.State.OPEN or self.batch.complete
         spare = (self.places if done else vacant).filter(state=State.OPEN).order_by(visited, "-pk")
         for place in self.turn.some(spare if done else spare[: max(-more, 0)], "Withdrawing"):
+            self.turn.keep(now=True)
             with suppress(wire.NoAnswer, wire.Refusal):
                 self.client.expire(place.ref)
                 self._move(place, State.CLOSING)

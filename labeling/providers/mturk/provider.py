@@ -62,8 +62,8 @@ class MTurk(Marketplace):
         token = wire.setting("AWS_SESSION_TOKEN") if os.environ.get("AWS_SESSION_TOKEN") else None
         return Client(Access(endpoint, key_id, secret, token))
 
-    def market(self, listing: Listing, turn: Turn) -> MTurkMarket:
-        return MTurkMarket(listing, turn, self.client(listing))
+    def market(self, turn: Turn) -> MTurkMarket:
+        return MTurkMarket(turn, self.client(turn.listing))
 
     def fee_cents(self, batch: Batch) -> int:
         return terms.fee(batch.reward_cents, masters=self.options(batch)["masters"])

@@ -60,10 +60,10 @@ def completion_code(listing: Listing, stop: Stop) -> str:
 
 
 class ProlificMarket(Market):
-    def __init__(self, listing: Listing, turn: Turn, client: Client, *, repeat: bool) -> None:
-        super().__init__(listing, turn)
+    def __init__(self, turn: Turn, client: Client, *, repeat: bool) -> None:
+        super().__init__(turn)
         self.client, self.repeat = client, repeat
-        self.name = f"SerenLab {listing.key[:12]}"
+        self.name = f"SerenLab {self.listing.key[:12]}"
 
     def balance(self) -> int:
         return self.client.balance(self.listing.workspace)[0]
@@ -72,10 +72,10 @@ class ProlificMarket(Market):
         listing = self.listing
         if not listing.blocklist:
             group = self.client.group(listing.workspace, f"{self.name}: no more work")
-            listing.store(blocklist=group)
+            self.turn.store(blocklist=group)
         # A draft costs nothing, and only the one whose id is saved here is ever published.
         drafts = (study for study in self.client.studies() if self.name in study.internal_name)
-        listing.store(ref=(next(drafts, None) or self.client.create_study(self._draft())).id)
+        self.turn.store(ref=(next(drafts, None) or self.client.create_study(self._draft())).id)
 
     def _draft(self) -> dict[str, Any]:
         batch, minutes = self.batch, terms.minutes(self.batch.expected_seconds)
@@ -143,12 +143,13 @@ class ProlificMarket(Market):
         """Prolific's number of places is the truth, whatever became of our last request."""
         study, listing = self.client.study(self.listing.ref), self.listing
         total = 0 if study.status == "UNPUBLISHED" else study.places
+        stopped = listing.stopped and study.status in (*ENDED, terms.PROCESSING)
+        self.turn.keep(now=True)
         self.looked_up(listing.ref, done=total >= listing.total_places > 0)
         if total > listing.total_places:
             text = f"Prolific has {total} places, but SerenLab asked for {listing.total_places}."
             ledger.note_difference(self.batch, text)
-        stopped = listing.stopped and study.status in (*ENDED, terms.PROCESSING)
-        listing.store(total_places=total, stopped=stopped)
+        self.turn.store(total_places=total, stopped=stopped)
         return study
 
     def recruit(self) -> None:
@@ -157,7 +158,7 @@ class ProlificMarket(Market):
             return
         # What we last saw or asked for. A pause that we did not ask for is a researcher's.
         expected = listing.status
-        listing.store(status=study.status)
+        self.turn.store(status=study.status)
         if (expected, study.status, batch.state) == ("ACTIVE", "PAUSED", Batch.State.OPEN):
             raise Halt("The study was paused on Prolific's site.")
 
@@ -177,7 +178,7 @@ class ProlificMarket(Market):
         free = listing.total_places - taken
         if batch.state == Batch.State.CLOSED or (batch.complete and wanted <= 0):
             if study.status not in ("ACTIVE", "PAUSED") or self._move("STOP", "STOPPING"):
-                listing.store(stopped=True)
+                self.turn.store(stopped=True)
         elif wanted <= 0:
             if study.status == "ACTIVE" and (free > 0 or batch.state != Batch.State.OPEN):
                 self._move("PAUSE", "PAUSED")
@@ -195,23 +196,24 @@ class ProlificMarket(Market):
 
     def _move(self, action: str, status: str) -> bool:
         """A refusal means that the study has moved on by itself. The next sync sees where to."""
-        self.listing.store(status=status)
+        self.turn.store(status=status)
         with suppress(wire.Refusal):
             return bool(self.client.move_study(self.listing.ref, action))
         return False
 
     def _start(self, study: RemoteStudy, *, again: bool) -> bool:
+        self.turn.keep(now=True)
         try:
             self.client.move_study(study.id, "START")
         except wire.Refusal as error:
             if isinstance(error, wire.NoFunds) or study.status not in ENDED:
                 raise
             # Once, the last place may just have been filled. Twice, someone stopped the study.
-            self.listing.store(status=REFUSED, stopped=again)
+            self.turn.store(status=REFUSED, stopped=again)
             if again:
                 raise Halt("The study was stopped on Prolific. Resuming reopens it.") from None
             return False
-        self.listing.store(status="ACTIVE")
+        self.turn.store(status="ACTIVE")
         return True
 
     def _add_places(self, study: RemoteStudy, more: int, free: int) -> None:
@@ -230,7 +232,7 @@ class ProlificMarket(Market):
                 )
             if more <= 0:
                 return
-            listing.store(total_places=listing.total_places + more, stopped=False)
+            self.turn.store(total_places=listing.total_places + more, stopped=False)
         publishing, cents = study.status == "UNPUBLISHED", more * batch.hit_cents
         try:
             if publishing:
@@ -241,9 +243,9 @@ class ProlificMarket(Market):
                 else:
                     study = self.client.set_places(study.id, listing.total_places)
         except (wire.Refusal, wire.Unavailable):
-            listing.store(**before)
+            self.turn.store(**before)
             raise
-        listing.store(status=study.status)
+        self.turn.store(status=study.status)
 
     def exclude(self, worker_ref: str, *, excluded: bool) -> None:
         self.client.change_group(self.listing.blocklist, [worker_ref], member=excluded)

@@ -95,9 +95,9 @@ class Prolific(Marketplace):
             )
         return Access(endpoint, project, token)
 
-    def market(self, listing: Listing, turn: Turn) -> ProlificMarket:
-        repeat = self.options(listing.batch)["repeat"]
-        return ProlificMarket(listing, turn, self.client(listing), repeat=repeat)
+    def market(self, turn: Turn) -> ProlificMarket:
+        repeat = self.options(turn.listing.batch)["repeat"]
+        return ProlificMarket(turn, self.client(turn.listing), repeat=repeat)
 
     def fee_cents(self, batch: Batch) -> int:
         return terms.fee(batch.reward_cents)

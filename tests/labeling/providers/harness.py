@@ -2,7 +2,9 @@
 
 import itertools
 import re
+import uuid
 from datetime import timedelta
+from functools import cached_property
 from html import unescape
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -11,7 +13,7 @@ from django.test import Client
 
 from labeling.engine import entry
 from labeling.models import Assignment, Call, Hit, Listing, Payment, Place, Study, Visit
-from labeling.providers import ledger, sync
+from labeling.providers import decisions, ledger, sync
 from labeling.providers.mturk.standin import MTurkStandIn
 from labeling.providers.prolific.standin import ProlificStandIn, participant_id
 from labeling.providers.prolific.standin_api import PROJECT
@@ -20,7 +22,6 @@ from tests.labeling import crowd
 
 KEY_ID, SECRET, TOKEN = "DUMMYKEYID0123456789", "dummy-secret-key-value", "dummy-prolific-token"
 FORM = "application/x-www-form-urlencoded"
-_browser = Client()
 _people = itertools.count(1)
 
 
@@ -55,6 +56,11 @@ class Stand:
             "bonus": ("SendBonus", "pay_bonus"),
         }
         self.op = {name: both[provider == "prolific"] for name, both in names.items()}
+
+    @cached_property
+    def browser(self):
+        """Each client counts its own requests, so no test uses up another's rate limit."""
+        return Client()
 
     def draft(self, texts=5, *, options=None, **terms):
         study = studies.find_study()
@@ -122,8 +128,8 @@ class Stand:
         """How many newcomers could take a place now, by the marketplace's own books."""
         if self.provider == "mturk":
             return len(self.rows("hit", "open"))
-        study = next(iter(self.rows("study")), None)
-        if not study or study["status"] != "ACTIVE":
+        study = next((row for row in self.rows("study") if row["status"] == "ACTIVE"), None)
+        if not study:
             return 0
         free = study["total_available_places"] - study["places_taken"]
         at_once = study["submissions_config"]["max_concurrent_submissions"]
@@ -153,9 +159,8 @@ class Person:
     def go(self, address, form=None):
         parts = urlsplit(address)
         target = f"{parts.path}?{parts.query}"
-        reply = (
-            _browser.get(target) if form is None else _browser.post(target, urlencode(form), FORM)
-        )
+        browser = self.stand.browser
+        reply = browser.get(target) if form is None else browser.post(target, urlencode(form), FORM)
         if reply.status_code == 303:
             return self.go(reply["Location"])
         assert not reply.cookies
@@ -244,6 +249,11 @@ class Person:
 
     def work(self, answers=True, **options):
         return self.start().answer(answers, **options).finish()
+
+
+def give_bonus(person, cents=150, key=None):
+    decisions.grant_bonus(person.assignment, cents, "Thanks 😀", key=key or uuid.uuid4(), by=None)
+    return Payment.objects.filter(kind="bonus").latest("pk")
 
 
 def _picks(questions, passing):

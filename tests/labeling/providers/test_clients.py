@@ -51,6 +51,7 @@ def test_every_mturk_request_passes_botocores_model(mturk, monkeypatch):
     client.reject(person.ref, "No\x07 😀" * 500)
     client.approve(person.ref, reverse=True)
     client.bonus(person.ref, person.id, 5, "Thanks 😀", "token")
+    assert client.qualification("Twice", "Made once") == client.qualification("Twice", "Found")
     client.grant(mturk.listing.blocklist, person.id)
     client.revoke(mturk.listing.blocklist, person.id)
     client.expire(hit)

@@ -14,11 +14,7 @@ from labeling.providers.registry import MARKETPLACES
 from labeling.providers.standin.server import Denied, Fault, Reply
 from labeling.services import batches, studies
 from tests.labeling import crowd
-
-
-def give_bonus(person, cents=150, key=None):
-    decisions.grant_bonus(person.assignment, cents, "Thanks 😀", key=key or uuid.uuid4(), by=None)
-    return Payment.objects.filter(kind="bonus").latest("pk")
+from tests.labeling.providers.harness import give_bonus
 
 
 @pytest.fixture
@@ -226,7 +222,7 @@ def test_a_full_comparison_finds_what_was_done_on_the_marketplaces_site(market):
     market.sync()
     batches.close_batch(batch, by=None)
     with turn.take_turn(market.listing) as held:
-        site = MARKETPLACES[market.provider].market(market.listing, held)
+        site = MARKETPLACES[market.provider].market(held)
     by_hand = person.assignment
     by_hand.ground, by_hand.message = "FAILED_CHECK", "No. " * 30
     site.reject(by_hand)
@@ -246,7 +242,9 @@ def test_a_full_comparison_finds_what_was_done_on_the_marketplaces_site(market):
 
 
 def test_a_stale_report_does_not_undo_a_payment(market, worked):
-    intake.absorb(market.batch, Seen(worked.ref, worked.id, "submitted"))
+    with turn.take_turn(market.listing) as held:
+        site = MARKETPLACES[market.provider].market(held)
+        intake.absorb(site, Seen(worked.ref, worked.id, "submitted"))
     market.sync()
     assert (worked.reward.state, market.standin.calls[market.op["approve"]]) == ("paid", 1)
 
@@ -269,7 +267,8 @@ def test_a_sync_that_takes_over_while_a_bonus_is_in_flight_does_not_send_it_agai
             connection.close()
 
     prolific.faults.before_reply = take_over
-    prolific.sync(times=2)
+    assert not sync.sync_batch(batch)
+    prolific.sync()
     assert seen == [False, True, "unknown"]
     assert (crowd.fresh(bonus).state, prolific.standin.calls["pay_bonus"]) == ("paid", 1)
 
