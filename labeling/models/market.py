@@ -28,7 +28,7 @@ class Listing(models.Model):
 
     ref = models.CharField(max_length=100, blank=True)
     blocklist = models.CharField(max_length=100, blank=True)
-    # The workers on the blocklist, by our own ids.
+    # The workers on the blocklist, by our own ids. An id is negated while a change is unconfirmed.
     excluded = models.JSONField(default=list)
     # Prolific's places are a number that only grows. A stopped study offers none of them.
     status = models.CharField(max_length=30, blank=True)

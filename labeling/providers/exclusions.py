@@ -35,8 +35,11 @@ def unwanted(batch: Batch) -> set[int]:
 
 def update_blocklist(market: Market) -> None:
     listing, wanted = market.listing, unwanted(market.batch)
-    changed = Worker.objects.filter(pk__in=wanted ^ set(listing.excluded), erased=False)
-    for worker in market.turn.some(changed, "Updating the blocklist"):
+    changed = {abs(pk) for pk in wanted ^ set(listing.excluded)}
+    workers = Worker.objects.filter(pk__in=changed, erased=False)
+    for worker in market.turn.some(workers, "Updating the blocklist"):
+        others = set(listing.excluded) - {worker.pk, -worker.pk}
+        market.turn.store(excluded=sorted(others | {-worker.pk}))
         try:
             market.exclude(worker.ref, excluded=worker.pk in wanted)
         except wire.NoAnswer:
@@ -44,4 +47,4 @@ def update_blocklist(market: Market) -> None:
         except wire.Refusal:
             # Such as a closed account. Our own pages turn a barred worker away in any case.
             pass
-        market.turn.store(excluded=sorted(set(listing.excluded) ^ {worker.pk}))
+        market.turn.store(excluded=sorted(others | (wanted & {worker.pk})))

@@ -127,7 +127,8 @@ def send_owed(market: Market) -> None:
             if won and state == State.SENDING:
                 _send(market, payment)
         except wire.NoFunds as error:
-            pause_batch(market.batch, by=AUTOMATIC, reason=str(error))
+            with market.turn.held():
+                pause_batch(market.batch, by=AUTOMATIC, reason=str(error))
             short_of_a_reward |= reward
         except (wire.Refusal, wire.NoAnswer):
             continue
@@ -193,8 +194,10 @@ def send_orders(market: Market) -> None:
         except wire.NoAnswer:
             continue
         except wire.Refusal as error:
-            ledger.rewards(market.batch).filter(assignment=assignment.ref).update(error=str(error))
-        this.update(order="")
+            reward = ledger.rewards(market.batch).filter(assignment=assignment.ref)
+            reward.filter(Exists(market.turn.mine)).update(error=str(error))
+        with market.turn.held():
+            this.update(order="")
 
     unanswered = market.batch.calls.filter(
         outcome=Call.Outcome.UNKNOWN, action__in=Assignment.Order.values
@@ -208,7 +211,6 @@ def send_orders(market: Market) -> None:
 def reconcile_bonuses(market: Market) -> None:
     """Enter the bonuses that were paid on the marketplace's site, and flag any that it lacks."""
     batch = market.batch
-    provider = MARKETPLACES[batch.provider]
     unsettled = batch.payments.filter(kind=Payment.Kind.BONUS, state__in=Payment.UNPAID)
     assignments = batch.assignments.exclude(ref__in=unsettled.values("assignment"))
     for assignment in market.turn.some(assignments, "Comparing bonuses"):
@@ -217,22 +219,30 @@ def reconcile_bonuses(market: Market) -> None:
         except wire.Refusal as error:
             ledger.note_difference(batch, f"Assignment {assignment} could not be compared. {error}")
             continue
-        for cents in extra:
+        if extra or missing:
             with market.turn.held():
-                batch.payments.create(
-                    worker_id=assignment.worker_id,
-                    assignment=assignment.ref,
-                    kind=Payment.Kind.BONUS,
-                    state=State.PAID,
-                    cents=cents,
-                    fee_cents=provider.bonus_fee_cents(batch, cents),
-                    note=f"Paid on {provider.title}'s site.",
-                    paid_at=timezone.now(),
-                )
-        for amounts, what in (
-            (extra, f"was paid on {provider.title}, but not by SerenLab"),
-            (missing, f"is paid in our ledger, but {provider.title} does not show it yet"),
-        ):
-            for cents in amounts:
-                amount = format_money(cents, batch.currency)
-                ledger.note_difference(batch, f"A bonus of {amount} on {assignment} {what}.")
+                _enter_bonuses(batch, assignment, extra, missing)
+
+
+def _enter_bonuses(
+    batch: Batch, assignment: Assignment, extra: list[int], missing: list[int]
+) -> None:
+    provider = MARKETPLACES[batch.provider]
+    for cents in extra:
+        batch.payments.create(
+            worker_id=assignment.worker_id,
+            assignment=assignment.ref,
+            kind=Payment.Kind.BONUS,
+            state=State.PAID,
+            cents=cents,
+            fee_cents=provider.bonus_fee_cents(batch, cents),
+            note=f"Paid on {provider.title}'s site.",
+            paid_at=timezone.now(),
+        )
+    for amounts, what in (
+        (extra, f"was paid on {provider.title}, but not by SerenLab"),
+        (missing, f"is paid in our ledger, but {provider.title} does not show it yet"),
+    ):
+        for cents in amounts:
+            amount = format_money(cents, batch.currency)
+            ledger.note_difference(batch, f"A bonus of {amount} on {assignment} {what}.")

@@ -88,6 +88,9 @@ def sync_batch(
             _sync_and_report(turn, thorough)
         except TakenOver as error:
             logger.warning("%s", error)
+            if not thorough:
+                # A call of ours may have arrived after the successor had stopped looking for it.
+                start_reconciling(batch)
             return False
         finally:
             ledger.recount(batch)

@@ -12,6 +12,8 @@ from jobs.errors import UserError
 from labeling.core import money
 
 T = TypeVar("T")
+# Runs before each try of a call, and raises if it must not leave.
+Guard = Callable[[], None]
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 15
@@ -50,14 +52,18 @@ class Repeat(Refusal):
     """An earlier request with the same token took effect."""
 
 
-def patiently(call: Callable[[], T], *, repeatable: bool, retries: int | None = None) -> T:
+def patiently(
+    call: Callable[[], T], *, guard: Guard, repeatable: bool, retries: int | None = None
+) -> T:
     """Wait out throttling. An unanswered call is tried again only if doing it twice is harmless."""
     passing = (Throttled, NoAnswer) if repeatable else (Throttled,)
     for pause in PAUSES[:retries]:
+        guard()
         try:
             return call()
         except passing:
             time.sleep(pause * random.uniform(0.5, 1))
+    guard()
     return call()
 
 

@@ -134,6 +134,7 @@ def _boto(access: Access) -> Any:
 class Client:
     def __init__(self, access: Access) -> None:
         self.access = access
+        self.guard: wire.Guard = lambda: None
 
     def balance(self) -> int:
         return wire.to_cents(self._call("get_account_balance")["AvailableBalance"])
@@ -280,7 +281,9 @@ class Client:
             parameters["NextToken"] = reply["NextToken"]
 
     def _call(self, operation: str, *, repeatable: bool = True, **parameters: Any) -> Any:
-        return wire.patiently(lambda: self._once(operation, parameters), repeatable=repeatable)
+        return wire.patiently(
+            lambda: self._once(operation, parameters), guard=self.guard, repeatable=repeatable
+        )
 
     def _once(self, operation: str, parameters: dict[str, Any]) -> Any:
         from botocore import exceptions, parsers

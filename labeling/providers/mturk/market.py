@@ -37,7 +37,7 @@ class MTurkMarket(Market):
 
     def __init__(self, turn: Turn, client: Client) -> None:
         super().__init__(turn)
-        self.client = client
+        self.client, client.guard = client, turn.keep
         self.places = self.batch.places
         self.duration = timedelta(minutes=self.batch.lease_minutes) + CONSENT_AND_QUIZ
 
@@ -89,7 +89,6 @@ class MTurkMarket(Market):
         ours = {place.token: place for place in self.places.all()}
         known = {place.ref for place in ours.values()}
         for hit in self.client.hits():
-            self.turn.keep()
             if hit.type_id != self.listing.ref:
                 continue
             place = ours.get(hit.annotation)
@@ -171,7 +170,6 @@ class MTurkMarket(Market):
         done = self.batch.state != Batch.State.OPEN or self.batch.complete
         spare = (self.places if done else vacant).filter(state=State.OPEN).order_by(visited, "-pk")
         for place in self.turn.some(spare if done else spare[: max(-more, 0)], "Withdrawing"):
-            self.turn.keep(now=True)
             with suppress(wire.NoAnswer, wire.Refusal):
                 self.client.expire(place.ref)
                 self._move(place, State.CLOSING)

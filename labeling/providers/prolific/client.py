@@ -90,6 +90,7 @@ class Client:
     def __init__(self, access: Access, *, retries: int | None = None) -> None:
         self.access = access
         self.retries = retries
+        self.guard: wire.Guard = lambda: None
 
     def project(self) -> tuple[str, str]:
         """The project's title and the id of its workspace."""
@@ -209,6 +210,7 @@ class Client:
     ) -> Any:
         return wire.patiently(
             lambda: self._once(method, path, body, query),
+            guard=self.guard,
             repeatable=repeatable or method == "GET",
             retries=self.retries,
         )

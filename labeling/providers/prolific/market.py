@@ -62,7 +62,8 @@ def completion_code(listing: Listing, stop: Stop) -> str:
 class ProlificMarket(Market):
     def __init__(self, turn: Turn, client: Client, *, repeat: bool) -> None:
         super().__init__(turn)
-        self.client, self.repeat = client, repeat
+        self.client, client.guard = client, turn.keep
+        self.repeat = repeat
         self.name = f"SerenLab {self.listing.key[:12]}"
 
     def balance(self) -> int:
@@ -144,12 +145,13 @@ class ProlificMarket(Market):
         study, listing = self.client.study(self.listing.ref), self.listing
         total = 0 if study.status == "UNPUBLISHED" else study.places
         stopped = listing.stopped and study.status in (*ENDED, terms.PROCESSING)
-        self.turn.keep(now=True)
-        self.looked_up(listing.ref, done=total >= listing.total_places > 0)
-        if total > listing.total_places:
-            text = f"Prolific has {total} places, but SerenLab asked for {listing.total_places}."
-            ledger.note_difference(self.batch, text)
-        self.turn.store(total_places=total, stopped=stopped)
+        asked = listing.total_places
+        with self.turn.held():
+            self.looked_up(listing.ref, done=total >= asked > 0)
+            if total > asked:
+                text = f"Prolific has {total} places, but SerenLab asked for {asked}."
+                ledger.note_difference(self.batch, text)
+            self.turn.store(total_places=total, stopped=stopped)
         return study
 
     def recruit(self) -> None:
@@ -202,7 +204,6 @@ class ProlificMarket(Market):
         return False
 
     def _start(self, study: RemoteStudy, *, again: bool) -> bool:
-        self.turn.keep(now=True)
         try:
             self.client.move_study(study.id, "START")
         except wire.Refusal as error:
@@ -283,7 +284,6 @@ class ProlificMarket(Market):
         except wire.NoAnswer as error:
             # A draft pays nothing, so the bonus is known to be unpaid.
             raise wire.Refusal(str(error)) from None
-        self.turn.keep()
         self.client.pay_bonus(draft)
 
     def bonuses(self, assignment: Assignment) -> list[int]:

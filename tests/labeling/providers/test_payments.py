@@ -223,6 +223,7 @@ def test_a_full_comparison_finds_what_was_done_on_the_marketplaces_site(market):
     batches.close_batch(batch, by=None)
     with turn.take_turn(market.listing) as held:
         site = MARKETPLACES[market.provider].market(held)
+    site.client.guard = lambda: None
     by_hand = person.assignment
     by_hand.ground, by_hand.message = "FAILED_CHECK", "No. " * 30
     site.reject(by_hand)
@@ -285,6 +286,7 @@ def test_syncs_that_race_make_one_payment_and_one_tiebreak(
     give_bonus(person)
     if not locked:
         monkeypatch.setattr(turn, "LEASE", -turn.LEASE)
+        monkeypatch.setattr(turn, "RENEW_SECONDS", 0)
     start, errors = threading.Barrier(4), []
 
     def run():

@@ -9,7 +9,6 @@ from labeling.engine import standing
 from labeling.engine.demand import places_wanted
 from labeling.models import Batch, Call, Listing, Place, Study
 from labeling.providers import ledger, sync, turn, wire
-from labeling.providers.market import Market
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.standin.server import Fault
 from labeling.services import batches, studies
@@ -238,22 +237,6 @@ def test_one_process_syncs_at_a_time_and_a_dead_one_loses_its_turn(market, monke
         with pytest.raises(wire.Unavailable, match="took over"):
             first.keep()
     assert market.published() == 2
-
-
-def test_a_stalled_sync_does_not_forget_a_place_that_its_successor_published(mturk, monkeypatch):
-    batch, recorded = mturk.publish(synced=False), Market.recorded
-
-    def stall(*arguments):
-        monkeypatch.setattr(Market, "recorded", recorded)
-        mturk.later(minutes=3)
-        mturk.faults.plan(mturk.op["publish"], Fault.LOSE_REPLY)
-        assert sync.sync_batch(batch)
-        return recorded(*arguments)
-
-    monkeypatch.setattr(Market, "recorded", stall)
-    assert not sync.sync_batch(batch)
-    mturk.sync(times=2)
-    assert (mturk.published(), batch.committed_cents) == (2, 2 * batch.hit_cents)
 
 
 def test_a_sync_that_is_short_of_time_still_gets_on(mturk):

@@ -35,6 +35,7 @@ def take_over(market, seed, **options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Market, "looked_up", watch)
         patch.setattr(turn, "LEASE", -turn.LEASE)
+        patch.setattr(turn, "RENEW_SECONDS", 0)
         interleave(
             lambda: sync.sync_batch(crowd.fresh(market.batch), **options), count=3, seed=seed
         )
