@@ -194,8 +194,8 @@ def send_orders(market: Market) -> None:
         except wire.NoAnswer:
             continue
         except wire.Refusal as error:
-            reward = ledger.rewards(market.batch).filter(assignment=assignment.ref)
-            reward.filter(Exists(market.turn.mine)).update(error=str(error))
+            rewards = _while_my_turn(market).filter(kind=Payment.Kind.REWARD)
+            rewards.filter(assignment=assignment.ref).update(error=str(error))
         with market.turn.held():
             this.update(order="")
 
