@@ -172,3 +172,14 @@ def test_only_a_sound_marketplace_draft_can_be_rehearsed(prolific, command, clie
         with pytest.raises(CommandError, match=why):
             command("rehearse", batch.name)
     assert not Batch.objects.filter(simulated=True).exists()
+
+
+def test_submissions_with_no_payment_are_listed(prolific, client_as):
+    batch, researcher = prolific.publish(), client_as("researcher")
+    working, returned = prolific.person().start(), prolific.person().start().give_back()
+    prolific.sync()
+    assert not Payment.objects.exists()
+    for status, people in (("", [working, returned]), ("returned", [returned])):
+        page = text(researcher.get(url(batch, "submissions"), {"status": status}))
+        assert page.count(url(batch, "submission") + "?id=") == len(people)
+        assert all(url(batch, "submission", person) in page for person in people)
