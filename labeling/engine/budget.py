@@ -2,7 +2,7 @@
 
 from django.db.models import F
 
-from labeling.engine import rows
+from labeling.engine import sql
 from labeling.engine.audit import AUTOMATIC, audit
 from labeling.models import Batch, Study
 
@@ -24,11 +24,11 @@ def reserve(batch: Batch, cents: int) -> bool:
         "UPDATE {} SET committed_cents = committed_cents + %s"
         " WHERE id = %s AND (budget_cents IS NULL OR committed_cents + %s <= budget_cents)"
     )
-    if not rows.execute(spend.format("labeling_batch"), cents, batch.pk, cents).rowcount:
+    if not sql.execute(spend.format("labeling_batch"), cents, batch.pk, cents):
         return False
     if batch.simulated:
         return True
-    if rows.execute(spend.format("labeling_study"), cents, batch.study_id, cents).rowcount:
+    if sql.execute(spend.format("labeling_study"), cents, batch.study_id, cents):
         return True
     Batch.objects.filter(pk=batch.pk).update(committed_cents=F("committed_cents") - cents)
     return False

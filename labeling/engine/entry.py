@@ -7,7 +7,7 @@ from enum import Enum, auto
 from django.utils import timezone
 
 from labeling.core.wording import Shuffled, Wording, missed, shuffle
-from labeling.engine import rows
+from labeling.engine import sql
 from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Enrolment, Place, Study, Visit, Worker
@@ -21,8 +21,8 @@ class Step(Enum):
 
 def with_enrolment(visit: Visit) -> Visit:
     """Read the visit's enrolment and study as they are now."""
-    visit.enrolment = rows.get(Enrolment, visit.enrolment_id)
-    visit.enrolment.study = rows.get(Study, visit.enrolment.study_id)
+    visit.enrolment = sql.get(Enrolment, visit.enrolment_id)
+    visit.enrolment.study = sql.get(Study, visit.enrolment.study_id)
     return visit
 
 

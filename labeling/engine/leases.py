@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from labeling.core.wording import deal_checks
-from labeling.engine import budget, rows
+from labeling.engine import budget, sql
 from labeling.engine.entry import Step, next_step, require_welcome, with_enrolment
 from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop, Stopped
@@ -30,7 +30,7 @@ def _batches(visit: Visit, more: str, *values: int) -> list[Batch]:
         own, key = "id = %s", visit.batch_id
     else:
         own, key = "study_id = %s AND provider = 'pool' AND NOT simulated", visit.enrolment.study_id
-    return rows.select(Batch, f"state != 'draft' AND {own} {more}", key, *values)
+    return sql.select(Batch, f"state != 'draft' AND {own} {more}", key, *values)
 
 
 def free_reviews(batch: Batch) -> QuerySet[Review]:
@@ -39,13 +39,13 @@ def free_reviews(batch: Batch) -> QuerySet[Review]:
 
 def reviews_for(worker_id: int, batch: Batch, limit: int) -> list[int]:
     """The first reviews with a free slot that the worker has not answered. Ties come first."""
-    found = rows.execute(
+    found = sql.fetch(
         "SELECT id FROM labeling_review review WHERE batch_id = %s AND wanted > held AND NOT EXISTS"
         " (SELECT 1 FROM labeling_judgement WHERE review_id = review.id AND worker_id = %s)"
         f" ORDER BY tier, priority LIMIT {limit:d}",
         *(batch.pk, worker_id),
     )
-    return [pk for (pk,) in found.fetchall()]
+    return [pk for (pk,) in found]
 
 
 def batch_stop(batch: Batch) -> Stop | None:
@@ -56,27 +56,28 @@ def batch_stop(batch: Batch) -> Stop | None:
 
 def in_hand(enrolment: Enrolment) -> list[Hit]:
     """A worker's HITs that hold slots or money: leased, unconfirmed, or expired but in grace."""
-    hits = rows.select(Hit, "worker_id = %s AND due_at IS NOT NULL", enrolment.worker_id)
+    hits = sql.select(Hit, "worker_id = %s AND due_at IS NOT NULL", enrolment.worker_id)
     return [hit for hit in hits if hit.batch.study_id == enrolment.study_id]
 
 
 def claim(visit: Visit, batch_id: int) -> Hit:
     """The HIT that the visit is working on, or else a new one. Raises Stopped if there is none."""
     with study_lock(visit.enrolment.study_id):
+        visit = with_enrolment(sql.get(Visit, visit.pk))
+        batches = _batches(visit, "AND id = %s", batch_id)
+        if not batches:
+            raise Stopped(Stop.CLOSED)
         try:
-            return _claim(visit.pk, batch_id)
+            return claim_under_lock(visit, batches[0])
         except Stopped as stopped:
             # Raised only after the commit, so that the leases reclaimed on the way stay reclaimed.
             refusal = stopped
     raise refusal
 
 
-def _claim(visit_id: int, batch_id: int) -> Hit:
-    visit = with_enrolment(rows.get(Visit, visit_id))
+def claim_under_lock(visit: Visit, batch: Batch) -> Hit:
+    """`claim`, for a caller who holds the study's lock and has read both rows since taking it."""
     enrolment = visit.enrolment
-    batch = next(iter(_batches(visit, "AND id = %s", batch_id)), None)
-    if batch is None:
-        raise Stopped(Stop.CLOSED)
     _end_overdue(enrolment.study_id)
     require_welcome(visit)
     own = in_hand(enrolment)
@@ -123,13 +124,13 @@ def _claim(visit_id: int, batch_id: int) -> Hit:
         expires_at=expires_at,
         due_at=expires_at,
     )
-    rows.insert([hit])
+    hit.save()
     return hit
 
 
 def _hold(ids: list[int], slots: int) -> None:
-    sql = f"UPDATE labeling_review SET held = held + %s WHERE id IN ({rows.marks(ids)})"
-    rows.execute(sql, slots, *ids)
+    hold = f"UPDATE labeling_review SET held = held + %s WHERE id IN ({sql.marks(ids)})"
+    sql.execute(hold, slots, *ids)
 
 
 def _unseen_gold(enrolment: Enrolment, beside: list[int]) -> Gold | None:
@@ -170,7 +171,7 @@ def expire(hits: Iterable[Hit]) -> None:
 
 def _end_overdue(study_id: int) -> None:
     now = timezone.now()
-    for hit in rows.select(Hit, "due_at <= %s", rows.moment(now)):
+    for hit in sql.select(Hit, "due_at <= %s", now):
         if hit.batch.study_id != study_id:
             continue
         expire([hit] if hit.holding else [])
@@ -182,7 +183,7 @@ def _end_overdue(study_id: int) -> None:
 
 def end_overdue() -> None:
     """Expire leases and unconfirmed work, and free the money whose grace period has passed."""
-    overdue = rows.select(Hit, "due_at <= %s", rows.moment(timezone.now()))
+    overdue = sql.select(Hit, "due_at <= %s", timezone.now())
     for study_id in {hit.batch.study_id for hit in overdue}:
         with study_lock(study_id):
             _end_overdue(study_id)

@@ -10,12 +10,12 @@ from contextlib import contextmanager
 
 from django.db import connection, transaction
 
-from labeling.engine import rows
+from labeling.engine import sql
 
 
 @contextmanager
 def study_lock(study_id: int) -> Iterator[None]:
     with transaction.atomic():
         if connection.features.has_select_for_update:
-            rows.execute("SELECT 1 FROM labeling_study WHERE id = %s FOR NO KEY UPDATE", study_id)
+            sql.fetch("SELECT 1 FROM labeling_study WHERE id = %s FOR NO KEY UPDATE", study_id)
         yield

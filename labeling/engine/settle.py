@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from labeling.core.voting import Rule, Vote
-from labeling.engine import rows
+from labeling.engine import sql
 from labeling.models import Batch, Judgement, Review
 from labeling.steering import can_wait, rule_for
 
@@ -18,6 +18,7 @@ STATE = (
     *("label", "origin", "probability", "labelled_minute"),
 )
 _state = attrgetter(*STATE)
+_SAVE_STATE = "UPDATE labeling_review SET " + ", ".join(f"{name} = %s" for name in STATE)
 
 
 def handed_on(batch: Batch, review: Review) -> bool:
@@ -46,8 +47,8 @@ def settle(
 def _settle(
     batch: Batch, ids: list[int], arriving: Sequence[Judgement], freeing: bool
 ) -> list[Judgement]:
-    among = f"IN ({rows.marks(ids)})"
-    earlier = rows.select(Judgement, f"review_id {among} ORDER BY id", *ids)
+    among = f"IN ({sql.marks(ids)})"
+    earlier = sql.select(Judgement, f"review_id {among} ORDER BY id", *ids)
     were_counted = [judgement.counted for judgement in earlier]
     judgements: dict[int, dict[int, Judgement]] = {pk: {} for pk in ids}
     for judgement in [*earlier, *arriving]:
@@ -55,9 +56,9 @@ def _settle(
             judgements[judgement.review_id].setdefault(judgement.worker_id, judgement)
 
     rule = rule_for(batch)
-    changed: dict[tuple[Any, ...], list[Review]] = defaultdict(list)
+    changed: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     labelled = positive = 0
-    for review in rows.select(Review, f"id {among}", *ids):
+    for review in sql.select(Review, f"id {among}", *ids):
         state, label = _state(review), review.label
         review.held -= freeing
         _decide(rule, review, list(judgements[review.pk].values()))
@@ -68,17 +69,19 @@ def _settle(
         labelled += (review.label is not None) - (label is not None)
         positive += bool(review.label) - bool(label)
         if _state(review) != state:
-            changed[_state(review)].append(review)
+            changed[_state(review)].append(review.pk)
 
     for judgement, was_counted in zip(earlier, were_counted, strict=True):
         if judgement.counted != was_counted:
-            rows.update(judgement, "counted")
+            judgement.save(update_fields=["counted"])
     new = [one for group in judgements.values() for one in group.values() if one.pk is None]
-    rows.insert(new)
-    for first, *others in changed.values():
-        rows.update(first, *STATE, also=[review.pk for review in others])
+    Judgement.objects.bulk_create(new)
+    for state, pks in changed.items():
+        sql.execute(f"{_SAVE_STATE} WHERE id IN ({sql.marks(pks)})", *state, *pks)
     if labelled or positive:
-        rows.execute(
+        batch.labelled += labelled
+        batch.positive += positive
+        sql.execute(
             "UPDATE labeling_batch SET labelled = labelled + %s, positive = positive + %s"
             " WHERE id = %s",
             *(labelled, positive, batch.pk),

@@ -6,13 +6,14 @@ from datetime import timedelta
 from django.utils import timezone
 
 from labeling.core.wording import missed
-from labeling.engine import rows
+from labeling.engine import sql
 from labeling.engine.audit import AUTOMATIC
 from labeling.engine.entry import verify, with_enrolment
-from labeling.engine.leases import GRACE, let_go
+from labeling.engine.leases import GRACE, claim_under_lock, let_go
 from labeling.engine.lock import study_lock
 from labeling.engine.settle import settle
 from labeling.engine.standing import block
+from labeling.engine.stops import Stopped
 from labeling.models import Batch, Enrolment, Hit, Judgement, Payment, Visit
 
 # How long work holds its slots while its marketplace has not confirmed it.
@@ -21,6 +22,7 @@ SUBMISSION = (
     *("state", "holding", "due_at", "reserved_cents", "submitted_at", "answers", "picks"),
     *("flagged", "comment", "seconds", "too_fast", "checks_missed", "gold_right", "judged"),
 )
+RECORD = ("hits", "seconds", "failed", "too_fast", "gold_right", "gold_wrong")
 
 
 @dataclass(frozen=True)
@@ -34,36 +36,50 @@ class Answers:
 
 
 def _fresh(hit_id: int) -> Hit:
-    hit = rows.get(Hit, hit_id)
-    hit.batch = rows.get(Batch, hit.batch_id)
-    hit.visit = with_enrolment(rows.get(Visit, hit.visit_id))
+    hit = sql.get(Hit, hit_id)
+    hit.batch = sql.get(Batch, hit.batch_id)
+    hit.visit = with_enrolment(sql.get(Visit, hit.visit_id))
     return hit
 
 
 def submit(visit: Visit, hit_id: int, answers: Answers) -> Hit:
     """Keep the first answers sent for one of the visit's HITs, however late they come."""
     with study_lock(visit.enrolment.study_id):
-        hit = _fresh(hit_id)
-        if hit.submitted_at:
-            return hit
-        now = hit.submitted_at = timezone.now()
-        hit.answers, hit.picks = answers.reviews, answers.picks
-        hit.flagged, hit.comment = answers.flagged, answers.comment
-        hit.seconds = round((now - hit.leased_at).total_seconds())
-        hit.too_fast = hit.seconds < len(hit.items) * hit.visit.enrolment.study.min_seconds
-        hit.checks_missed = len(missed(hit.checks, hit.picks))
-        if hit.gold and (given := hit.answers[hit.items.index(None)]) is not None:
-            hit.gold_right = given == hit.gold.answer
+        return _submit(hit_id, answers)
 
-        if not hit.visit.assignment:
-            _owe(hit)
-        if hit.visit.verified:
-            _accept(hit, hit.visit.enrolment)
-        else:
-            hit.state = Hit.State.PENDING
-            hit.due_at = now + PENDING_HOLD if hit.holding else None
-            rows.update(hit, *SUBMISSION)
+
+def submit_and_claim(visit: Visit, hit_id: int, answers: Answers) -> tuple[Hit, Hit | None]:
+    """Submit a HIT and take the batch's next, if there is one, in a single transaction."""
+    with study_lock(visit.enrolment.study_id):
+        hit = _submit(hit_id, answers)
+        try:
+            return hit, claim_under_lock(hit.visit, hit.batch)
+        except Stopped:
+            return hit, None
+
+
+def _submit(hit_id: int, answers: Answers) -> Hit:
+    hit = _fresh(hit_id)
+    if hit.submitted_at:
         return hit
+    now = hit.submitted_at = timezone.now()
+    hit.answers, hit.picks = answers.reviews, answers.picks
+    hit.flagged, hit.comment = answers.flagged, answers.comment
+    hit.seconds = round((now - hit.leased_at).total_seconds())
+    hit.too_fast = hit.seconds < len(hit.items) * hit.visit.enrolment.study.min_seconds
+    hit.checks_missed = len(missed(hit.checks, hit.picks))
+    if hit.gold and (given := hit.answers[hit.items.index(None)]) is not None:
+        hit.gold_right = given == hit.gold.answer
+
+    if not hit.visit.assignment:
+        _owe(hit)
+    if hit.visit.verified:
+        _accept(hit, hit.visit.enrolment)
+    else:
+        hit.state = Hit.State.PENDING
+        hit.due_at = now + PENDING_HOLD if hit.holding else None
+        hit.save(update_fields=SUBMISSION)
+    return hit
 
 
 def _owe(hit: Hit) -> None:
@@ -76,7 +92,7 @@ def _owe(hit: Hit) -> None:
         payment.note = "Submitted after the HIT was returned, or long after it expired."
     if payment.cents:
         hit.reserved_cents = 0
-        rows.insert([payment])
+        payment.save()
 
 
 def _accept(hit: Hit, enrolment: Enrolment) -> None:
@@ -101,7 +117,7 @@ def _accept(hit: Hit, enrolment: Enrolment) -> None:
     saved = settle(hit.batch, hit.review_ids, arriving=arriving, freeing=hit.holding)
     hit.judged = sum(judgement.answer is not None for judgement in saved)
     hit.state, hit.holding, hit.due_at = Hit.State.DONE, False, None
-    rows.update(hit, *SUBMISSION)
+    hit.save(update_fields=SUBMISSION)
 
     enrolment.hits += 1
     enrolment.seconds += hit.seconds or 0
@@ -109,7 +125,7 @@ def _accept(hit: Hit, enrolment: Enrolment) -> None:
     enrolment.too_fast += hit.too_fast
     enrolment.gold_right += hit.gold_right is True
     enrolment.gold_wrong += hit.gold_right is False
-    rows.update(enrolment, "hits", "seconds", "failed", "too_fast", "gold_right", "gold_wrong")
+    enrolment.save(update_fields=RECORD)
     if reason := _reason_to_block(hit, enrolment):
         block(enrolment, reason, by=AUTOMATIC)
 

@@ -12,7 +12,7 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from labeling.core.wording import Choice, Shuffled, deal_checks, shuffle
-from labeling.engine import rows
+from labeling.engine import sql
 from labeling.engine.leases import GRACE
 from labeling.engine.stops import Stop
 from labeling.models import Batch, Hit
@@ -108,10 +108,10 @@ def task(batch: Batch, hit: Hit, texts: Sequence[Text], *, first: bool, repeat: 
 
 
 def texts_of(hit: Hit) -> list[Text]:
-    found = rows.execute(
+    found = sql.fetch(
         "SELECT review.id, text, spans FROM labeling_review review"
         " JOIN urcw_candidate candidate ON candidate.id = candidate_id"
-        f" WHERE review.id IN ({rows.marks(hit.review_ids)})",
+        f" WHERE review.id IN ({sql.marks(hit.review_ids)})",
         *hit.review_ids,
     )
     texts: dict[int | None, Text] = {pk: (text, json.loads(spans)) for pk, text, spans in found}

@@ -17,10 +17,10 @@ from django.http import (
 )
 from django.utils import timezone
 
-from labeling.engine import budget, entry, leases, rows, standing, submissions
+from labeling.engine import budget, entry, leases, sql, standing, submissions
 from labeling.engine.entry import Step
 from labeling.engine.stops import Stop, Stopped
-from labeling.models import Batch, Hit, Payment, Visit
+from labeling.models import Batch, Enrolment, Hit, Payment, Visit
 from labeling.providers.base import Exit
 from labeling.providers.registry import PROVIDERS
 from labeling.work import screens
@@ -61,12 +61,13 @@ def with_visit(view: View) -> View:
 
     @wraps(view)
     def page(request: HttpRequest, token: str, **parts: Any) -> HttpResponse:
-        visits = rows.select(Visit, "token = %s", token)
+        visits = sql.select(Visit, "token = %s", token)
         if not visits:
             if _from_script(request):
                 return _go(request, f"/work/{token}/")
             return screens.ending(None, Stop.UNKNOWN, Exit()).response(404)
-        visit = entry.with_enrolment(visits[0])
+        visit = visits[0]
+        visit.enrolment = sql.get(Enrolment, visit.enrolment_id)
         try:
             return view(request, visit, **parts)
         except Stopped as stopped:
@@ -219,7 +220,7 @@ def start(request: HttpRequest, visit: Visit, batch_id: int) -> HttpResponse:
 @worker_page("GET", "POST")
 @with_visit
 def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
-    found = rows.select(Hit, "id = %s AND visit_id = %s", hit_id, visit.pk)
+    found = sql.select(Hit, "id = %s AND visit_id = %s", hit_id, visit.pk)
     if not found:
         return _go(request, _home(visit))
     hit = found[0]
@@ -229,7 +230,7 @@ def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
         return _go(request, _home(visit))
     first, repeat = not visit.enrolment.hits, not visit.assignment
     screen = screens.task(
-        rows.get(Batch, hit.batch_id), hit, screens.texts_of(hit), first=first, repeat=repeat
+        sql.get(Batch, hit.batch_id), hit, screens.texts_of(hit), first=first, repeat=repeat
     )
     if request.method == "POST":
         return _show(request, visit, screen, status=400, incomplete=True)
@@ -239,15 +240,14 @@ def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
 def _submit(visit: Visit, hit: Hit, answers: submissions.Answers, *, go_on: bool) -> str:
     """Save the answers, and return where the worker goes next."""
     late = hit.state != Hit.State.LEASED or hit.expires_at < timezone.now()
-    hit = submissions.submit(visit, hit.pk, answers)
+    if go_on:
+        hit, following = submissions.submit_and_claim(visit, hit.pk, answers)
+    else:
+        hit, following = submissions.submit(visit, hit.pk, answers), None
     saved = "?saved=missed" if hit.checks_missed else "?saved=yes"
     if late and hit.payments.filter(state=Payment.State.UNDECIDED).exists():
         saved = "?saved=late"
-    try:
-        following = f"{leases.claim(visit, hit.batch_id).pk}/" if go_on else ""
-    except Stopped:
-        following = ""
-    return _home(visit) + following + saved
+    return f"{_home(visit)}{following.pk}/{saved}" if following else _home(visit) + saved
 
 
 @worker_page("POST")
