@@ -1,9 +1,14 @@
-"""Declare long work. A task's name is its dotted path, so a worker imports only what it runs."""
+"""Declare long work, and find it by name. A worker imports only the tasks that it runs.
+
+The setting TASKS gives each of the product's tasks a name that survives a move of its module.
+Any other task goes by its dotted path.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from django.conf import settings
 from django.utils.module_loading import import_string
 
 from jobs.models import Queue
@@ -21,7 +26,8 @@ class Task:
 
     @property
     def name(self) -> str:
-        return f"{self.function.__module__}.{self.function.__name__}"
+        path = f"{self.function.__module__}.{self.function.__name__}"
+        return next((name for name, listed in settings.TASKS.items() if listed == path), path)
 
 
 def task(
@@ -35,4 +41,4 @@ def task(
 
 
 def find_task(task: Task | str) -> Task:
-    return import_string(task) if isinstance(task, str) else task
+    return import_string(settings.TASKS.get(task, task)) if isinstance(task, str) else task

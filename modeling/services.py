@@ -67,7 +67,7 @@ def _lock_idle(run: Run) -> Run:
 
 def _create_job(run: Run, by: Any) -> Job:
     title = f"Train run {run.pk} on {run.dataset}"
-    return create_job("modeling.tasks.train", title=title, args={"run": run.pk}, subject=run, by=by)
+    return create_job("train", title=title, args={"run": run.pk}, subject=run, by=by)
 
 
 def find_run(number: int) -> Run:

@@ -10,6 +10,7 @@ import django_stubs_ext
 
 from serenlab.home import open_home, secret_key, site_url
 from serenlab.navigation import UNFOLD  # noqa: F401
+from serenlab.tasks import TASKS  # noqa: F401
 
 django_stubs_ext.monkeypatch()
 

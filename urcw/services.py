@@ -83,7 +83,7 @@ def start_import(
                 "reading": asdict(reading),
             }
             return create_job(
-                "urcw.tasks.importing.import_corpus",
+                "import_corpus",
                 title=f"Import {name}",
                 args=args,
                 subject=corpus,
@@ -96,7 +96,7 @@ def start_import(
 def start_indexing(corpus: Corpus, by: Any = None) -> Job:
     """The job that is building the corpus's index, or else a new one."""
     _require_ready(corpus)
-    task = "urcw.tasks.importing.index_corpus"
+    task = "index_corpus"
     return jobs_for(corpus).filter(task=task, state__in=Job.ACTIVE).first() or create_job(
         task, title=f"Index {corpus.name}", args={"corpus_id": corpus.pk}, subject=corpus, by=by
     )
@@ -112,9 +112,7 @@ def start_mining(
             corpus=corpus, keywords=list(query.keywords), query=query.to_json(), created_by=by
         )
         args = {"mining_id": mining.pk, "may_be_empty": may_be_empty}
-        return create_job(
-            "urcw.tasks.mining.mine", title=f"Mine {corpus.name}", args=args, subject=mining, by=by
-        )
+        return create_job("mine", title=f"Mine {corpus.name}", args=args, subject=mining, by=by)
 
 
 def check_query(corpus: Corpus, query: Query) -> None:

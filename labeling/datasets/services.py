@@ -144,7 +144,7 @@ def _reserve(name: str, source: Dataset.Source, corpus: Corpus | None, by: Any) 
 
 def _start(verb: str, dataset: Dataset, by: Any, **args: Any) -> Job:
     return create_job(
-        f"labeling.datasets.tasks.{verb}_dataset",
+        f"{verb}_dataset",
         title=f"{verb.capitalize()} {dataset}",
         args={"dataset_id": dataset.pk, "root": files.new_folder("datasets"), **args},
         subject=dataset,

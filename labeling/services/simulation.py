@@ -25,7 +25,7 @@ from labeling.services.batches import make_simulated, publish_batch
 from labeling.steering import steer
 from urcw.core.text import text_hash
 
-TASK = "labeling.tasks.simulate_crowd"
+TASK = "simulate_crowd"
 FRUITLESS_RECRUITS = 3000
 
 

@@ -13,7 +13,7 @@ from labeling.core.voting import Rule, tiebreak
 from labeling.models import Batch, Review
 from labeling.steering.snapshot import remember, stored_lesson
 
-RANK_TASK = "labeling.steering.ranking.rank_batch"
+RANK_TASK = "rank_batch"
 GROWTH, LEAST_NEWS, MOST_NEWS = 0.1, 5, 1000
 
 

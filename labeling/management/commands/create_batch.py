@@ -70,7 +70,7 @@ class Command(Base):
             "confirmed": options["yes"],
         }
         title = f"Make batch {options['name']}"
-        made = self.finish(create_job("labeling.tasks.mine_for_batch", title=title, args=args))
+        made = self.finish(create_job("mine_for_batch", title=title, args=args))
         batch = Batch.objects.get(pk=made["batch"])
         cost = forecast(batch)
         amount = format_money(cost.expected.cents, batch.currency)

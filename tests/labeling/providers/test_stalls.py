@@ -70,7 +70,7 @@ def test_places_that_arrive_after_the_batch_has_closed_are_withdrawn(market, sta
         market, MTurk if market.provider == "mturk" else Prolific, "_once", close, when=publishing
     )
     assert market.on_offer()
-    run_here(Job.objects.get(task="labeling.providers.sync.reconcile"))
+    run_here(Job.objects.get(task="reconcile"))
     assert market.on_offer() == 0
 
 

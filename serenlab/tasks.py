@@ -1,0 +1,22 @@
+"""Each task's name, and where its function is.
+
+`Job` rows store the name, so it never changes. When a function moves, change only its path.
+"""
+
+TASKS = {
+    "import_corpus": "urcw.tasks.importing.import_corpus",
+    "import_part": "urcw.tasks.importing.import_part",
+    "index_corpus": "urcw.tasks.importing.index_corpus",
+    "index_part": "urcw.tasks.importing.index_part",
+    "mine": "urcw.tasks.mining.mine",
+    "search_part": "urcw.tasks.mining.search_part",
+    "mine_for_batch": "labeling.tasks.mine_for_batch",
+    "simulate_crowd": "labeling.tasks.simulate_crowd",
+    "rank_batch": "labeling.steering.ranking.rank_batch",
+    "reconcile": "labeling.providers.sync.reconcile",
+    "export_dataset": "labeling.datasets.tasks.export_dataset",
+    "import_dataset": "labeling.datasets.tasks.import_dataset",
+    "rebuild_dataset": "labeling.datasets.tasks.rebuild_dataset",
+    "train": "modeling.tasks.train",
+    "fit_model": "modeling.tasks.fit_model",
+}
