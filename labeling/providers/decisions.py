@@ -1,7 +1,7 @@
 """A researcher's decisions about pay on a marketplace. The next sync sends them."""
 
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.utils import timezone
 
@@ -37,9 +37,10 @@ def approve(assignment: Assignment, *, by: Any) -> None:
         payment = _reward(assignment, statuses, (*OPEN_TO_DECISION, State.DECLINED))
         if payment.state == State.DECLINED and assignment.status != Status.REJECTED:
             raise UserError(STALE)
-        action = "reversed a rejection" if assignment.status == Status.REJECTED else "approved"
+        action = "approved"
+        if assignment.status == Status.REJECTED:
+            action, payment.note = "reversed a rejection", ""
         payment.state, payment.error, payment.refusals = State.OWED, "", 0
-        payment.note = "" if assignment.status == Status.REJECTED else payment.note
         payment.save()
         audit(assignment.batch, action, by, f"Assignment {assignment}")
 
@@ -130,8 +131,7 @@ def close_unapprovable(assignment: Assignment, *, pay: bool, by: Any) -> None:
         Assignment.objects.filter(pk=assignment.pk).update(pay_at=None)
         if pay:
             reason = "For the work that you did before your submission ended."
-            key = UUID(int=payment.key.int ^ 1)
-            grant_bonus(assignment, payment.cents, reason, key=key, by=by)
+            grant_bonus(assignment, payment.cents, reason, key=uuid4(), by=by)
         else:
             audit(batch, "declined late work", by, f"Assignment {assignment}")
 

@@ -6,7 +6,7 @@ from labeling.engine.leases import free_reviews
 from labeling.models import Batch, Enrolment, Judgement, Study, Worker
 from labeling.models.work import QUIZ_TRIES
 from labeling.providers import wire
-from labeling.providers.market import Market
+from labeling.providers.adapter import Adapter
 
 
 def unwanted(batch: Batch) -> set[int]:
@@ -33,18 +33,18 @@ def unwanted(batch: Batch) -> set[int]:
     return {*barred.values_list("worker_id", flat=True), *(row["worker_id"] for row in spent)}
 
 
-def update_blocklist(market: Market) -> None:
-    listing, wanted = market.listing, unwanted(market.batch)
+def update_blocklist(adapter: Adapter) -> None:
+    listing, wanted = adapter.listing, unwanted(adapter.batch)
     changed = {abs(pk) for pk in wanted ^ set(listing.excluded)}
     workers = Worker.objects.filter(pk__in=changed, erased=False)
-    for worker in market.turn.some(workers, "Updating the blocklist"):
+    for worker in adapter.lock.while_time_lasts(workers, "Updating the blocklist"):
         others = set(listing.excluded) - {worker.pk, -worker.pk}
-        market.turn.store(excluded=sorted(others | {-worker.pk}))
+        adapter.lock.store(excluded=sorted(others | {-worker.pk}))
         try:
-            market.exclude(worker.ref, excluded=worker.pk in wanted)
+            adapter.exclude(worker.ref, excluded=worker.pk in wanted)
         except wire.NoAnswer:
             continue
         except wire.Refusal:
             # Such as a closed account. Our own pages turn a barred worker away in any case.
             pass
-        market.turn.store(excluded=sorted(others | (wanted & {worker.pk})))
+        adapter.lock.store(excluded=sorted(others | (wanted & {worker.pk})))

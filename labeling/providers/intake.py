@@ -13,7 +13,7 @@ from labeling.engine.stops import Stop
 from labeling.engine.submissions import confirm, void
 from labeling.models import Assignment, Batch, Hit, Payment, Place, Visit, Worker
 from labeling.providers import ledger
-from labeling.providers.market import Market, Seen
+from labeling.providers.adapter import Adapter, Seen
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.visits import (
     ASK_TO_RETURN,
@@ -29,36 +29,34 @@ Status, State = Assignment.Status, Payment.State
 LEFT = (Status.RETURNED, Status.TIMED_OUT)
 
 
-def absorb_all(market: Market, reports: Iterable[Seen]) -> None:
-    rows = market.batch.assignments.values_list("ref", "status", "return_requested")
+def absorb_all(adapter: Adapter, reports: Iterable[Seen]) -> None:
+    rows = adapter.batch.assignments.values_list("ref", "status", "return_requested")
     known = {ref: state for ref, *state in rows}
     for seen in reports:
         if known.get(seen.ref) != [seen.status, seen.return_requested]:
-            absorb(market, seen)
+            absorb(adapter, seen)
 
 
-def absorb(market: Market, seen: Seen) -> None:
+def absorb(adapter: Adapter, seen: Seen) -> None:
     """Safe to repeat."""
-    batch = market.batch
-    with market.turn.held():
+    batch = adapter.batch
+    with adapter.lock.transaction():
         assignment = batch.assignments.filter(ref=seen.ref).first() or _new(batch, seen)
         before = assignment.status
         if before == Status.APPROVED:
             # Payment is final, so any other report is a stale one.
             return
         assignment.status, assignment.return_requested = seen.status, seen.return_requested
-        assignment.submitted_at, assignment.auto_approves_at = (
-            seen.submitted_at,
-            seen.auto_approves_at,
-        )
+        assignment.submitted_at = seen.submitted_at
+        assignment.auto_approves_at = seen.auto_approves_at
         if seen.started_at and seen.submitted_at:
             assignment.seconds = max(
                 round((seen.submitted_at - seen.started_at).total_seconds()), 0
             )
-        if seen.place and not before:
+        if seen.place and assignment.pk is None:
             assignment.genuine = _confirm(assignment, seen.place, seen.receipt)
         assignment.save()
-        if seen.status not in (before, Status.WORKING):
+        if seen.status != before and seen.status != Status.WORKING:
             if visit := visit_of(assignment):
                 leases.give_back(visit)
                 if seen.status != Status.SUBMITTED:

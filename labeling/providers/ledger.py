@@ -34,7 +34,9 @@ def seats(batch: Batch) -> int:
         filled=Count("pk", filter=Q(status__in=[Status.SUBMITTED, Status.APPROVED])),
         working=Count("pk", filter=Q(status=Status.WORKING)),
     )
-    return max(0 if stopped else total - counts["filled"], counts["working"])
+    if stopped:
+        return counts["working"]
+    return max(total - counts["filled"], counts["working"])
 
 
 def exposure(batch: Batch) -> int:

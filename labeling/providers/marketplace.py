@@ -1,4 +1,4 @@
-"""What MTurk and Prolific share as providers."""
+"""A marketplace is a provider that recruits and pays strangers: its terms, and their checks."""
 
 from copy import copy
 from typing import Any
@@ -12,10 +12,10 @@ from labeling.engine.budget import available_cents
 from labeling.engine.demand import places_wanted
 from labeling.models import Batch, Listing
 from labeling.providers import wire
+from labeling.providers.adapter import Adapter
 from labeling.providers.address import check_public_address
 from labeling.providers.base import Account, Provider
-from labeling.providers.market import Market
-from labeling.providers.turn import Turn
+from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import Ground, Work
 
 
@@ -51,7 +51,7 @@ class Marketplace(Provider):
     """Whether a worker can be asked to return work that they have submitted."""
     least_rejection_length = 1
 
-    def market(self, turn: Turn) -> Market:
+    def adapter(self, lock: SyncLock) -> Adapter:
         raise NotImplementedError
 
     def check(self, batch: Batch, listing: Listing) -> int:
@@ -101,7 +101,9 @@ class Marketplace(Provider):
         opened = copy(batch)
         opened.state = Batch.State.OPEN
         places, left = places_wanted(opened), available_cents(batch)
-        cost = min(places, places if left is None else left // batch.hit_cents) * batch.hit_cents
+        if left is not None:
+            places = min(places, left // batch.hit_cents)
+        cost = places * batch.hit_cents
         if balance < cost:
             has, needs = (format_money(cents, batch.currency) for cents in (balance, cost))
             raise UserError(

@@ -16,14 +16,14 @@ from labeling.engine.audit import AUTOMATIC
 from labeling.engine.lock import study_lock
 from labeling.models import Assignment, Batch, Call, Payment
 from labeling.providers import ledger, wire
+from labeling.providers.adapter import Adapter, Seen
 from labeling.providers.intake import absorb
-from labeling.providers.market import Market, Seen
 from labeling.providers.registry import MARKETPLACES
 from labeling.services.batches import pause_batch
 
 State, Status = Payment.State, Assignment.Status
 # What has been tried goes to the back, so that one slow failure cannot use up every sync's time.
-IN_TURN = (F("retry_at").asc(nulls_first=True), "pk")
+UNTRIED_FIRST = (F("retry_at").asc(nulls_first=True), "pk")
 
 
 def _assignment(payment: Payment) -> Assignment:
@@ -31,9 +31,9 @@ def _assignment(payment: Payment) -> Assignment:
     return rows.get(batch_id=payment.batch_id, ref=payment.assignment)
 
 
-def _while_my_turn(market: Market) -> QuerySet[Payment]:
+def _while_locked(adapter: Adapter) -> QuerySet[Payment]:
     """The batch's payments. Once another process has taken over, no update reaches them."""
-    return market.batch.payments.filter(Exists(market.turn.mine))
+    return adapter.batch.payments.filter(Exists(adapter.lock.listing_if_held))
 
 
 def _as_seen(assignment: Assignment) -> Seen:
@@ -60,90 +60,94 @@ def release_held(batch: Batch) -> None:
             held.update(error=f"The work was done, and is unpaid: {error}")
 
 
-def look_up_unknown(market: Market) -> None:
-    payments = _while_my_turn(market)
-    # Whoever was sending these no longer has the turn.
+def look_up_unknown(adapter: Adapter) -> None:
+    payments = _while_locked(adapter)
+    # Whoever was sending these no longer holds the lock.
     payments.filter(state=State.SENDING).update(state=State.UNKNOWN)
-    unknown = payments.filter(state=State.UNKNOWN).order_by(*IN_TURN)
-    for payment in market.turn.some(unknown, "Looking up unknown outcomes"):
+    unknown = payments.filter(state=State.UNKNOWN).order_by(*UNTRIED_FIRST)
+    for payment in adapter.lock.while_time_lasts(unknown, "Looking up unknown outcomes"):
         this = payments.filter(pk=payment.pk, state=State.UNKNOWN)
         this.update(retry_at=timezone.now())
         try:
             if payment.kind == Payment.Kind.BONUS:
-                _look_up_bonus(market, payment)
+                _look_up_bonus(adapter, payment)
             else:
-                absorb(market, market.look_up(_assignment(payment)))
+                absorb(adapter, adapter.look_up(_assignment(payment)))
                 # An assignment can be approved only once, so asking again cannot pay twice.
                 this.update(state=State.OWED)
         except (wire.Refusal, wire.NoAnswer) as error:
             this.update(error=str(error))
 
-    unanswered = market.batch.calls.filter(outcome=Call.Outcome.UNKNOWN, action="approve")
+    unanswered = adapter.batch.calls.filter(outcome=Call.Outcome.UNKNOWN, action="approve")
     keys = list(unanswered.values_list("subject", flat=True))
     for payment in payments.filter(key__in=keys).exclude(state=State.UNKNOWN):
-        market.looked_up(payment.key, done=payment.state == State.PAID)
+        adapter.looked_up(payment.key, done=payment.state == State.PAID)
 
 
-def _unexplained_bonuses(market: Market, assignment: Assignment) -> tuple[list[int], list[int]]:
+def _unexplained_bonuses(adapter: Adapter, assignment: Assignment) -> tuple[list[int], list[int]]:
     """The bonuses that only the marketplace shows, and those that only our ledger shows as paid."""
-    theirs = market.bonuses(assignment)
+    theirs = adapter.bonuses(assignment)
     missing: list[int] = []
-    ours = market.batch.payments.filter(kind=Payment.Kind.BONUS, assignment=assignment.ref)
+    ours = adapter.batch.payments.filter(kind=Payment.Kind.BONUS, assignment=assignment.ref)
     for cents in ours.filter(state=State.PAID).values_list("cents", flat=True):
-        (theirs.remove if cents in theirs else missing.append)(cents)
+        if cents in theirs:
+            theirs.remove(cents)
+        else:
+            missing.append(cents)
     return theirs, missing
 
 
-def _may_send(market: Market, bonus: Payment) -> bool:
+def _may_send(adapter: Adapter, bonus: Payment) -> bool:
     """Whether no earlier try can have paid it, or its key still guards against a repeat."""
-    first = market.unanswered(bonus.key).first()
-    return not first or timezone.now() < first.at + timedelta(hours=market.bonus_token_hours)
+    first = adapter.unanswered(bonus.key).first()
+    return not first or timezone.now() < first.at + timedelta(hours=adapter.bonus_token_hours)
 
 
-def _look_up_bonus(market: Market, payment: Payment) -> None:
-    this = _while_my_turn(market).filter(pk=payment.pk, state=State.UNKNOWN)
-    may_send = _may_send(market, payment)
-    answered = market.batch.calls.filter(subject=str(payment.key), outcome=Call.Outcome.DONE)
-    if answered.exists() or payment.cents in _unexplained_bonuses(market, _assignment(payment))[0]:
-        market.looked_up(payment.key, done=not answered.exists())
+def _look_up_bonus(adapter: Adapter, payment: Payment) -> None:
+    this = _while_locked(adapter).filter(pk=payment.pk, state=State.UNKNOWN)
+    may_send = _may_send(adapter, payment)
+    answered = adapter.batch.calls.filter(subject=str(payment.key), outcome=Call.Outcome.DONE)
+    if answered.exists() or payment.cents in _unexplained_bonuses(adapter, _assignment(payment))[0]:
+        adapter.looked_up(payment.key, done=not answered.exists())
         this.update(state=State.PAID, paid_at=timezone.now(), error="")
     elif may_send:
         this.update(state=State.OWED)
 
 
-def send_owed(market: Market) -> None:
+def send_owed(adapter: Adapter) -> None:
     due = Q(state=State.OWED) | Q(state=State.FAILED, retry_at__lte=timezone.now())
-    payments = _while_my_turn(market).filter(due)
+    payments = _while_locked(adapter).filter(due)
     short_of_a_reward = False
-    for payment in market.turn.some(payments.order_by(*IN_TURN), "Paying"):
+    for payment in adapter.lock.while_time_lasts(payments.order_by(*UNTRIED_FIRST), "Paying"):
         reward = payment.kind == Payment.Kind.REWARD
         if reward and short_of_a_reward:
             continue
         # Under the lock, because a researcher may be rejecting or cancelling it.
-        with study_lock(market.batch.study_id):
-            state = State.SENDING if reward or _may_send(market, payment) else State.UNKNOWN
+        with study_lock(adapter.batch.study_id):
+            state = State.SENDING if reward or _may_send(adapter, payment) else State.UNKNOWN
             won = payments.filter(pk=payment.pk).update(state=state)
         try:
             if won and state == State.SENDING:
-                _send(market, payment)
+                _send(adapter, payment)
         except wire.NoFunds as error:
-            with market.turn.held():
-                pause_batch(market.batch, by=AUTOMATIC, reason=str(error))
-            short_of_a_reward |= reward
+            with adapter.lock.transaction():
+                pause_batch(adapter.batch, by=AUTOMATIC, reason=str(error))
+            if reward:
+                short_of_a_reward = True
         except (wire.Refusal, wire.NoAnswer):
             continue
 
 
-def _send(market: Market, payment: Payment) -> None:
-    this = _while_my_turn(market).filter(pk=payment.pk, state=State.SENDING)
+def _send(adapter: Adapter, payment: Payment) -> None:
+    this = _while_locked(adapter).filter(pk=payment.pk, state=State.SENDING)
     assignment, bonus = _assignment(payment), payment.kind == Payment.Kind.BONUS
     cents, earlier_did = payment.cents + payment.fee_cents, False
     try:
-        with market.recorded("bonus" if bonus else "approve", payment.key, cents):
+        with adapter.recorded("bonus" if bonus else "approve", payment.key, cents):
             if bonus:
-                market.bonus(assignment, payment)
+                adapter.bonus(assignment, payment)
             else:
-                market.approve(assignment)
+                adapter.approve(assignment)
     except wire.Repeat:
         earlier_did = True
     except wire.NoAnswer as error:
@@ -160,67 +164,67 @@ def _send(market: Market, payment: Payment) -> None:
         if not bonus:
             # The reason may be that it is already approved, or no longer there to approve.
             with suppress(wire.Refusal, wire.NoAnswer):
-                absorb(market, market.look_up(assignment))
+                absorb(adapter, adapter.look_up(assignment))
         raise
     except wire.Unavailable:
         this.update(state=State.OWED)
         raise
     if bonus:
-        market.looked_up(payment.key, done=earlier_did)
+        adapter.looked_up(payment.key, done=earlier_did)
         this.update(state=State.PAID, paid_at=timezone.now(), error="")
     else:
-        absorb(market, replace(_as_seen(assignment), status=Status.APPROVED))
+        absorb(adapter, replace(_as_seen(assignment), status=Status.APPROVED))
 
 
-def send_orders(market: Market) -> None:
+def send_orders(adapter: Adapter) -> None:
     """Send rejections and requests to return, each after a look at how things stand."""
-    orders = market.batch.assignments.select_related("worker").exclude(order="")
-    for assignment in market.turn.some(orders, "Sending decisions"):
+    orders = adapter.batch.assignments.select_related("worker").exclude(order="")
+    for assignment in adapter.lock.while_time_lasts(orders, "Sending decisions"):
         this = orders.filter(pk=assignment.pk, order=assignment.order)
         rejecting = assignment.order == Assignment.Order.REJECT
         try:
-            seen = market.look_up(assignment)
+            seen = adapter.look_up(assignment)
             done = seen.status == Status.REJECTED if rejecting else seen.return_requested
-            market.looked_up(assignment.ref, done=done)
+            adapter.looked_up(assignment.ref, done=done)
             if not done and seen.status == Status.SUBMITTED:
-                with market.recorded(assignment.order, assignment.ref):
-                    (market.reject if rejecting else market.request_return)(assignment)
-                seen = (
-                    replace(seen, status=Status.REJECTED)
-                    if rejecting
-                    else replace(seen, return_requested=True)
-                )
-            absorb(market, seen)
+                with adapter.recorded(assignment.order, assignment.ref):
+                    if rejecting:
+                        adapter.reject(assignment)
+                        seen = replace(seen, status=Status.REJECTED)
+                    else:
+                        adapter.request_return(assignment)
+                        seen = replace(seen, return_requested=True)
+            absorb(adapter, seen)
         except wire.NoAnswer:
             continue
         except wire.Refusal as error:
-            rewards = _while_my_turn(market).filter(kind=Payment.Kind.REWARD)
+            rewards = _while_locked(adapter).filter(kind=Payment.Kind.REWARD)
             rewards.filter(assignment=assignment.ref).update(error=str(error))
-        with market.turn.held():
+        with adapter.lock.transaction():
             this.update(order="")
 
-    unanswered = market.batch.calls.filter(
+    unanswered = adapter.batch.calls.filter(
         outcome=Call.Outcome.UNKNOWN, action__in=Assignment.Order.values
     )
-    settled = market.batch.assignments.filter(order="", ref__in=unanswered.values("subject"))
+    settled = adapter.batch.assignments.filter(order="", ref__in=unanswered.values("subject"))
     for assignment in settled:
         done = assignment.status == Status.REJECTED or assignment.return_requested
-        market.looked_up(assignment.ref, done=done)
+        adapter.looked_up(assignment.ref, done=done)
 
 
-def reconcile_bonuses(market: Market) -> None:
+def reconcile_bonuses(adapter: Adapter) -> None:
     """Enter the bonuses that were paid on the marketplace's site, and flag any that it lacks."""
-    batch = market.batch
+    batch = adapter.batch
     unsettled = batch.payments.filter(kind=Payment.Kind.BONUS, state__in=Payment.UNPAID)
     assignments = batch.assignments.exclude(ref__in=unsettled.values("assignment"))
-    for assignment in market.turn.some(assignments, "Comparing bonuses"):
+    for assignment in adapter.lock.while_time_lasts(assignments, "Comparing bonuses"):
         try:
-            extra, missing = _unexplained_bonuses(market, assignment)
+            extra, missing = _unexplained_bonuses(adapter, assignment)
         except wire.Refusal as error:
             ledger.note_difference(batch, f"Assignment {assignment} could not be compared. {error}")
             continue
         if extra or missing:
-            with market.turn.held():
+            with adapter.lock.transaction():
                 _enter_bonuses(batch, assignment, extra, missing)
 
 

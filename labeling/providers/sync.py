@@ -19,10 +19,10 @@ from labeling.engine.audit import AUTOMATIC
 from labeling.engine.demand import places_wanted
 from labeling.models import Assignment, Batch, Listing, Payment
 from labeling.providers import intake, ledger, payments, wire
+from labeling.providers.adapter import Adapter, Halt
 from labeling.providers.exclusions import update_blocklist
-from labeling.providers.market import Halt, Market
 from labeling.providers.registry import MARKETPLACES
-from labeling.providers.turn import TakenOver, Turn, take_turn
+from labeling.providers.sync_lock import SyncLock, TakenOver, try_sync_lock
 from labeling.services.batches import pause_batch
 
 logger = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def has_business(batch: Batch) -> bool:
         return True
     if Listing.objects.filter(batch=batch, problem="", synced_at__gt=now - WATCH_EVERY).exists():
         return False
-    # A turn that has ended leaves its time in `held_until`.
+    # A sync that has ended leaves its time in `held_until`.
     if Listing.objects.filter(~Q(problem=""), batch=batch, held_until__lt=now - WATCH_EVERY):
         return True
     waiting = batch.assignments.filter(status=Assignment.Status.SUBMITTED)
@@ -81,11 +81,11 @@ def sync_batch(
     A `thorough` sync compares every assignment and bonus, and not only those that are open.
     """
     listing = find_listing(batch)
-    with take_turn(listing, seconds=seconds, progress=progress) as turn:
-        if turn is None:
+    with try_sync_lock(listing, seconds=seconds, progress=progress) as lock:
+        if lock is None:
             return False
         try:
-            _sync_and_report(turn, thorough)
+            _sync_and_report(lock, thorough)
         except TakenOver as error:
             logger.warning("%s", error)
             if not thorough:
@@ -97,59 +97,62 @@ def sync_batch(
     return True
 
 
-def _sync_and_report(turn: Turn, thorough: bool) -> None:
-    listing = turn.listing
+def _sync_and_report(lock: SyncLock, thorough: bool) -> None:
+    listing = lock.listing
     try:
-        _sync(MARKETPLACES[listing.batch.provider].market(turn), thorough)
+        _sync(MARKETPLACES[listing.batch.provider].adapter(lock), thorough)
     except wire.MarketError as error:
         known = str(error) == listing.problem
-        turn.store(problem=str(error))
+        lock.store(problem=str(error))
         if not known:
             logger.warning("%s", error)
     except Exception as error:
-        turn.mine.update(problem=f"The sync failed with {type(error).__name__}. See the log.")
+        lock.listing_if_held.update(
+            problem=f"The sync failed with {type(error).__name__}. See the log."
+        )
         raise
     else:
-        now = timezone.now()
-        turn.store(problem="", synced_at=now, **{"reconciled_at": now} if thorough else {})
+        lock.store(problem="", synced_at=timezone.now())
+        if thorough:
+            lock.store(reconciled_at=listing.synced_at)
 
 
-def _sync(market: Market, thorough: bool) -> None:
-    batch, listing = market.batch, market.listing
-    balance = market.balance()
+def _sync(adapter: Adapter, thorough: bool) -> None:
+    batch, listing = adapter.batch, adapter.listing
+    balance = adapter.balance()
     if thorough or balance > (listing.balance_cents or 0):
         batch.payments.filter(state=Payment.State.FAILED).update(retry_at=timezone.now())
-    market.turn.store(balance_cents=balance)
+    adapter.lock.store(balance_cents=balance)
 
     if listing.ref:
-        intake.absorb_all(market, market.poll(thorough=thorough))
+        intake.absorb_all(adapter, adapter.poll(thorough=thorough))
         intake.take_late_answers(batch)
         ledger.recount(batch)
-        payments.look_up_unknown(market)
-        payments.send_orders(market)
+        payments.look_up_unknown(adapter)
+        payments.send_orders(adapter)
         payments.release_held(batch)
-        payments.send_owed(market)
+        payments.send_owed(adapter)
         if thorough:
-            payments.reconcile_bonuses(market)
+            payments.reconcile_bonuses(adapter)
         ledger.recount(batch)
     try:
-        _recruit(market)
+        _recruit(adapter)
     except (Halt, wire.Refusal) as reason:
         batch.refresh_from_db(fields=["state"])
         if batch.state != Batch.State.OPEN:
             raise wire.Refusal(str(reason)) from None
-        with market.turn.held():
+        with adapter.lock.transaction():
             pause_batch(batch, by=AUTOMATIC, reason=str(reason))
-        _recruit(market)
+        _recruit(adapter)
 
 
-def _recruit(market: Market) -> None:
-    market.batch.refresh_from_db(fields=["state", "size", "labelled", "positive"])
-    if not market.listing.ref and market.batch.state == Batch.State.OPEN:
-        market.set_up()
-    if market.listing.ref:
-        update_blocklist(market)
-        market.recruit()
+def _recruit(adapter: Adapter) -> None:
+    adapter.batch.refresh_from_db(fields=["state", "size", "labelled", "positive"])
+    if not adapter.listing.ref and adapter.batch.state == Batch.State.OPEN:
+        adapter.set_up()
+    if adapter.listing.ref:
+        update_blocklist(adapter)
+        adapter.recruit()
 
 
 def find_listing(batch: Batch) -> Listing:

@@ -17,10 +17,10 @@ from labeling.providers import wire
 from labeling.providers.base import Exit
 from labeling.providers.marketplace import MarketOptions, Marketplace, split_list
 from labeling.providers.mturk import terms
+from labeling.providers.mturk.adapter import MTurkAdapter
 from labeling.providers.mturk.client import CLOSURE, Access, Client
-from labeling.providers.mturk.market import MTurkMarket
 from labeling.providers.rehearsal import standin_for
-from labeling.providers.turn import Turn
+from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import Ground, Work, answered, earns_in_vain, first_time
 
 
@@ -62,8 +62,8 @@ class MTurk(Marketplace):
         token = wire.setting("AWS_SESSION_TOKEN") if os.environ.get("AWS_SESSION_TOKEN") else None
         return Client(Access(endpoint, key_id, secret, token))
 
-    def market(self, turn: Turn) -> MTurkMarket:
-        return MTurkMarket(turn, self.client(turn.listing))
+    def adapter(self, lock: SyncLock) -> MTurkAdapter:
+        return MTurkAdapter(lock, self.client(lock.listing))
 
     def fee_cents(self, batch: Batch) -> int:
         return terms.fee(batch.reward_cents, masters=self.options(batch)["masters"])
@@ -152,7 +152,9 @@ class MTurk(Marketplace):
     def origins(self, batch: Batch) -> list[str]:
         site = "" if batch.simulated else self.worker_site(batch)
         # MTurk answers the form with a redirect to another of its hosts, which must be allowed too.
-        return [site, "https://*.mturk.com"] if site in self.worker_sites.values() else site.split()
+        if site in self.worker_sites.values():
+            return [site, "https://*.mturk.com"]
+        return [site] if site else []
 
     def grounds(self, batch: Batch, work: Work) -> list[Ground]:
         if work.hit is None:

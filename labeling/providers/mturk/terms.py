@@ -25,4 +25,5 @@ def fee(cents: int, *, masters: bool = False) -> int:
     >>> fee(5), fee(13), fee(50, masters=True)
     (1, 3, 13)
     """
-    return sum(max((cents * percent + 50) // 100, 1) for percent in ((20, 5) if masters else (20,)))
+    percents = [20, 5] if masters else [20]
+    return sum(max((cents * percent + 50) // 100, 1) for percent in percents)

@@ -18,10 +18,10 @@ from labeling.providers.base import Exit
 from labeling.providers.ledger import rewards
 from labeling.providers.marketplace import MarketOptions, Marketplace, split_list
 from labeling.providers.prolific import terms
+from labeling.providers.prolific.adapter import ProlificAdapter, completion_code
 from labeling.providers.prolific.client import ID, Access, Client
-from labeling.providers.prolific.market import ProlificMarket, completion_code
 from labeling.providers.rehearsal import standin_for
-from labeling.providers.turn import Turn
+from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import IN_VAIN, Ground, Work, answered, earns_in_vain
 
 # With fewer HITs than this, a mean, a deviation or a median of their times says little.
@@ -95,9 +95,9 @@ class Prolific(Marketplace):
             )
         return Access(endpoint, project, token)
 
-    def market(self, turn: Turn) -> ProlificMarket:
-        repeat = self.options(turn.listing.batch)["repeat"]
-        return ProlificMarket(turn, self.client(turn.listing), repeat=repeat)
+    def adapter(self, lock: SyncLock) -> ProlificAdapter:
+        repeat = self.options(lock.listing.batch)["repeat"]
+        return ProlificAdapter(lock, self.client(lock.listing), repeat=repeat)
 
     def fee_cents(self, batch: Batch) -> int:
         return terms.fee(batch.reward_cents)
@@ -162,10 +162,10 @@ class Prolific(Marketplace):
             return Exit()
         unpaid = "This submission is not paid. Returning it does not harm your record."
         if visit.revoked:
-            late = " The researcher sees your answers, and can pay for them if Prolific has not."
-            return Exit(
-                note=f"This submission has ended on Prolific.{late * bool(answered(visit))}"
-            )
+            note = "This submission has ended on Prolific."
+            if answered(visit):
+                note += " The researcher sees your answers, and can pay if Prolific has not."
+            return Exit(note=note)
         if answered(visit):
             stop, note = Stop.DONE, "Go back to Prolific to be paid."
         elif earns_in_vain(visit, stop):

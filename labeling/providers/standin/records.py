@@ -29,12 +29,12 @@ class Records:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.executescript(_SCHEMA)
-        self._turn = threading.RLock()
+        self._mutex = threading.RLock()
         self._open: dict[tuple[str, str], tuple[Row, str]] = {}
 
     @contextmanager
     def change(self) -> Iterator[None]:
-        with self._turn:
+        with self._mutex:
             if self._db.in_transaction:
                 yield
                 return
@@ -69,7 +69,7 @@ class Records:
         return self._select("due <= ?", now)
 
     def close(self) -> None:
-        with self._turn:
+        with self._mutex:
             self._db.close()
 
     def _select(self, where: str, *values: Any) -> list[Row]:

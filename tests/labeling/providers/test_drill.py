@@ -42,7 +42,7 @@ def kill_worker_during(market, lab, operation, nth):
 
     assert worker.process.returncode == -9
     assert Call.objects.filter(outcome="unknown", detail="").exists()
-    assert not sync.sync_batch(market.batch), "the dead worker still has its turn"
+    assert not sync.sync_batch(market.batch), "the dead worker still has its lock"
     market.later(minutes=3)
 
 

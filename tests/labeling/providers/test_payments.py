@@ -8,8 +8,8 @@ from django.db import connection
 
 from jobs.errors import UserError
 from labeling.models import AuditEntry, Call, Judgement, Payment
-from labeling.providers import decisions, intake, overview, sync, turn
-from labeling.providers.market import Seen
+from labeling.providers import decisions, intake, overview, sync, sync_lock
+from labeling.providers.adapter import Seen
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.standin.server import Denied, Fault, Reply
 from labeling.services import batches, studies
@@ -221,8 +221,8 @@ def test_a_full_comparison_finds_what_was_done_on_the_marketplaces_site(market):
     person = market.work(passing=False)
     market.sync()
     batches.close_batch(batch, by=None)
-    with turn.take_turn(market.listing) as held:
-        site = MARKETPLACES[market.provider].market(held)
+    with sync_lock.try_sync_lock(market.listing) as held:
+        site = MARKETPLACES[market.provider].adapter(held)
     site.client.guard = lambda: None
     by_hand = person.assignment
     by_hand.ground, by_hand.message = "FAILED_CHECK", "No. " * 30
@@ -243,8 +243,8 @@ def test_a_full_comparison_finds_what_was_done_on_the_marketplaces_site(market):
 
 
 def test_a_stale_report_does_not_undo_a_payment(market, worked):
-    with turn.take_turn(market.listing) as held:
-        site = MARKETPLACES[market.provider].market(held)
+    with sync_lock.try_sync_lock(market.listing) as held:
+        site = MARKETPLACES[market.provider].adapter(held)
         intake.absorb(site, Seen(worked.ref, worked.id, "submitted"))
     market.sync()
     assert (worked.reward.state, market.standin.calls[market.op["approve"]]) == ("paid", 1)
@@ -275,7 +275,7 @@ def test_a_sync_that_takes_over_while_a_bonus_is_in_flight_does_not_send_it_agai
 
 
 @pytest.mark.race
-@pytest.mark.parametrize("locked", [True, False], ids=["with the turn", "with the turn broken"])
+@pytest.mark.parametrize("locked", [True, False], ids=["with the lock", "with the lock broken"])
 def test_syncs_that_race_make_one_payment_and_one_tiebreak(
     transactional_db, market, locked, monkeypatch
 ):
@@ -285,8 +285,8 @@ def test_syncs_that_race_make_one_payment_and_one_tiebreak(
     market.work(False)
     give_bonus(person)
     if not locked:
-        monkeypatch.setattr(turn, "LEASE", -turn.LEASE)
-        monkeypatch.setattr(turn, "RENEW_SECONDS", 0)
+        monkeypatch.setattr(sync_lock, "TIMEOUT", -sync_lock.TIMEOUT)
+        monkeypatch.setattr(sync_lock, "RENEW_SECONDS", 0)
     start, errors = threading.Barrier(4), []
 
     def run():

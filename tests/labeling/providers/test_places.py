@@ -8,7 +8,7 @@ from django.utils import timezone
 from labeling.engine import standing
 from labeling.engine.demand import places_wanted
 from labeling.models import Batch, Call, Listing, Place, Study
-from labeling.providers import ledger, sync, turn, wire
+from labeling.providers import ledger, sync, sync_lock, wire
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.standin.server import Fault
 from labeling.services import batches, studies
@@ -225,17 +225,17 @@ def test_the_blocklist_follows_blocking_and_unblocking(market):
     assert market.standin.offers(person.id)
 
 
-def test_one_process_syncs_at_a_time_and_a_dead_one_loses_its_turn(market, monkeypatch):
+def test_one_process_syncs_at_a_time_and_a_dead_one_loses_its_lock(market, monkeypatch):
     batch = market.publish(synced=False)
-    with turn.take_turn(market.listing) as first:
+    with sync_lock.try_sync_lock(market.listing) as first:
         assert not sync.sync_batch(batch)
         assert market.published() == 0
 
         Listing.objects.update(held_until=timezone.now() - timedelta(seconds=1))
         assert sync.sync_batch(batch)
-        monkeypatch.setattr(turn, "RENEW_SECONDS", 0)
+        monkeypatch.setattr(sync_lock, "RENEW_SECONDS", 0)
         with pytest.raises(wire.Unavailable, match="took over"):
-            first.keep()
+            first.check()
     assert market.published() == 2
 
 

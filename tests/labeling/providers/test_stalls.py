@@ -6,8 +6,8 @@ from jobs.models import Job
 from jobs.runner import run_here
 from labeling.engine import standing
 from labeling.models import Batch
-from labeling.providers import sync, turn, wire
-from labeling.providers.market import Market
+from labeling.providers import sync, sync_lock, wire
+from labeling.providers.adapter import Adapter
 from labeling.providers.mturk.client import Client as MTurk
 from labeling.providers.prolific.client import Client as Prolific
 from labeling.providers.standin.server import Fault
@@ -32,7 +32,7 @@ def stall(monkeypatch):
             meanwhile()
             return result if after else real(*arguments, **named)
 
-        monkeypatch.setattr(turn, "RENEW_SECONDS", 0)
+        monkeypatch.setattr(sync_lock, "RENEW_SECONDS", 0)
         monkeypatch.setattr(owner, name, stalling)
         assert not sync.sync_batch(crowd.fresh(stand.batch), **options)
 
@@ -50,7 +50,7 @@ def person(mturk):
 def test_a_place_that_the_successor_published_is_not_forgotten(mturk, stall):
     batch = mturk.publish(synced=False)
     mturk.faults.plan(mturk.op["publish"], Fault.LOSE_REPLY)
-    stall(mturk, Market, "recorded", mturk.sync)
+    stall(mturk, Adapter, "recorded", mturk.sync)
     mturk.sync(times=2)
     assert (mturk.published(), batch.committed_cents) == (2, 2 * batch.hit_cents)
 

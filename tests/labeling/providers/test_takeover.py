@@ -1,4 +1,4 @@
-"""A sync that stalls and loses its turn may wake at any moment. It must then do no harm.
+"""A sync that stalls and loses its lock may wake at any moment. It must then do no harm.
 
 Set TAKEOVER_SEEDS to try more orders.
 """
@@ -8,8 +8,8 @@ import os
 import pytest
 
 from labeling.models import Batch, Call, Judgement, Payment
-from labeling.providers import decisions, sync, turn
-from labeling.providers.market import Market
+from labeling.providers import decisions, sync, sync_lock
+from labeling.providers.adapter import Adapter
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.visits import Ground
 from labeling.services import batches
@@ -25,17 +25,17 @@ pytestmark = [
 
 
 def take_over(market, seed, **options):
-    """Three syncs, each of which takes the turn from the one before, and then two plain ones."""
-    given_up, looked_up = [], Market.looked_up
+    """Three syncs, each of which takes the lock from the one before, and then two plain ones."""
+    given_up, looked_up = [], Adapter.looked_up
 
     def watch(self, subject, *, done):
         given_up.extend([] if done else self.unanswered(subject).values_list("pk", flat=True))
         looked_up(self, subject, done=done)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Market, "looked_up", watch)
-        patch.setattr(turn, "LEASE", -turn.LEASE)
-        patch.setattr(turn, "RENEW_SECONDS", 0)
+        patch.setattr(Adapter, "looked_up", watch)
+        patch.setattr(sync_lock, "TIMEOUT", -sync_lock.TIMEOUT)
+        patch.setattr(sync_lock, "RENEW_SECONDS", 0)
         interleave(
             lambda: sync.sync_batch(crowd.fresh(market.batch), **options), count=3, seed=seed
         )
@@ -77,8 +77,8 @@ def test_a_closed_batch_is_withdrawn_and_its_ledger_equals_the_marketplaces(mark
     batch = market.publish(options={"attention_checks": True})
     failing, good = market.work(passing=False), market.work()
     market.sync()
-    with turn.take_turn(market.listing) as held:
-        MARKETPLACES[market.provider].market(held).bonus(
+    with sync_lock.try_sync_lock(market.listing) as held:
+        MARKETPLACES[market.provider].adapter(held).bonus(
             good.assignment, Payment(cents=300, note="By hand.")
         )
     decisions.reject(failing.assignment, Ground.FAILED_CHECK, "No. " * 30, by=None)

@@ -1,4 +1,4 @@
-"""What a sync asks of a marketplace. Everything else about places and pay is shared."""
+"""An adapter does a sync's steps with one marketplace's API. All else about a sync is shared."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from labeling.models import Assignment, Call, Payment, Place
 from labeling.providers import wire
-from labeling.providers.turn import Turn
+from labeling.providers.sync_lock import SyncLock
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,14 @@ class Halt(Exception):
     """Recruiting cannot go on until a person acts. The message is why the batch is paused."""
 
 
-class Market:
+class Adapter:
     """One sync's dealings with a marketplace. It never calls out inside a transaction."""
 
     bonus_token_hours = 0
     """For how long the marketplace refuses a second bonus with the same key."""
 
-    def __init__(self, turn: Turn) -> None:
-        self.listing, self.batch, self.turn = turn.listing, turn.listing.batch, turn
+    def __init__(self, lock: SyncLock) -> None:
+        self.listing, self.batch, self.lock = lock.listing, lock.listing.batch, lock
 
     def balance(self) -> int:
         raise NotImplementedError
@@ -88,10 +89,10 @@ class Market:
     @property
     def description(self) -> str:
         reviews = self.batch.reviews_per_hit
+        entry = "a consent form and a short quiz" if self.batch.quiz else "a consent form"
         return (
-            f"Read up to {reviews} product review{'s' * (reviews > 1)}, and answer yes or no for "
-            f"each: {self.batch.wording['question']} The first time, there is a consent form"
-            f"{' and a short quiz' * self.batch.quiz}."
+            f"Read up to {reviews} product review{pluralize(reviews)}, and answer yes or no for "
+            f"each: {self.batch.wording['question']} The first time, there is {entry}."
         )
 
     @contextmanager
@@ -101,7 +102,7 @@ class Market:
         this = Call.objects.filter(pk=call.pk)
         try:
             # In this order, a successor either sees the row or has stopped the call from leaving.
-            self.turn.keep(now=True)
+            self.lock.renew()
             yield
         except wire.NoAnswer as error:
             this.update(detail=str(error))
@@ -117,7 +118,9 @@ class Market:
 
     def looked_up(self, subject: object, *, done: bool) -> None:
         """Record whether the unanswered calls about a subject took effect. At most one can have."""
-        for call in self.unanswered(subject).reverse():
-            call.outcome = Call.Outcome.DONE if done else Call.Outcome.NOT_DONE
-            call.detail, done = "No answer came. The outcome was looked up.", False
+        calls = list(self.unanswered(subject))
+        for call in calls:
+            took_effect = done and call is calls[-1]
+            call.outcome = Call.Outcome.DONE if took_effect else Call.Outcome.NOT_DONE
+            call.detail = "No answer came. The outcome was looked up."
             call.save()

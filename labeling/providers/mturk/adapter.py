@@ -12,9 +12,9 @@ from labeling.engine.demand import places_wanted
 from labeling.engine.lock import study_lock
 from labeling.models import Assignment, Batch, Hit, Payment, Place, Visit
 from labeling.providers import ledger, wire
-from labeling.providers.market import Market, Seen
+from labeling.providers.adapter import Adapter, Seen
 from labeling.providers.mturk.client import Client, RemoteAssignment
-from labeling.providers.turn import Turn
+from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import end_visits
 
 State = Place.State
@@ -26,18 +26,18 @@ CONSENT_AND_QUIZ = timedelta(minutes=15)
 # How long MTurk may take to list a new HIT or assignment, and to show that a HIT is accepted.
 LISTING_LAG = timedelta(hours=1)
 ACCEPTING_LAG = timedelta(seconds=20)
-# Each sync looks at the places that someone has visited, and at this many others in turn.
-IN_TURN = 20
+# Each sync looks at the places that someone has visited, and at this many of the others.
+QUIET_PLACES_READ = 20
 
 TAKEN = Exists(Hit.objects.filter(visit__place=OuterRef("pk"), holding=True))
 
 
-class MTurkMarket(Market):
+class MTurkAdapter(Adapter):
     bonus_token_hours = 23
 
-    def __init__(self, turn: Turn, client: Client) -> None:
-        super().__init__(turn)
-        self.client, client.guard = client, turn.keep
+    def __init__(self, lock: SyncLock, client: Client) -> None:
+        super().__init__(lock)
+        self.client, client.guard = client, lock.check
         self.places = self.batch.places
         self.duration = timedelta(minutes=self.batch.lease_minutes) + CONSENT_AND_QUIZ
 
@@ -63,13 +63,15 @@ class MTurkMarket(Market):
             auto_approve_seconds=int(AUTO_APPROVAL.total_seconds()),
             requirements=[*self.listing.filters, hidden],
         )
-        self.turn.store(ref=hit_type, blocklist=blocklist)
+        self.lock.store(ref=hit_type, blocklist=blocklist)
 
     def poll(self, *, thorough: bool) -> Iterator[Seen]:
         if thorough or self.places.filter(state=State.SENDING).exists():
             self._find_lost()
         places = self.places.exclude(ref="").order_by("checked_at")
-        for place in self.turn.some(places if thorough else self._worth_a_look(), "Reading HITs"):
+        for place in self.lock.while_time_lasts(
+            places if thorough else self._worth_a_look(), "Reading HITs"
+        ):
             # One HIT that cannot be read must not hide the others.
             with suppress(wire.NoAnswer, wire.Refusal):
                 yield from self._read(place)
@@ -82,7 +84,7 @@ class MTurkMarket(Market):
         busy = Q(state=State.CLOSING) | Q(visited | TAKEN, state=State.OPEN)
         unpaid = self.batch.assignments.filter(status=Assignment.Status.SUBMITTED).values("place")
         quiet = places.filter(Q(state=State.OPEN) | Q(pk__in=unpaid)).exclude(busy)
-        return [*places.filter(busy), *quiet[:IN_TURN]]
+        return [*places.filter(busy), *quiet[:QUIET_PLACES_READ]]
 
     def _find_lost(self) -> None:
         """Match the account's HITs to our places by their annotations."""
@@ -98,7 +100,7 @@ class MTurkMarket(Market):
             elif hit.id not in known:
                 # As after an older backup is restored. Its worker must still be seen and paid.
                 token = {} if place or len(hit.annotation) != 32 else {"token": hit.annotation}
-                with self.turn.held():
+                with self.lock.transaction():
                     self.places.create(ref=hit.id, state=State.OPEN, **token)
                 ledger.note_difference(
                     self.batch, f"MTurk has HIT {hit.id}, which we did not know."
@@ -138,7 +140,7 @@ class MTurkMarket(Market):
     def _move(self, place: Place, state: str, *, ref: str = "") -> None:
         place.ref = ref or place.ref
         this = self.places.filter(pk=place.pk, state=place.state)
-        with self.turn.held():
+        with self.lock.transaction():
             this.update(state=state, ref=place.ref, changed_at=timezone.now())
         place.state = state
 
@@ -148,7 +150,7 @@ class MTurkMarket(Market):
             more = places_wanted(self.batch) - vacant.count()
 
         # These were not in the list of HITs just now, and their tokens guard against a repeat.
-        for place in self.turn.some(vacant.filter(state=State.SENDING), "Publishing"):
+        for place in self.lock.while_time_lasts(vacant.filter(state=State.SENDING), "Publishing"):
             if more >= 0:
                 self._publish(place, again=True)
                 continue
@@ -157,8 +159,8 @@ class MTurkMarket(Market):
             if last is None or last.at + LISTING_LAG < timezone.now():
                 self._move(place, State.WITHDRAWN)
                 self.looked_up(place.token, done=False)
-        for _ in self.turn.some(range(more), "Publishing"):
-            with self.turn.held():
+        for _ in self.lock.while_time_lasts(range(more), "Publishing"):
+            with self.lock.transaction():
                 still_open = Batch.objects.filter(pk=self.batch.pk, state=Batch.State.OPEN).exists()
                 if not (still_open and budget.reserve(self.batch, self.batch.hit_cents)):
                     break
@@ -168,8 +170,12 @@ class MTurkMarket(Market):
         visited = Exists(Visit.objects.filter(place=OuterRef("pk")))
         # With no work left, a place that someone holds must not pass to another if they return it.
         done = self.batch.state != Batch.State.OPEN or self.batch.complete
-        spare = (self.places if done else vacant).filter(state=State.OPEN).order_by(visited, "-pk")
-        for place in self.turn.some(spare if done else spare[: max(-more, 0)], "Withdrawing"):
+        if done:
+            spare = self.places.filter(state=State.OPEN).order_by(visited, "-pk")
+        else:
+            surplus = max(-more, 0)
+            spare = vacant.filter(state=State.OPEN).order_by(visited, "-pk")[:surplus]
+        for place in self.lock.while_time_lasts(spare, "Withdrawing"):
             with suppress(wire.NoAnswer, wire.Refusal):
                 self.client.expire(place.ref)
                 self._move(place, State.CLOSING)
@@ -192,7 +198,10 @@ class MTurkMarket(Market):
             self.looked_up(place.token, done=False)
 
     def exclude(self, worker_ref: str, *, excluded: bool) -> None:
-        (self.client.grant if excluded else self.client.revoke)(self.listing.blocklist, worker_ref)
+        if excluded:
+            self.client.grant(self.listing.blocklist, worker_ref)
+        else:
+            self.client.revoke(self.listing.blocklist, worker_ref)
 
     def look_up(self, assignment: Assignment) -> Seen:
         return _seen(self.client.assignment(assignment.ref), None)

@@ -18,10 +18,10 @@ from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop
 from labeling.models import Assignment, Batch, Listing, Payment
 from labeling.providers import ledger, wire
-from labeling.providers.market import Halt, Market, Seen
+from labeling.providers.adapter import Adapter, Halt, Seen
 from labeling.providers.prolific import terms
 from labeling.providers.prolific.client import Client, RemoteStudy, Submission
-from labeling.providers.turn import Turn
+from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import ASK_TO_RETURN
 
 Status = Assignment.Status
@@ -59,10 +59,10 @@ def completion_code(listing: Listing, stop: Stop) -> str:
     return hmac.digest(listing.key.encode(), stop.encode(), "sha256").hex()[:8].upper()
 
 
-class ProlificMarket(Market):
-    def __init__(self, turn: Turn, client: Client, *, repeat: bool) -> None:
-        super().__init__(turn)
-        self.client, client.guard = client, turn.keep
+class ProlificAdapter(Adapter):
+    def __init__(self, lock: SyncLock, client: Client, *, repeat: bool) -> None:
+        super().__init__(lock)
+        self.client, client.guard = client, lock.check
         self.repeat = repeat
         self.name = f"SerenLab {self.listing.key[:12]}"
 
@@ -73,10 +73,10 @@ class ProlificMarket(Market):
         listing = self.listing
         if not listing.blocklist:
             group = self.client.group(listing.workspace, f"{self.name}: no more work")
-            self.turn.store(blocklist=group)
+            self.lock.store(blocklist=group)
         # A draft costs nothing, and only the one whose id is saved here is ever published.
         drafts = (study for study in self.client.studies() if self.name in study.internal_name)
-        self.turn.store(ref=(next(drafts, None) or self.client.create_study(self._draft())).id)
+        self.lock.store(ref=(next(drafts, None) or self.client.create_study(self._draft())).id)
 
     def _draft(self) -> dict[str, Any]:
         batch, minutes = self.batch, terms.minutes(self.batch.expected_seconds)
@@ -120,7 +120,7 @@ class ProlificMarket(Market):
         self._read_study()
         listed = self.client.submissions(self.listing.ref)
         for submission in listed:
-            self.turn.keep()
+            self.lock.check()
             if submission.status in STATUSES:
                 yield _seen(submission)
             elif submission.status != terms.PROCESSING:
@@ -132,7 +132,7 @@ class ProlificMarket(Market):
         """Work under way that Prolific has forgotten would hold its place and money for ever."""
         working = self.batch.assignments.filter(status=Status.WORKING).select_related("worker")
         missing = [assignment for assignment in working if assignment.ref not in listed]
-        for assignment in self.turn.some(missing, "Looking up submissions"):
+        for assignment in self.lock.while_time_lasts(missing, "Looking up submissions"):
             try:
                 yield self.look_up(assignment)
             except wire.NotFound:
@@ -146,12 +146,12 @@ class ProlificMarket(Market):
         total = 0 if study.status == "UNPUBLISHED" else study.places
         stopped = listing.stopped and study.status in (*ENDED, terms.PROCESSING)
         asked = listing.total_places
-        with self.turn.held():
+        with self.lock.transaction():
             self.looked_up(listing.ref, done=total >= asked > 0)
             if total > asked:
                 text = f"Prolific has {total} places, but SerenLab asked for {asked}."
                 ledger.note_difference(self.batch, text)
-            self.turn.store(total_places=total, stopped=stopped)
+            self.lock.store(total_places=total, stopped=stopped)
         return study
 
     def recruit(self) -> None:
@@ -160,7 +160,7 @@ class ProlificMarket(Market):
             return
         # What we last saw or asked for. A pause that we did not ask for is a researcher's.
         expected = listing.status
-        self.turn.store(status=study.status)
+        self.lock.store(status=study.status)
         if (expected, study.status, batch.state) == ("ACTIVE", "PAUSED", Batch.State.OPEN):
             raise Halt("The study was paused on Prolific's site.")
 
@@ -180,7 +180,7 @@ class ProlificMarket(Market):
         free = listing.total_places - taken
         if batch.state == Batch.State.CLOSED or (batch.complete and wanted <= 0):
             if study.status not in ("ACTIVE", "PAUSED") or self._move("STOP", "STOPPING"):
-                self.turn.store(stopped=True)
+                self.lock.store(stopped=True)
         elif wanted <= 0:
             if study.status == "ACTIVE" and (free > 0 or batch.state != Batch.State.OPEN):
                 self._move("PAUSE", "PAUSED")
@@ -198,7 +198,7 @@ class ProlificMarket(Market):
 
     def _move(self, action: str, status: str) -> bool:
         """A refusal means that the study has moved on by itself. The next sync sees where to."""
-        self.turn.store(status=status)
+        self.lock.store(status=status)
         with suppress(wire.Refusal):
             return bool(self.client.move_study(self.listing.ref, action))
         return False
@@ -210,11 +210,11 @@ class ProlificMarket(Market):
             if isinstance(error, wire.NoFunds) or study.status not in ENDED:
                 raise
             # Once, the last place may just have been filled. Twice, someone stopped the study.
-            self.turn.store(status=REFUSED, stopped=again)
+            self.lock.store(status=REFUSED, stopped=again)
             if again:
                 raise Halt("The study was stopped on Prolific. Resuming reopens it.") from None
             return False
-        self.turn.store(status="ACTIVE")
+        self.lock.store(status="ACTIVE")
         return True
 
     def _add_places(self, study: RemoteStudy, more: int, free: int) -> None:
@@ -233,7 +233,7 @@ class ProlificMarket(Market):
                 )
             if more <= 0:
                 return
-            self.turn.store(total_places=listing.total_places + more, stopped=False)
+            self.lock.store(total_places=listing.total_places + more, stopped=False)
         publishing, cents = study.status == "UNPUBLISHED", more * batch.hit_cents
         try:
             if publishing:
@@ -244,9 +244,9 @@ class ProlificMarket(Market):
                 else:
                     study = self.client.set_places(study.id, listing.total_places)
         except (wire.Refusal, wire.Unavailable):
-            self.turn.store(**before)
+            self.lock.store(**before)
             raise
-        self.turn.store(status=study.status)
+        self.lock.store(status=study.status)
 
     def exclude(self, worker_ref: str, *, excluded: bool) -> None:
         self.client.change_group(self.listing.blocklist, [worker_ref], member=excluded)
