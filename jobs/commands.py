@@ -3,7 +3,7 @@
 import fcntl
 import json
 import sys
-from argparse import ArgumentParser
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -67,6 +67,20 @@ class _Queued(Exception):
         self.job = job
 
 
+class _StoreOnce(Action):
+    """Stores an option's value. argparse's own action would let a second replace the first."""
+
+    _stored_in: Namespace | None = None
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, value: Any, option: str | None = None
+    ) -> None:
+        if self._stored_in is namespace and getattr(namespace, self.dest) != value:
+            raise ArgumentError(self, "was given twice, with different values. Give it once.")
+        self._stored_in = namespace
+        setattr(namespace, self.dest, value)
+
+
 class Command(BaseCommand):
     """Implement `run`. What it returns is the `--json` output; `say` writes for people."""
 
@@ -81,6 +95,11 @@ class Command(BaseCommand):
         parser = super().create_parser(prog_name, subcommand, **kwargs)
         self._add_shared_arguments(parser)
         return parser
+
+    def add_base_argument(self, parser: CommandParser, *args: Any, **kwargs: Any) -> None:
+        # Django's only hook between making the parser and adding the command's own arguments.
+        parser.register("action", None, _StoreOnce)
+        super().add_base_argument(parser, *args, **kwargs)
 
     def _add_shared_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
