@@ -43,6 +43,7 @@ class DatasetAdmin(Pages):
             "datasets/dataset.html",
             dataset,
             files=files,
+            notes=services.summary(dataset)["notes"],
             labels_only=names.LABELS_ONLY in dataset.files and names.LABELS_ONLY,
             sections=datasheet.sections(manifest),
             simulated=datasheet.SIMULATED,

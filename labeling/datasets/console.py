@@ -9,9 +9,10 @@ def describe(result: dict[str, Any]) -> str:
     lines = [
         "{dataset}: {reviews:,} reviews by {users:,} users on {items:,} items, {positive:,} "
         "positive.\nChecksum {checksum}".format(**result),
-        *[SIMULATED] * result["simulated"],
-        *result["notes"],
     ]
+    if result["simulated"]:
+        lines.append(SIMULATED)
+    lines += result["notes"]
     if result.get("out"):
         lines.append(f"Its files are in {result['out']}")
     return "\n".join(lines)

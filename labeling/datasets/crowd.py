@@ -1,16 +1,16 @@
 """What the crowd did in some batches, as tables and facts that name no worker."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
 from labeling.core.release import rows
 from labeling.engine.lock import study_lock
-from labeling.models import Batch, Judgement, Review
-from labeling.reports import Report, batch_report
+from labeling.models import Batch, Hit, Judgement, Review
+from labeling.reports import Report, Yield, batch_report
 from urcw.models import Candidate
 from urcw.selectors import KEYWORD_SEPARATOR
 
@@ -79,6 +79,9 @@ def read_crowd_work(batch_ids: Sequence[int], study_id: int) -> CrowdWork:
             )
         )
         report = batch_report(list(batches.values()))
+        too_fast = Hit.objects.filter(
+            batch__in=batches, state=Hit.State.DONE, too_fast=True
+        ).count()
 
     sources = Candidate.objects.filter(pk__in=drawn.values("candidate"))
     fields = ("id", "user_id", "item_id", "timestamp", "text", "keywords")
@@ -89,6 +92,7 @@ def read_crowd_work(batch_ids: Sequence[int], study_id: int) -> CrowdWork:
     final = {row["text_hash"]: row for row in sorted(reviews.values(), key=_authority)}
     labelled = [row for row in final.values() if row["label"] is not None]
     labelled.sort(key=lambda row: row["id"])
+    times_judged = Counter(row["text_hash"] for row in reviews.values() if row["votes"])
     return CrowdWork(
         labels=pa.Table.from_pylist(list(map(_label, labelled)), LABELS),
         judgements=pa.Table.from_pylist([_vote(reviews, *vote) for vote in votes], JUDGEMENTS),
@@ -98,7 +102,9 @@ def read_crowd_work(batch_ids: Sequence[int], study_id: int) -> CrowdWork:
             "batches": [_describe(batch, list(reviews.values())) for batch in batches.values()],
             "origins": dict(Counter(row["origin"] for row in labelled)),
             "workers": len({vote[1] for vote in votes}),
-            **_figures(report),
+            "hits_too_fast": too_fast,
+            "shared_texts": sum(times > 1 for times in times_judged.values()),
+            **_figures(_by_text(report, final, list(reviews.values()))),
         },
         simulated=any(batch.simulated for batch in batches.values()),
     )
@@ -178,8 +184,28 @@ def _describe(batch: Batch, reviews: list[Row]) -> dict[str, Any]:
     }
 
 
+def _by_text(report: Report, final: dict[str, Row], reviews: list[Row]) -> Report:
+    """A report adds up its batches. A text that several of them share must count once."""
+    texts_of: dict[str, set[str]] = defaultdict(set)
+    for review in reviews:
+        for place in review["found_by"].split(","):
+            texts_of[review["batch"].mining.keywords[int(place)]].add(review["text_hash"])
+
+    def yield_of(texts: Collection[str]) -> Yield:
+        labels = Counter(final[text]["label"] for text in texts)
+        return Yield(len(texts), labelled=labels[True] + labels[False], positive=labels[True])
+
+    return replace(
+        report,
+        total=yield_of(final),
+        judged_reviews=len({review["text_hash"] for review in reviews if review["votes"]}),
+        keywords={keyword: yield_of(texts_of[keyword]) for keyword in report.keywords},
+    )
+
+
 def _figures(report: Report) -> dict[str, Any]:
     return {
+        "hits": report.hits_done,
         "table3": report.table3(),
         "keywords": {keyword: asdict(found) for keyword, found in report.keywords.items()},
         "pairs": report.pairs.total,

@@ -166,14 +166,24 @@ def summary(dataset: Dataset) -> dict[str, Any]:
         "version": dataset.version,
         "checksum": dataset.checksum,
         "simulated": dataset.simulated,
-        "notes": dataset.manifest["notes"],
+        "notes": [*dataset.manifest["notes"], *checksum_notes(dataset)],
         **dataset.manifest["counts"],
     }
 
 
+def checksum_notes(dataset: Dataset) -> list[str]:
+    """A warning if training would use files that the checksum does not cover."""
+    if all(name in dataset.manifest["files"] for name in names.CONTEXT if name in dataset.files):
+        return []
+    return [
+        f"The checksum of {dataset} is from SerenLab 0.1, and does not cover the outside reviews "
+        "and metadata that training uses. Export it again before you cite it for a result."
+    ]
+
+
 def published_files(dataset: Dataset) -> list[str]:
-    """What an export folder holds. Files that serve only training stay behind."""
-    return [*dataset.manifest["files"], names.DATASHEET, names.MANIFEST]
+    """What an export folder holds."""
+    return [name for name in names.ALL if name in dataset.files]
 
 
 def save_copy(dataset: Dataset, out: Path | str, *, labels_only: bool = False) -> None:

@@ -12,17 +12,24 @@ from jobs import files
 from jobs.errors import UserError
 from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
-from labeling.core.release import keys, names
-from labeling.core.release.corpus import about_items, reviews_behind, serenlens_rows
+from labeling.core.release import context, keys, names
+from labeling.core.release.corpus import (
+    about_items,
+    context_behind,
+    item_context,
+    reviews_behind,
+    serenlens_rows,
+)
 from labeling.core.release.manifest import find_release, read_manifest, sha256, verify
 from labeling.core.release.rows import marked_simulated, read_rows, require_histories
 from labeling.core.release.vectors import read_vectors
 from labeling.datasets.crowd import read_crowd_work
-from labeling.datasets.edition import Edition
 from labeling.datasets.services import copy_files, summary
+from labeling.datasets.writer import DatasetWriter
 from labeling.models import Dataset
 from urcw.core.items import read_items
 from urcw.core.spreadsheet import write_csv
+from urcw.core.store import Store
 from urcw.models import Corpus
 from urcw.services import open_store
 
@@ -47,6 +54,14 @@ def _corpus(dataset: Dataset) -> Corpus:
     return dataset.corpus
 
 
+def _collect_context(writer: DatasetWriter, store: Store) -> bool:
+    """Returns whether the corpus knows any of the items."""
+    writer.attempt.progress(2, 5, "Collecting other reviews of the items")
+    found = item_context(store, writer.rows)
+    writer.add_context(found)
+    return any(len(table) for table in found.values())
+
+
 def _deliver(dataset: Dataset, out: str | None, labels_only: bool = False) -> Result:
     if out:
         copy_files(dataset, Path(out), labels_only=labels_only)
@@ -63,7 +78,7 @@ def export_dataset(
     return _deliver(dataset, out, labels_only)
 
 
-def _exported(attempt: Attempt, dataset: Dataset) -> Edition:
+def _exported(attempt: Attempt, dataset: Dataset) -> DatasetWriter:
     attempt.progress(0, 5, "Reading the labels")
     batches, corpus = list(dataset.batches.all()), _corpus(dataset)
     work = read_crowd_work([batch.pk for batch in batches], batches[0].study_id)
@@ -71,30 +86,30 @@ def _exported(attempt: Attempt, dataset: Dataset) -> Edition:
     store = open_store(corpus)
     rows = serenlens_rows(store, work.statuses, histories=corpus.has_histories)
 
-    edition = Edition(attempt, dataset, rows, work.simulated)
-    edition.name_corpus(corpus)
+    writer = DatasetWriter(attempt, dataset, rows, work.simulated)
+    writer.name_corpus(corpus)
     positives = rows.select(["item_id"]).filter(pc.equal(rows["label"], 1))
     items = pc.count_distinct(positives["item_id"]).as_py()
-    edition.facts["crowd"] = work.facts | {"positive_items": items}
+    writer.facts["crowd"] = work.facts | {"positive_items": items}
     if not corpus.has_histories:
-        edition.notes.append(
+        writer.notes.append(
             f"The corpus “{corpus}” lacks user or item ids, so there are no histories. This "
             "dataset holds only the reviews that were drawn, and cannot train a recommender."
         )
     elif not len(rows):
-        edition.notes.append(
+        writer.notes.append(
             f"No review is positive, so no user's history is included. {names.LABELS} and "
             f"{names.JUDGEMENTS} hold the crowd's work."
         )
     else:
-        edition.add_item_context(store)
-        _note_gaps(edition)
+        _collect_context(writer, store)
+        _note_gaps(writer)
     if waiting := len(work.statuses) - len(work.labels):
-        edition.notes.append(f"{waiting:,} of the {len(work.statuses):,} texts drawn had no label.")
-    write_csv(work.labels, edition.folder / names.LABELS)
-    write_csv(work.judgements, edition.folder / names.JUDGEMENTS)
-    edition.write()
-    return edition
+        writer.notes.append(f"{waiting:,} of the {len(work.statuses):,} texts drawn had no label.")
+    write_csv(work.labels, writer.folder / names.LABELS)
+    write_csv(work.judgements, writer.folder / names.JUDGEMENTS)
+    writer.write()
+    return writer
 
 
 @task(Queue.BULK, undo=_undo)
@@ -109,15 +124,17 @@ def import_dataset(
 ) -> Result:
     dataset = Dataset.objects.get(pk=dataset_id)
     if not dataset.checksum:
-        edition = _imported(attempt, dataset, Path(path), date_order)
-        _add_items(edition, items, item_vectors)
-        edition.write()
-        edition.publish(root)
+        writer = _imported(attempt, dataset, Path(path), date_order)
+        _add_items(writer, items, item_vectors)
+        writer.write()
+        writer.publish(root)
     _drop_uploads(path, item_vectors, items)
     return summary(dataset)
 
 
-def _imported(attempt: Attempt, dataset: Dataset, path: Path, date_order: str | None) -> Edition:
+def _imported(
+    attempt: Attempt, dataset: Dataset, path: Path, date_order: str | None
+) -> DatasetWriter:
     attempt.progress(0, 5, f"Reading {path.name}")
     if folder := find_release(path, attempt.scratch / "unpacked"):
         manifest = read_manifest(folder)
@@ -128,24 +145,26 @@ def _imported(attempt: Attempt, dataset: Dataset, path: Path, date_order: str | 
             )
         verify(folder, manifest)
         rows = read_rows(folder / names.PARQUET)
-        edition = Edition(attempt, dataset, rows, manifest["simulated"])
-        _inherit(edition, folder, manifest)
-        return edition
+        writer = DatasetWriter(attempt, dataset, rows, manifest["simulated"])
+        _inherit(writer, folder, manifest)
+        return writer
 
     rows = read_rows(path, date_order)
     require_histories(rows, path.name)
-    edition = Edition(attempt, dataset, rows, marked_simulated(path) or _listed_as_simulated(path))
-    edition.facts["file"] = path.name
+    writer = DatasetWriter(
+        attempt, dataset, rows, marked_simulated(path) or _listed_as_simulated(path)
+    )
+    writer.facts["file"] = path.name
     if not pc.any(pc.equal(rows["label"], 1)).as_py():
-        edition.notes.append("No row has the label 1, so it serves only the next-item target.")
-    _note_gaps(edition)
-    return edition
+        writer.notes.append("No row has the label 1, so it serves only the next-item target.")
+    _note_gaps(writer)
+    return writer
 
 
-def _note_gaps(edition: Edition) -> None:
-    keyed = edition.rows.select(["user_id", "item_id", "timestamp"]).drop_null()
-    if gaps := len(edition.rows) - len(keyed):
-        edition.notes.append(f"{gaps:,} rows lack a user, item or time. Training leaves them out.")
+def _note_gaps(writer: DatasetWriter) -> None:
+    keyed = writer.rows.select(["user_id", "item_id", "timestamp"]).drop_null()
+    if gaps := len(writer.rows) - len(keyed):
+        writer.notes.append(f"{gaps:,} rows lack a user, item or time. Training leaves them out.")
 
 
 def _listed_as_simulated(path: Path) -> bool:
@@ -157,36 +176,44 @@ def _listed_as_simulated(path: Path) -> bool:
     return bool(listed) and sha256(path) in listed
 
 
-def _inherit(edition: Edition, folder: Path, manifest: names.Manifest) -> None:
+def _inherit(writer: DatasetWriter, folder: Path, manifest: names.Manifest) -> None:
     """Carry over what another SerenLab recorded about the same rows."""
     for name in names.WITHOUT_TEXT:
         if name in manifest["files"]:
-            shutil.copyfile(folder / name, edition.folder / name)
-    edition.facts = {key: manifest[key] for key in ("corpus", "crowd") if key in manifest}
-    edition.facts["original"] = {key: manifest[key] for key in ("name", "version", "checksum")}
-    edition.notes = list(manifest.get("notes", []))
+            shutil.copyfile(folder / name, writer.folder / name)
+    writer.format = manifest["format"]
+    for name in names.CONTEXT:
+        unlisted = writer.format < names.FORMAT_WITH_CONTEXT and (folder / name).is_file()
+        if name in manifest["files"] or unlisted:
+            writer.add_context({name: context.read_context(folder / name)})
+    writer.facts = {key: manifest[key] for key in ("corpus", "crowd") if key in manifest}
+    writer.facts["original"] = {key: manifest[key] for key in ("name", "version", "checksum")}
+    writer.notes = list(manifest.get("notes", []))
 
 
-def _add_items(edition: Edition, items: str | None, item_vectors: str | None) -> None:
-    ids = pc.unique(edition.rows["item_id"]).drop_null()
+def _add_items(writer: DatasetWriter, items: str | None, item_vectors: str | None) -> None:
+    ids = pc.unique(writer.rows["item_id"]).drop_null()
     if item_vectors and not len(ids):
         raise UserError("The dataset has no item ids, so it cannot take item vectors.")
     if item_vectors:
         covered, vectors = read_vectors(Path(item_vectors), ids)
-        np.savez(edition.folder / names.VECTORS, item_ids=covered, vectors=vectors)
+        np.savez(writer.folder / names.VECTORS, item_ids=covered, vectors=vectors)
         if len(covered) < len(ids):
-            edition.notes.append(
-                f"{len(ids) - len(covered):,} of {len(ids):,} items lack a vector."
-            )
-    if corpus := edition.dataset.corpus:
-        edition.name_corpus(corpus)
-        if not edition.add_item_context(open_store(corpus)):
-            edition.notes.append(f"The corpus “{corpus}” has nothing more about these items.")
+            writer.notes.append(f"{len(ids) - len(covered):,} of {len(ids):,} items lack a vector.")
+    elif (writer.folder / names.VECTORS).exists() and len(ids):
+        # They came in another SerenLab's folder. Refuse now what training would refuse.
+        read_vectors(writer.folder / names.VECTORS, ids)
+    if writer.dataset.corpus or items:
+        writer.format = names.FORMAT
+    if corpus := writer.dataset.corpus:
+        writer.name_corpus(corpus)
+        if not _collect_context(writer, open_store(corpus)):
+            writer.notes.append(f"The corpus “{corpus}” has nothing more about these items.")
     if items:
         described = about_items(read_items(items), ids)
         if not len(described):
             raise UserError(f"{Path(items).name} describes none of the dataset's items.")
-        edition.add_for_training(names.ITEMS, described)
+        writer.add_context({names.ITEMS: described})
 
 
 @task(Queue.BULK, undo=_undo)
@@ -200,7 +227,7 @@ def rebuild_dataset(
     return _deliver(dataset, out)
 
 
-def _rebuilt(attempt: Attempt, dataset: Dataset, path: Path) -> Edition:
+def _rebuilt(attempt: Attempt, dataset: Dataset, path: Path) -> DatasetWriter:
     attempt.progress(0, 5, f"Reading {path.name}")
     folder = find_release(path, attempt.scratch / "unpacked")
     manifest = read_manifest(folder) if folder else {}
@@ -213,12 +240,17 @@ def _rebuilt(attempt: Attempt, dataset: Dataset, path: Path) -> Edition:
     attempt.progress(1, 5, "Finding the reviews in the corpus")
     store, wanted = open_store(_corpus(dataset)), keys.read_keys(folder / names.KEYS)
     rows = keys.restore(wanted, reviews_behind(store, wanted))
-    edition = Edition(attempt, dataset, rows, manifest["simulated"])
-    _inherit(edition, folder, manifest)
-    edition.add_item_context(store)
-    if edition.write()["checksum"] != manifest["checksum"]:
+    writer = DatasetWriter(attempt, dataset, rows, manifest["simulated"])
+    _inherit(writer, folder, manifest)
+    if names.ITEM_KEYS in manifest["files"]:
+        attempt.progress(2, 5, "Finding the other reviews of the items")
+        wanted = keys.read_keys(folder / names.ITEM_KEYS, context.KEY)
+        writer.add_context(context.restore_context(wanted, context_behind(store, wanted)))
+    elif writer.format < names.FORMAT_WITH_CONTEXT:
+        _collect_context(writer, store)
+    if writer.write()["checksum"] != manifest["checksum"]:
         raise UserError(
             "The corpus has every review, but their ratings differ from the original's, so the "
             "checksum does too. Import the files that the release's datasheet names."
         )
-    return edition
+    return writer

@@ -15,7 +15,7 @@ from jobs.runner import run_here
 from labeling.core.release import datasheet
 from labeling.datasets.services import find_dataset, start_export, withdraw
 from labeling.engine.standing import override
-from labeling.models import Batch, Dataset
+from labeling.models import Batch, Dataset, Hit
 from labeling.services.studies import create_study
 from tests.datasets.studies import LUCKY, OPEN, PLOT, REVIEWS, labelled_batch
 from tests.urcw.helpers import write_lines
@@ -47,8 +47,8 @@ def test_every_copy_of_a_positive_text_brings_its_users_whole_history(out):
 
 def test_the_folder_has_the_published_files_and_columns(out):
     assert sorted(path.name for path in out.iterdir()) == [
-        *("datasheet.md", "judgements.csv", "labels.csv", "manifest.json"),
-        *("serenlens.csv", "serenlens.parquet"),
+        *("datasheet.md", "item_reviews.csv", "item_reviews.parquet", "judgements.csv"),
+        *("labels.csv", "manifest.json", "serenlens.csv", "serenlens.parquet"),
     ]
     rows = pd.read_csv(out / "serenlens.csv", dtype={"item_id": str})
     assert ",".join(rows.columns) == "user_id,item_id,timestamp,review,rating,label"
@@ -86,7 +86,7 @@ def test_no_cell_can_run_as_a_formula(out):
 def test_the_checksums_are_those_of_the_files(out):
     manifest = json.loads((out / "manifest.json").read_text())
     digests = {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in sorted(out.iterdir())}
-    assert len(manifest["files"]) == 4
+    assert len(manifest["files"]) == 6
     assert all(file["sha256"] == digests[name] for name, file in manifest["files"].items())
     listing = "".join(f"{digests[name]}  {name}\n" for name in digests if name.endswith(".csv"))
     assert manifest["checksum"] == hashlib.sha256(listing.encode()).hexdigest()
@@ -138,6 +138,27 @@ def test_several_batches_make_one_dataset(command, batch, corpus):
     second = labelled_batch(command, "second", corpus, "--keyword", "on a whim")
     result = command("export_dataset", "lens", "--batch", batch, second, "--batch", batch)
     assert (result["reviews"], result["users"], result["positive"]) == (10, 3, 3)
+
+
+def test_the_datasheet_counts_a_shared_text_once_and_reports_hasty_hits(command, corpus, tmp_path):
+    command("create_batch", "trial", "--corpus", corpus)
+    command("simulate_crowd", "trial", "--accuracy", 1, "--careless", 0)
+    Hit.objects.update(too_fast=False)
+    real = labelled_batch(command, "real", corpus)
+    command("export_dataset", "mix", "--batch", "trial", real, "--out", tmp_path / "out")
+    labels = pd.read_csv(tmp_path / "out/labels.csv").label
+    votes = pd.read_csv(tmp_path / "out/judgements.csv")
+    assert (votes.review_id.nunique(), votes.text_sha256.nunique()) == (8, 4)
+    text = (tmp_path / "out/datasheet.md").read_text()
+    for expected in (
+        "| Reviews with judgements | 4 |",
+        f"| Reviews labelled yes | {labels.sum()} |",
+        f"| Reviews labelled no | {4 - labels.sum()} |",
+        f"| stumble on/stumble upon | 4 | 4 | {labels.sum()} |",
+        "Texts judged in more than one batch: 4.",
+        f"3 of the {votes.hit.nunique()} HITs were flagged as too fast",
+    ):
+        assert expected in text
 
 
 def test_a_judged_text_stays_unfinished_when_a_later_batch_draws_it(command, batch, corpus):

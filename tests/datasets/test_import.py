@@ -146,7 +146,7 @@ def test_a_simulated_csv_is_known_without_its_manifest(command, batch):
 
 def test_a_labels_only_release_has_no_text_and_rebuilds_exactly(command, release, corpus):
     names = {"keys.csv", "labels.csv", "judgements.csv", "datasheet.md", "manifest.json"}
-    assert {path.name for path in release.iterdir()} == names
+    assert {path.name for path in release.iterdir()} == names | {"item_keys.csv"}
     for path in release.iterdir():
         assert not any(word in path.read_text() for word in ("HYPERLINK", "hero", "already quoted"))
     result = command("rebuild_dataset", "again", release, "--corpus", corpus)
@@ -176,7 +176,7 @@ def test_an_edited_or_newer_release_is_refused(command, release, corpus):
     manifest = json.loads((release / "manifest.json").read_text())
     for name, content, message in [
         ("labels.csv", "edited", "labels.csv differs from its checksum"),
-        ("manifest.json", json.dumps(manifest | {"format": 2}), "Upgrade SerenLab"),
+        ("manifest.json", json.dumps(manifest | {"format": 3}), "Upgrade SerenLab"),
         ("manifest.json", json.dumps(manifest | {"files": {"../x": {"sha256": "0"}}}), "damaged"),
         ("manifest.json", "[", "damaged"),
     ]:

@@ -46,7 +46,7 @@ def test_both_downloads_of_an_export_upload_again(client_as, batch, home):
     assert "Collection (Table 3)" in page
 
     whole = download(client, dataset)
-    assert len(zipfile.ZipFile(io.BytesIO(whole)).namelist()) == 6
+    assert len(zipfile.ZipFile(io.BytesIO(whole)).namelist()) == 8
     upload = SimpleUploadedFile("lens.zip", whole)
     assert submit(client, "upload", name="copy", file=upload)["checksum"] == checksum
     upload = SimpleUploadedFile("release.zip", download(client, dataset, file="labels-only.zip"))

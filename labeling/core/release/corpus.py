@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from labeling.core.release import names
+from labeling.core.release.context import Context
 from labeling.core.release.rows import POSITIVE, label_rows, text_hashes
 from labeling.core.release.vectors import match_ids
 from urcw.core.store import Shard, Store
@@ -32,27 +34,31 @@ def reviews_behind(store: Store, keys: pa.Table) -> pa.Table:
     found = [store.histories(pc.unique(keys["user_id"]))]
     hashes = keys.filter(keys["user_id"].is_null())["text_sha256"].combine_chunks()
     if len(hashes):
-
-        def wanted(batch: pa.RecordBatch) -> pa.Array:
-            texts = pc.if_else(batch["user_id"].is_null(), batch["review"], None)
-            return pc.is_in(text_hashes(pa.chunked_array([texts])), hashes).combine_chunks()
-
-        found.append(_scan(store, wanted))
+        found.append(_with_hash(store, hashes, among=lambda batch: batch["user_id"].is_null()))
     return pa.concat_tables(found)
 
 
-def item_context(store: Store, rows: pa.Table) -> tuple[pa.Table, pa.Table]:
-    """The items' metadata, and a few of their reviews by people outside the dataset.
-
-    Training builds item vectors from these, since the dataset's own text gives labels away.
-    """
+def item_context(store: Store, rows: pa.Table) -> Context:
+    """The items' metadata, and a few of their reviews by people outside the dataset."""
     items = pc.unique(rows["item_id"]).drop_null()
     users = _spellings(pc.unique(rows["user_id"]).drop_null())
     reviews = store.item_reviews(_spellings(items), REVIEWS_PER_ITEM, without_users=users)
-    return (
-        about_items(store.items(_spellings(items)), items),
-        about_items(reviews.select(["item_id", "review"]), items),
-    )
+    return _context(store, items, reviews)
+
+
+def context_behind(store: Store, keys: pa.Table) -> Context:
+    """Metadata and reviews among which the context of a labels-only release must be."""
+    items, hashes = pc.unique(keys["item_id"]), pc.unique(keys["text_sha256"])
+    spellings = _spellings(items)
+    reviews = _with_hash(store, hashes, among=lambda batch: pc.is_in(batch["item_id"], spellings))
+    return _context(store, items, reviews)
+
+
+def _context(store: Store, items: pa.Array, reviews: pa.Table) -> Context:
+    return {
+        names.ITEMS: about_items(store.items(_spellings(items)), items),
+        names.ITEM_REVIEWS: about_items(reviews.select(["item_id", "review"]), items),
+    }
 
 
 def about_items(table: pa.Table, items: pa.Array) -> pa.Table:
@@ -68,6 +74,18 @@ def _spellings(ids: pa.Array) -> pa.Array:
 def _with_text(store: Store, texts: Collection[str]) -> pa.Table:
     wanted = pa.array(list(texts), pa.string())
     return _scan(store, lambda batch: pc.is_in(batch["review"], wanted))
+
+
+def _with_hash(
+    store: Store, hashes: pa.Array, among: Callable[[pa.RecordBatch], pa.Array]
+) -> pa.Table:
+    """The reviews whose text has one of these hashes. Only those in `among` are hashed."""
+
+    def wanted(batch: pa.RecordBatch) -> pa.Array:
+        texts = pc.if_else(among(batch), batch["review"], None)
+        return pc.is_in(text_hashes(pa.chunked_array([texts])), hashes).combine_chunks()
+
+    return _scan(store, wanted)
 
 
 def _scan(store: Store, wanted: Callable[[pa.RecordBatch], pa.Array]) -> pa.Table:

@@ -23,6 +23,12 @@ FILES = {
     names.LABELS: "One row for each labelled text: its label, its origin, and how it was chosen.",
     names.JUDGEMENTS: "Every answer in order of arrival, whether it counted, and why. Workers "
     "appear under random pseudonyms.",
+    names.ITEMS_CSV: "The items' titles and categories, which training uses.",
+    names.ITEMS: "The same titles and categories, with their exact text.",
+    names.ITEM_REVIEWS_CSV: "Up to three reviews of each item by people outside the dataset. "
+    "Training makes item vectors from them.",
+    names.ITEM_REVIEWS: "The same outside reviews, with their exact text.",
+    names.ITEM_KEYS: "The SHA-256 of each outside review, and of each item's title and categories.",
     names.VECTORS: "Item vectors (item_ids, vectors) that came with the import.",
 }
 ORIGINS = {
@@ -58,7 +64,7 @@ def sections(manifest: Manifest) -> list[Section]:
 
 
 def markdown(manifest: Manifest) -> str:
-    warnings = [SIMULATED] * manifest["simulated"] + manifest["notes"]
+    warnings = [SIMULATED, *manifest["notes"]] if manifest["simulated"] else manifest["notes"]
     blocks = [f"# {_plain(manifest['name'])}, version {manifest['version']}"]
     blocks += [f"> **{_plain(warning)}**" for warning in warnings]
     for section in [*sections(manifest), _files(manifest), _use(manifest)]:
@@ -105,6 +111,8 @@ def _composition(manifest: Manifest) -> Section:
             f"Its corpus, “{corpus['name']}”, has {corpus['reviews']:,} reviews from: "
             f"{', '.join(corpus['files'])}."
         )
+    if names.ITEMS in manifest.get("full_files", manifest["files"]):
+        made.append("It includes item metadata: titles and categories.")
     rows = [(name.capitalize(), f"{count:,}") for name, count in manifest["counts"].items()]
     return Section("Composition", [" ".join(made)], ["What", "Count"], rows)
 
@@ -121,7 +129,7 @@ def _table3(crowd: Facts, counts: Facts) -> Section:
     ]
     return Section(
         "Collection (Table 3)",
-        ["The crowd's figures count texts, and the dataset's count rows."],
+        ["The crowd's figures count each text once, and the dataset's count rows."],
         ["What", "Count"],
         [(what, f"{count:,}") for what, count in rows],
     )
@@ -131,7 +139,7 @@ def _quality(crowd: Facts) -> Section:
     alpha, wage = crowd["alpha"], crowd["hourly_cents"]
     rows = [
         ("Workers", f"{crowd['workers']:,}"),
-        ("Reviews with two votes", f"{crowd['pairs']:,}"),
+        ("Pairs of first votes", f"{crowd['pairs']:,}"),
         ("Agreement of the first two votes", _share(crowd["agreement"])),
         ("Krippendorff's alpha", "not defined" if alpha is None else f"{alpha:.3f}"),
         *((ORIGINS[origin], f"{count:,}") for origin, count in sorted(crowd["origins"].items())),
@@ -142,6 +150,17 @@ def _quality(crowd: Facts) -> Section:
             ("Median hourly pay", format_money(wage, crowd["batches"][0]["currency"])),
         ]
     remarks = []
+    # Manifests of format 1 lack both of these counts.
+    if shared := crowd.get("shared_texts"):
+        remarks.append(
+            f"Texts judged in more than one batch: {shared:,}. Each has one label, but its "
+            "judgements and pairs of votes count in every batch."
+        )
+    if too_fast := crowd.get("hits_too_fast"):
+        remarks.append(
+            f"{too_fast:,} of the {crowd['hits']:,} HITs were flagged as too fast to have been "
+            "read. That flag alone does not stop their judgements from counting."
+        )
     if any(batch["rule"] == "adaptive" for batch in crowd["batches"]):
         remarks.append(
             "The adaptive rule asks for a second vote more often where the first is doubtful, so "
@@ -165,7 +184,11 @@ def _batch(batch: Facts) -> Section:
     rule = "two votes, and a third if they differ"
     if batch["rule"] == "adaptive":
         rule = f"adaptive: to {batch['certainty']:.1%} certainty, or {batch['max_votes']} votes"
-    checks = ["check questions", *["entry quiz"] * batch["quiz"], *["gold reviews"] * batch["gold"]]
+    checks = ["check questions"]
+    if batch["quiz"]:
+        checks.append("entry quiz")
+    if batch["gold"]:
+        checks.append("gold reviews")
     reward = format_money(batch["reward_cents"], batch["currency"])
     filters = [f"{k}: {v}" for k, v in batch["query"].items() if k != "keywords" and v]
     rows = [

@@ -1,6 +1,7 @@
 """The labels-only release: keys and text hashes, from which a corpus gives the rows back."""
 
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +26,9 @@ def write_keys(rows: pa.Table, path: Path) -> None:
     write_csv(keys.append_column("status", rows["status"]), path)
 
 
-def read_keys(path: Path) -> pa.Table:
+def read_keys(path: Path, columns: Sequence[str] = (*KEY, "status")) -> pa.Table:
     """Every column as text, with null for an empty cell."""
-    table = read_table(path, [*KEY, "status"])
+    table = read_table(path, list(columns))
     cells = [pc.if_else(pc.equal(column, ""), None, column) for column in table.columns]
     return pa.table(cells, table.column_names)
 

@@ -4,24 +4,34 @@ from typing import Any
 
 from jobs.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
+# Before this format, the checksum did not cover the items' context.
+FORMAT_WITH_CONTEXT = 2
 
 CSV = "serenlens.csv"
 PARQUET = "serenlens.parquet"
 LABELS = "labels.csv"
 JUDGEMENTS = "judgements.csv"
-KEYS = "keys.csv"
+ITEMS_CSV = "items.csv"
+ITEMS = "items.parquet"
+ITEM_REVIEWS_CSV = "item_reviews.csv"
+ITEM_REVIEWS = "item_reviews.parquet"
 VECTORS = "item_vectors.npz"
+KEYS = "keys.csv"
+ITEM_KEYS = "item_keys.csv"
 DATASHEET = "datasheet.md"
 MANIFEST = "manifest.json"
-ALL = (CSV, PARQUET, LABELS, JUDGEMENTS, KEYS, VECTORS, DATASHEET, MANIFEST)
+ALL = (
+    *(CSV, PARQUET, LABELS, JUDGEMENTS, ITEMS_CSV, ITEMS, ITEM_REVIEWS_CSV, ITEM_REVIEWS),
+    *(VECTORS, KEYS, ITEM_KEYS, DATASHEET, MANIFEST),
+)
+CONTEXT = (ITEMS, ITEM_REVIEWS)
+FOR_TRAINING = (PARQUET, VECTORS, *CONTEXT)
 # The data files that a labels-only release shares with the full dataset.
 WITHOUT_TEXT = (LABELS, JUDGEMENTS, VECTORS)
 
-# These lie beside the others in storage, but are not part of an export folder.
+# This lies beside the others in storage, but is not part of an export folder.
 LABELS_ONLY = "labels-only.zip"
-ITEMS = "items.parquet"
-ITEM_REVIEWS = "item_reviews.parquet"
 
 Manifest = dict[str, Any]
 

@@ -1,29 +1,29 @@
 """Write a dataset's files in an attempt's scratch folder, then publish them in one step."""
 
 import shutil
+from collections.abc import Collection
 from copy import deepcopy
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from django.utils import timezone
 
 from jobs import files
 from jobs.runner import Attempt
 from labeling.core.release import datasheet, keys, names
-from labeling.core.release.corpus import item_context
+from labeling.core.release.context import Context, context_keys, write_context
 from labeling.core.release.manifest import checksum, describe_files, write_manifest
 from labeling.core.release.rows import count, write_parquet, write_published_csv
 from labeling.models import Dataset
-from urcw.core.store import Store
+from urcw.core.spreadsheet import write_csv
 from urcw.core.threads import map_ahead
 from urcw.models import Corpus
 
 
-class Edition:
-    """`facts` and `notes` go into the manifest."""
+class DatasetWriter:
+    """`facts` and `notes` go into the manifest. A copy of an older dataset keeps its `format`."""
 
     def __init__(self, attempt: Attempt, dataset: Dataset, rows: pa.Table, simulated: bool) -> None:
         self.attempt, self.dataset, self.rows, self.simulated = attempt, dataset, rows, simulated
@@ -31,38 +31,35 @@ class Edition:
         self.folder.mkdir()
         self.facts: dict[str, Any] = {}
         self.notes: list[str] = []
+        self.context: Context = {}
+        self.format = names.FORMAT
 
     def name_corpus(self, corpus: Corpus) -> None:
         sources = [file["name"] for file in corpus.report["files"]]
         self.facts["corpus"] = {"name": corpus.name, "reviews": corpus.reviews, "files": sources}
 
-    def add_item_context(self, store: Store) -> bool:
-        """Returns whether the corpus knows any of the items."""
-        self.attempt.progress(2, 5, "Collecting other reviews of the items")
-        items, reviews = item_context(store, self.rows)
-        self.add_for_training(names.ITEMS, items)
-        self.add_for_training(names.ITEM_REVIEWS, reviews)
-        return bool(len(items) or len(reviews))
-
-    def add_for_training(self, name: str, table: pa.Table) -> None:
-        if len(table):
-            pq.write_table(table, self.folder / name, use_dictionary=False, write_statistics=False)
+    def add_context(self, context: Context) -> None:
+        self.context |= {name: table for name, table in context.items() if len(table)}
 
     def write(self) -> names.Manifest:
         self.attempt.progress(3, 5, "Writing the files")
         release = self.attempt.scratch / "labels-only"
         release.mkdir()
+        covered = self.format >= names.FORMAT_WITH_CONTEXT
         writers = [
+            lambda: write_context(self.context, self.folder, with_csv=covered),
             lambda: write_published_csv(self.rows, self.folder),
             lambda: write_parquet(self.rows, self.folder, simulated=self.simulated),
         ]
         if with_crowd := (self.folder / names.LABELS).exists():
             writers.append(lambda: keys.write_keys(self.rows, release / names.KEYS))
+        if with_crowd and covered and self.context:
+            writers.append(lambda: write_csv(context_keys(self.context), release / names.ITEM_KEYS))
         list(map_ahead(lambda write: write(), writers))
 
-        listed = _listed(self.folder)
+        listed = _listed(self.folder, without=() if covered else names.CONTEXT)
         self.manifest = {
-            "format": names.FORMAT,
+            "format": self.format,
             "name": self.dataset.name,
             "version": self.dataset.version,
             "checksum": checksum(listed),
@@ -111,8 +108,9 @@ def _without_examples(manifest: names.Manifest) -> names.Manifest:
     return manifest
 
 
-def _listed(folder: Path) -> dict[str, Any]:
-    return describe_files(path for name in names.ALL if (path := folder / name).exists())
+def _listed(folder: Path, without: Collection[str] = ()) -> dict[str, Any]:
+    paths = [folder / name for name in names.ALL if name not in without]
+    return describe_files(path for path in paths if path.exists())
 
 
 def _document(folder: Path, manifest: names.Manifest) -> None:
