@@ -5,12 +5,18 @@ from collections.abc import Sequence
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from urcw.core.text import readable
+
 CONTEXT = 160
 LONGEST_MARK = 400
 
 
 def snippet(text: str, spans: Sequence[Sequence[int]], context: int = CONTEXT) -> SafeString:
-    """The first match with `context` characters on each side, cut between words."""
+    """The first match with `context` characters on each side, cut between words.
+
+    `text` is as stored, and `spans` count the characters of its readable form.
+    """
+    text = readable(text)
     first, last = spans[0] if spans else (0, context)
     start, end = max(first - context, 0), min(last, first + LONGEST_MARK) + context
     if start:

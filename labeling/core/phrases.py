@@ -11,6 +11,7 @@ from scipy.stats import hypergeom
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from urcw.core.matching import mark_texts
+from urcw.core.text import readable
 
 LENGTHS = (2, 3, 4)
 LEAST_POSITIVES = 3
@@ -31,7 +32,7 @@ def suggest_phrases(
     """The phrases that lean most surely to the positives, by Fisher's exact test."""
     counts: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
     for text, label, mark in zip(texts, labels, mark_texts(known, texts), strict=True):
-        counts[bool(label)].update(_phrases(text, mark.spans))
+        counts[bool(label)].update(_phrases(readable(text), mark.spans))
     positives, total = sum(map(bool, labels)), len(labels)
     found = [
         Suggestion(phrase, count, counts[False][phrase])

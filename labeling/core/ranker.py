@@ -23,6 +23,7 @@ from jobs.errors import UserError
 from jobs.progress import Progress, silent
 from urcw.core.keywords import Query
 from urcw.core.matching import mark_texts
+from urcw.core.text import readable
 
 COLUMNS = 2**18  # Words are hashed, so that scoring needs no vocabulary.
 STEM = 6  # Letters kept of a word: "stumbled" and "stumbling" become one feature.
@@ -108,12 +109,13 @@ def interleave(
 
 
 def _features(passages: Sequence[Passage], tfidf: TfidfTransformer) -> sparse.csr_matrix:
-    counts = _word_counts(passages)
+    cued = [Passage(readable(text), spans) for text, spans in _cues_first(passages)]
+    counts = _word_counts(cued)
     praise, blame = (counts @ _word_counts([Passage(t, ())]).sign().T for t in (PRAISE, BLAME))
     tone = (praise - blame).toarray() / ((praise + blame).toarray() + 2)
     excitement = np.tanh([[text.count("!") / 2] for text, _ in passages])
     views = [
-        normalize(_surroundings(_cues_first(passages))),
+        normalize(_surroundings(cued)),
         TEXT_WEIGHT * tfidf.transform(counts),
         sparse.csr_matrix(TONE_WEIGHT * np.hstack([tone, excitement])),
     ]

@@ -13,7 +13,7 @@ from jobs.errors import UserError
 from labeling.core.release.datasheet import wilson
 from labeling.models import Review, SnippetMark, Study
 from labeling.selectors import known_labels
-from urcw.core.keywords import Query, compile_keyword
+from urcw.core.keywords import Query, compile_keyword, hint_for
 from urcw.core.matching import mark_texts
 from urcw.core.search import Tally, overlap, tally
 from urcw.core.store import Store
@@ -60,6 +60,10 @@ class Trial:
     forms: list[tuple[str, ...]]
     crowd: Yield | None
     snippets: list[Snippet] = field(default_factory=list)
+
+    @property
+    def hint(self) -> str:
+        return hint_for(self.keyword)
 
     @property
     def marked(self) -> Yield | None:

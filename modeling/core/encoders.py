@@ -10,6 +10,7 @@ from jobs.errors import UserError
 from jobs.progress import Progress
 from modeling.core.config import OFFLINE_ENCODER
 from modeling.core.tensorfile import read_arrays, write_arrays
+from urcw.core.text import readable
 
 MAX_FIT_TEXTS = 30_000
 MAX_VOCABULARY = 30_000
@@ -25,6 +26,7 @@ def encode(
     progress: Progress,
 ) -> np.ndarray:
     """One vector per text. An encoder that needs fitting sees only the texts at `fit_on`."""
+    texts = list(map(readable, texts))
     digest = hashlib.sha256(json.dumps([encoder, dimensions, fit_on.tolist()]).encode())
     for text in texts:
         digest.update(hashlib.sha256(text.encode()).digest())

@@ -9,10 +9,11 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from tests.urcw.helpers import index, make_store, matches
-from urcw.core import lookup, search, sieve
+from urcw.core import lookup, search, shard_search
 from urcw.core.index import open_index
 from urcw.core.keywords import Query, compile_keyword
 from urcw.core.matching import mark_texts
+from urcw.core.text import readable
 from urcw.core.words import keys_of
 
 WORDS = [
@@ -22,12 +23,15 @@ WORDS = [
     *["strasse", "ﬁnd", "fınd", "m²", "m", "a‿a", "don", "t"],
 ]
 BETWEEN = [" ", " ", " ", "", "\n", "\r\n", "\t", "-", "‑", "'", "’", ". ", ", ", "\xa0", "—", "😀"]
+BETWEEN += ["&#39;", "&nbsp;", "&amp;"]
 words = st.builds(
     lambda word, case: case(word),
     st.sampled_from(WORDS),
     st.sampled_from([str, str, str.upper, str.title]),
 )
-pieces = st.tuples(words, st.sampled_from(BETWEEN) | st.characters(codec="utf-8", min_codepoint=1))
+markup = st.sampled_from(["<br />", "<i>", "&eacute;", "&amp;#39;"])
+between = st.sampled_from(BETWEEN) | markup | st.characters(codec="utf-8", min_codepoint=1)
+pieces = st.tuples(words, between)
 reviews = st.lists(st.lists(pieces, max_size=6), min_size=1, max_size=6)
 
 
@@ -35,14 +39,14 @@ reviews = st.lists(st.lists(pieces, max_size=6), min_size=1, max_size=6)
 @given(reviews=reviews, joiners=st.lists(st.sampled_from(" */"), min_size=2, max_size=2))
 @example(reviews=[[("by", " "), ("chance", "")], [("find", "")]], joiners=[" ", "*"])
 def test_the_index_and_a_scan_agree_with_each_text_alone(tmp_path, monkeypatch, reviews, joiners):
-    monkeypatch.setattr(sieve, "DENSE", 1)
+    monkeypatch.setattr(shard_search, "DENSE", 1)
     texts = ["".join(word + after for word, after in review) for review in reviews]
     # Keywords are cut from the corpus as one run of words, so some straddle two reviews.
     cut = [piece for review in reviews for piece in review if len(piece[0]) < 150]
     run = [word for word, _ in cut] or ["a"]
     keywords = {*run, "x" * 300}
     for (first, between), (second, _) in pairwise(cut):
-        keywords |= {first + between + second} if between in BETWEEN else set()
+        keywords |= {first + readable(between) + second} if between in BETWEEN else set()
     for first, second, third in zip(run, run[1:], [*run[2:], "a"], strict=False):
         keywords |= {
             f"{first} {second}".swapcase(),

@@ -4,7 +4,7 @@ import pytest
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.inflect import forms
-from urcw.core.keywords import PAPER, PRESETS, Query, compile_keyword, find_spans
+from urcw.core.keywords import PAPER, PRESETS, Query, compile_keyword, find_spans, hint_for
 from urcw.core.matching import Matcher, mark_texts
 from urcw.snippets import snippet
 
@@ -36,6 +36,11 @@ def marked(keyword, text):
         ("page-turner", "real page turners", ["page turners"]),
         ('"stumbled upon"', "stumbling upon, stumbled upon", ["stumbled upon"]),
         ("came across", "I keep coming across it", ["coming across"]),
+        ("came across !as", "came across as rude, came across\n AS: so", []),
+        ("came across !as", "came across Ash, came across a, came across", ["came across"] * 3),
+        ("偶然", "私は偶然この本を見つけました。", ["偶然"]),
+        ("偶然*見つけ/買った", "偶然この本を見つけました。", ["偶然この本を見つけ"]),
+        ("บังเอิญ", "ฉันบังเอิญเจอ", ["บังเอิญ"]),
         ("c++", "in C++, not c", ["C++"]),
         ("5.0", "510 or 5.0", ["5.0"]),
         (r"re:serendip\w+", "so Serendipitous", ["Serendipitous"]),
@@ -57,12 +62,33 @@ def test_what_a_keyword_marks(keyword, text, expected):
         ("pleasant", "pleasantly", "please"),
         ("on", "on", "ones only"),
         ("hard", "hard", "hardly"),
-        ("evening", "evening", "even"),
+        ("evening", "evening evenings", "even"),
+        ("explored", "explore exploring", "explor"),
+        ("excited", "excite exciting", "excit"),
+        ("changed", "change changes", "chang"),
+        ("die", "dying died", "dieing"),
+        ("child", "children", "childs"),
+        ("found", "find finding", "founded"),
+        ("felt", "feel feeling", "fell"),
+        ("good", "good", "better"),
+        ("ebook", "ebooks", "book"),
+        ("ebooks", "ebook", "book"),
+        ("unexpected", "unexpectedly", "expect"),
     ],
 )
 def test_inflections(word, has, lacks):
     assert set(has.split()) <= set(forms(word))
     assert not set(lacks.split()) & set(forms(word))
+
+
+def test_the_extended_preset_leaves_out_how_someone_came_across():
+    texts = ["He came across as rude", "He came across as rude when I came across this"]
+    assert [mark.spans for mark in mark_texts(PRESETS["extended"], texts)] == [[], [[30, 41]]]
+
+
+def test_a_list_typed_with_commas_gets_a_hint():
+    assert hint_for("by chance, on a whim,gem").endswith("write by chance/on a whim/gem")
+    assert hint_for("by chance") == hint_for("re:a{1,2}") == ""
 
 
 def test_overlapping_matches_merge_and_name_their_keywords():
@@ -113,5 +139,5 @@ def test_a_regex_that_falls_behind_the_rate_is_refused(monkeypatch):
 
 
 def test_a_snippet_escapes_the_text_and_cuts_between_words():
-    text = "one two <b> gem </b> three four"
-    assert snippet(text, [[12, 15]], 6) == "…&lt;b&gt; <mark>gem</mark> &lt;/b&gt;…"
+    text = "one two <x> gem </x> three four"
+    assert snippet(text, [[12, 15]], 6) == "…&lt;x&gt; <mark>gem</mark> &lt;/x&gt;…"

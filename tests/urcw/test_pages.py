@@ -23,7 +23,7 @@ def finish():
 
 
 def test_upload_mine_download_and_delete(researcher, tmp_path, home):
-    path = write_lines(tmp_path / "a.json", ["<b>I stumbled upon it</b>", "Dull"])
+    path = write_lines(tmp_path / "a.json", ["&lt;b&gt;I stumbled upon it<br />", "Dull"])
     path.write_text(path.read_text() + "torn\n")
     with path.open("rb") as file:
         researcher.post(reverse(ADD), {"name": "books", "files": file})
@@ -44,7 +44,7 @@ def test_upload_mine_download_and_delete(researcher, tmp_path, home):
     table = researcher.get(reverse("admin:urcw_mining_table", args=[mining])).getvalue()
     assert table == b"keyword,reviews,only_this_keyword\nstumble upon,1,1\ngem,0,0\n"
     candidates = researcher.get(reverse("admin:urcw_mining_candidates", args=[mining])).getvalue()
-    assert candidates.endswith(b"it</b>,1.0,stumble upon\n")
+    assert candidates.endswith(b"it<br />,1.0,stumble upon\n")
 
     researcher.post(reverse("admin:urcw_corpus_remove", args=[corpus.pk]))
     assert (Mining.objects.count(), list((home / "corpora").iterdir())) == (0, [])

@@ -7,7 +7,7 @@ import pytest
 
 from jobs.errors import UserError
 from tests.urcw.helpers import amazon, index, make_store, matches
-from urcw.core import ingest, search, sieve
+from urcw.core import ingest, search, shard_search
 from urcw.core.keywords import Query
 from urcw.core.search import overlap, tally
 from urcw.core.store import Store
@@ -18,7 +18,7 @@ from urcw.core.store import Store
     [r"\bgem\b", r"\Bem", "^gem", "m$", r"[^a]gem\z", r"\\b", r"\b{start}g", "m.?g", "^$", ""],
 )
 def test_a_scan_finds_what_a_regex_finds_in_each_text_alone(tmp_path, monkeypatch, regex):
-    monkeypatch.setattr(sieve, "RUN_BYTES", 12)
+    monkeypatch.setattr(shard_search, "RUN_BYTES", 12)
     texts = ["gem", "gem", None, "a gem", "stratagem", "é" * 20, r"a\b", *["dull"] * 60, None]
     keyword = f"re:(?:{regex})"
     alone = pl.Series(texts).str.contains(regex).arg_true().to_list()
@@ -92,7 +92,7 @@ def test_a_regex_out_of_patience_stops_inside_a_shard(large):
 )
 @pytest.mark.parametrize("dense", [0, 1])
 def test_exclusions_and_filters(tmp_path, monkeypatch, options, rows, dense):
-    monkeypatch.setattr(sieve, "DENSE", dense)
+    monkeypatch.setattr(shard_search, "DENSE", dense)
     texts = ["serendipity", "At Serendipity 3", "é serendipity"]
     store = make_store(tmp_path, [*texts, amazon("serendipity", 3, overall=None), None])
     query = Query(**options)

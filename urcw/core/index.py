@@ -1,14 +1,19 @@
 """A shard's index file: for every word, the positions at which it stands.
 
-    header     the magic, the file's size, the number of blocks, and where each bucket starts
+    header     the magic, the file's size, where the changed texts start, the number of blocks,
+               and where each bucket starts
     entries    a word's 64-bit hash and where its list starts, in the order of the hashes
     lists      each word's positions, in rising order
+    changed    an Arrow file of the rows that hold markup, with their readable texts
+
+The words are those of the readable texts. The changed texts spare each scan their conversion.
 
 A short list is plain uint32. A long one is uint16: how many of its positions lie in each block,
 then each one's place in its block. Its length says which it is.
 """
 
 import io
+import mmap
 import os
 import struct
 from collections.abc import Iterator
@@ -18,13 +23,16 @@ from typing import IO, NamedTuple
 from zlib import crc32
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from urcw.core.text import readable_where_changed
 from urcw.core.words import AT_ONCE, read_words
 
-MAGIC = b"urcwidx2"
+MAGIC = b"urcwidx3"
 BUCKET_BITS = 10  # the first of a hash
-HEADER = struct.Struct(f"<8sII{4 * (2**BUCKET_BITS + 1)}s")
+HEADER = struct.Struct(f"<8sIII{4 * (2**BUCKET_BITS + 1)}s")
 BUCKET = struct.Struct("<II")  # its start and the next one's
 ENTRY = np.dtype([("hash", ">u8"), ("start", "<u4")])
 BOUNDS = struct.Struct("<8xI8xI")  # of two neighbouring entries
@@ -52,7 +60,8 @@ TEXT_STARTS, RUN_ONS = hash_of(" texts"), hash_of(" run-ons")
 
 
 def write_index(texts: pa.Array, file: IO[bytes]) -> None:
-    hashes, bounds, positions = _invert(texts)
+    changed = changed_texts(texts)
+    hashes, bounds, positions = _invert(with_changes(texts, changed))
     blocks = int(positions[bounds[1:] - 1].max()) // BLOCK + 1
     counts = np.diff(bounds)
     sizes = 2 * (counts + np.minimum(counts, blocks))
@@ -61,7 +70,14 @@ def write_index(texts: pa.Array, file: IO[bytes]) -> None:
     entries["start"] = np.append(0, sizes).cumsum() + HEADER.size + entries.nbytes
     buckets = np.searchsorted(hashes >> 64 - BUCKET_BITS, np.arange(2**BUCKET_BITS + 1))
     buckets = (buckets * ENTRY.itemsize + HEADER.size).astype("<u4")
-    lists = [HEADER.pack(MAGIC, entries["start"][-1], blocks, buckets.tobytes()), entries.tobytes()]
+    saved = pa.BufferOutputStream()
+    with pa.ipc.new_file(saved, changed.schema) as writer:
+        writer.write(changed)
+    # Arrow wants its file to start on a multiple of 8.
+    padding = bytes(-int(entries["start"][-1]) % 8)
+    changed_at = int(entries["start"][-1]) + len(padding)
+    header = HEADER.pack(MAGIC, changed_at + saved.tell(), changed_at, blocks, buckets.tobytes())
+    lists = [header, entries.tobytes()]
     edges, done = np.arange(blocks + 1, dtype=np.uint32) * BLOCK, 0
     for word in np.flatnonzero(counts >= blocks).tolist():
         start, end = bounds[word : word + 2].tolist()
@@ -70,7 +86,21 @@ def write_index(texts: pa.Array, file: IO[bytes]) -> None:
         lists.append(positions[done:start].tobytes())
         lists += [(before[1:] - before[:-1]).tobytes(), (long % BLOCK).astype("<u2").tobytes()]
         done = end
-    file.writelines([*lists, positions[done:].tobytes()])
+    file.writelines([*lists, positions[done:].tobytes(), padding, saved.getvalue()])
+
+
+def changed_texts(texts: pa.Array) -> pa.RecordBatch:
+    """The `row` and the readable `review` of each text that holds markup."""
+    rows, changed = readable_where_changed(pl.Series(texts))
+    return pa.record_batch({"row": rows.to_arrow(), "review": changed.to_arrow().cast(pa.string())})
+
+
+def with_changes(texts: pa.Array, changed: pa.RecordBatch) -> pa.Array:
+    if not len(changed):
+        return texts
+    is_changed = np.zeros(len(texts), bool)
+    is_changed[changed["row"].to_numpy()] = True
+    return pc.replace_with_mask(texts, pl.Series(is_changed).to_arrow(), changed["review"])
 
 
 def _invert(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -95,7 +125,7 @@ def _invert(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 class Index:
     def __init__(self, handle: int, header: bytes) -> None:
         self._handle = handle
-        _, _, self._blocks, self._buckets = HEADER.unpack(header)
+        _, _, self._changed_at, self._blocks, self._buckets = HEADER.unpack(header)
         self._entries: dict[int, bytes] = {}
         self._edges = np.arange(0, self._blocks * BLOCK, BLOCK, dtype=np.uint32)
 
@@ -120,6 +150,10 @@ class Index:
         positions = self._edges.repeat(packed[: self._blocks])
         positions += packed[self._blocks :]
         return positions
+
+    def changed_texts(self) -> pa.RecordBatch:
+        content = pa.py_buffer(mmap.mmap(self._handle, 0, access=mmap.ACCESS_READ))
+        return pa.ipc.open_file(content[self._changed_at :]).get_batch(0)
 
 
 @contextmanager

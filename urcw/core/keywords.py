@@ -3,6 +3,7 @@
     stumble on/stumble upon      either phrase, in any case, with inflections
     find/buy*by chance           one part, then the other later in the same sentence
     "Serendipity 3"              these forms only
+    came across !as              unless this word comes next
     re:\\bserendip\\w+             a raw regex
 
 Regexes are in the syntax of Rust's regex crate, which runs in linear time. Its Unicode `\\w`
@@ -38,7 +39,7 @@ PRESETS = {
     "extended": (
         *PAPER,
         "on a whim",
-        '"came across/ran across"',
+        '"came across/ran across" !as',
         "stumble across/stumble onto/stumble into",
         "by accident/by chance/by mistake",
         "not my usual/not my normal/not my typical",
@@ -54,6 +55,11 @@ APOSTROPHE = "['’‘`´]"
 QUOTES = '"“”'
 # Splitting at this leaves the words in the odd places. Python's \w lacks combining marks.
 WORDS = r"([\w{marks}]+)"
+# Scripts without spaces between words, by the start of their letters' Unicode names.
+UNSPACED = (
+    *("CJK", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA"),
+    *("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"),
+)
 
 
 class Phrase(NamedTuple):
@@ -69,8 +75,15 @@ class Phrase(NamedTuple):
         return list(map(_between, self.punctuation))
 
     @property
+    def unspaced(self) -> bool:
+        """Whether it is in a script that does not show where words end."""
+        letters = (char for char in self.typed if char.isalpha())
+        return any(unicodedata.name(char, "").startswith(UNSPACED) for char in letters)
+
+    @property
     def regex(self) -> str:
-        before, *after = (joint or r"\b" for joint in self.joints)
+        edge = "" if self.unspaced else r"\b"
+        before, *after = (joint or edge for joint in self.joints)
         return before + "".join(map(add, map(_either, self.words), after))
 
 
@@ -80,6 +93,8 @@ class Keyword:
     regex: str
     parts: tuple[tuple[Phrase, ...], ...]
     """Each part's alternative phrases. A raw regex has no parts."""
+    unless: str = ""
+    """A word that must not come next. The regex's first group is then the match itself."""
 
     @property
     def expansions(self) -> list[tuple[str, ...]]:
@@ -160,7 +175,7 @@ class Query:
 
 
 def find_spans(query: Query, text: str) -> list[list[int]]:
-    """Where the keywords match, as [start, end] in characters, in order and without overlaps.
+    """Where the keywords match the readable text, as [start, end] in characters, in order.
 
     For many texts, `urcw.core.matching.mark_texts` is far quicker.
     """
@@ -187,13 +202,36 @@ def compile_keyword(text: str) -> Keyword:
             f"“{text}” has “{found[0]}”, which keywords do not use. Separate alternatives with /, "
             f"or start a regex with {RAW}"
         )
-    exact = _quoted(text)
+    ending = re.fullmatch(r"(.*\S)\s+!([^\W_]+)", text, re.DOTALL)
+    body, unless = ending.groups() if ending else (text, "")
+    exact = _quoted(body)
     parts = tuple(
         tuple(_phrase(text, typed.strip(), exact) for typed in part.split("/"))
-        for part in (text[1:-1] if exact else text).split("*")
+        for part in (body[1:-1] if exact else body).split("*")
     )
     regex = GAP.join(_either([phrase.regex for phrase in part]) for part in parts)
-    return Keyword(text, f"(?i){regex}", parts)
+    if unless:
+        regex = f"({regex})({_not_next(unless)})"
+    return Keyword(text, f"(?i){regex}", parts, unless)
+
+
+def hint_for(keyword: str) -> str:
+    """What may be wrong with a keyword that finds nothing, if anything suggests itself."""
+    pieces = [piece.strip() for piece in re.split("[,;，、]", keyword) if piece.strip()]
+    if len(pieces) < 2 or keyword.startswith(RAW):
+        return ""
+    return (
+        f"“{keyword}” is searched as one phrase, punctuation included. For a list, give each "
+        f"keyword by itself, or write {'/'.join(pieces)}"
+    )
+
+
+def _not_next(word: str) -> str:
+    """Matches whatever does not go on with this word. Rust's regexes cannot look ahead."""
+    other = r"\w"
+    for letter in word[:0:-1]:
+        other = f"(?:\\z|[^{letter}]|{letter}{other})"
+    return rf"\z|\S|\s+(?:\z|[^\s{word[0]}]|{word[0]}{other})"
 
 
 def _phrase(keyword: str, typed: str, exact: bool) -> Phrase:

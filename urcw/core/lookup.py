@@ -42,7 +42,8 @@ def plan_of(keyword: Keyword) -> Plan:
             parts += [(run,) for run in pieces[0]]
         elif all(pieces):
             parts.append(tuple(max(runs, key=len) for runs in pieces))
-    exact = bool(parts) and all(_is_plain(phrase) for part in keyword.parts for phrase in part)
+    plain = all(_is_plain(phrase) for part in keyword.parts for phrase in part)
+    exact = bool(parts) and plain and not keyword.unless
     return Plan(tuple(parts), exact, not _ends_sentence(keyword.text))
 
 
@@ -61,7 +62,7 @@ def _runs(phrase: Phrase) -> list[Run]:
     forms = [form for word in phrase.words for form in word]
     if _is_plain(phrase):
         keys = {form: form.upper() for form in forms}
-    elif _splits_alike(forms, "".join(phrase.punctuation)):
+    elif not phrase.unspaced and _splits_alike(forms, "".join(phrase.punctuation)):
         keys = dict(zip(forms, keys_of(pl.Series(forms)), strict=True))
     else:
         return []

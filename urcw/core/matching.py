@@ -13,6 +13,7 @@ import polars as pl
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.keywords import Keyword, compile_keyword
+from urcw.core.text import all_readable
 
 # No stored text has a NUL, so one can stand at each end of a match.
 EDGE = "\0"
@@ -96,8 +97,10 @@ def loosened(keyword: Keyword) -> Keyword | None:
 
 
 def mark_texts(keywords: Sequence[str], texts: Sequence[str]) -> list[Marked]:
-    """For each text, the keywords that it has and where they stand."""
-    series = pl.Series(texts, dtype=pl.String).str.replace_all(EDGE, " ", literal=True)
+    """For each stored text, the keywords that it has, and where they stand in its readable form."""
+    series = all_readable(pl.Series(texts, dtype=pl.String)).str.replace_all(
+        EDGE, " ", literal=True
+    )
     marked = [Marked([], []) for _ in texts]
     for keyword in map(compile_keyword, keywords):
         rows = np.flatnonzero(Matcher(keyword)(series))
@@ -106,7 +109,8 @@ def mark_texts(keywords: Sequence[str], texts: Sequence[str]) -> list[Marked]:
         having = series.gather(rows).str
         # Finding every match of a raw regex can take quadratic time, so only its first is marked.
         bracket = having.replace_all if keyword.parts else having.replace
-        pieces = bracket(keyword.regex, EDGE + "${0}" + EDGE).str.split(EDGE)
+        marking = EDGE + "${1}" + EDGE + "${2}" if keyword.unless else EDGE + "${0}" + EDGE
+        pieces = bracket(keyword.regex, marking).str.split(EDGE)
         lengths = pieces.list.head(2 * limits.SPANS).list.eval(pl.element().str.len_chars())
         for row, sizes in zip(rows.tolist(), lengths.to_list(), strict=True):
             edges = list(accumulate(sizes))

@@ -6,10 +6,16 @@ import pyarrow as pa
 
 
 @cache
-def keep_freed_memory() -> None:
-    """Has this process reuse large blocks, rather than hand them back and ask for fresh ones."""
+def reuse_large_blocks() -> None:
+    """Has NumPy reuse large blocks, rather than hand them back and ask for fresh ones."""
     # Once glibc has freed a block this large, it keeps smaller ones (mallopt(3), M_MMAP_THRESHOLD).
     bytes(32_000_000)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """The same for Arrow too, by changing its allocator. Only an import is worth that."""
+    reuse_large_blocks()
     # With Arrow's default allocator an import takes a tenth longer.
     if "jemalloc" in pa.supported_memory_backends():
         pa.set_memory_pool(pa.jemalloc_memory_pool())

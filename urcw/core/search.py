@@ -10,9 +10,9 @@ import numpy as np
 
 from jobs.progress import Progress, silent
 from urcw.core.keywords import Query
-from urcw.core.memory import keep_freed_memory
+from urcw.core.memory import reuse_large_blocks
 from urcw.core.sampling import Sample
-from urcw.core.sieve import Hits, Picked, Sieve
+from urcw.core.shard_search import Hits, Picked, ShardSearch
 from urcw.core.store import SHARD_ROWS, Shard
 from urcw.core.threads import map_ahead
 
@@ -94,11 +94,12 @@ def find(shards: Sequence[Shard], query: Query, progress: Progress = silent) -> 
     def report() -> None:
         progress(searched, total, "Searching")
 
-    sieve = Sieve(query, report)
-    keep_freed_memory()
-    for whole, batches in groupby(_batches(map(sieve.pick, shards)), lambda batch: batch[0].whole):
+    search = ShardSearch(query, report)
+    reuse_large_blocks()
+    picks = map(search.pick, shards)
+    for whole, batches in groupby(_batches(picks), lambda batch: batch[0].whole):
         # Short reads take the GIL so often that a second thread only slows them down.
-        for hits in (map_ahead if whole else map)(sieve.confirm, batches):
+        for hits in (map_ahead if whole else map)(search.confirm, batches):
             searched += hits.searched
             yield hits
             report()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from jobs.commands import Command as BaseCommand
 from jobs.commands import progress_bar
 from jobs.errors import UserError
-from urcw.core.keywords import Query
+from urcw.core.keywords import Query, hint_for
 from urcw.models import Mining
 from urcw.options import add_query_arguments, query_from_options
 from urcw.services import find_corpus, start_mining
@@ -42,6 +42,10 @@ class Command(BaseCommand):
         width = max(len(f"{count:,}") for count in result["keywords"].values())
         for keyword in query.keywords:
             self.say(f"{result['keywords'][keyword]:>{width},}  {keyword}")
+            if not result["keywords"][keyword] and (hint := hint_for(keyword)):
+                self.say(hint)
+        if not corpus.indexed:
+            self.say(f"“{corpus}” has no index, so searching is slow. Run serenlab index_corpus.")
         mining = Mining.objects.filter(pk=result["mining"]).first()
         if mining is None:
             self.say(f"No review in “{corpus}” matches. Try other keywords.")

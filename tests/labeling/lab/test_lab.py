@@ -16,7 +16,7 @@ from urcw.models import Corpus, KeywordSet, Mining
 from urcw.services import start_mining
 
 LUCKY = [f"I stumbled upon book {n}, a hidden gem" for n in range(8)]
-CLUMSY = [f"<i>Hero</i> {n} stumbles on a rock" for n in range(12)]
+CLUMSY = [f"&lt;i&gt;Hero&lt;/i&gt; {n} stumbles on a rock" for n in range(12)]
 TEXTS = [*LUCKY, *CLUMSY, "Another hidden gem", "Bought on a whim", LUCKY[0]]
 STUMBLE = "stumble on/stumble upon"
 

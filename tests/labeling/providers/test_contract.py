@@ -195,9 +195,9 @@ def test_discarding_a_worker_reopens_a_finished_batch(any_provider):
 
 
 def test_review_text_reaches_the_worker_as_typed(any_provider):
-    text = "x<y & <b>bold</b> ]]> 😀"
+    text = "x<y & <blink>bold</blink> ]]> 😀"
     Study.objects.filter(pk=crowd.studies.find_study().pk).update(title="Books & <fun> 😀")
     any_provider.publish([f"I stumbled upon {text}"])
     person = any_provider.person().start()
     assert text in person.page
-    assert "<b>" not in person.html
+    assert "<blink>" not in person.html

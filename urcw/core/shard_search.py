@@ -2,6 +2,7 @@
 
 The index settles most keywords by itself. For the rest it picks the rows worth reading, and the
 keyword's regex decides. Raw regexes, and shards without an index, have every row read.
+Either way it is the readable text that is searched.
 """
 
 from collections.abc import Callable
@@ -11,11 +12,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from urcw.core.index import open_index
+from urcw.core.index import changed_texts, open_index
 from urcw.core.keywords import Query, compile_keyword
 from urcw.core.lookup import Lookup, plan_of
 from urcw.core.matching import Matcher, loosened
 from urcw.core.store import Shard
+from urcw.core.text import all_readable
 
 # Beyond this share of a shard's rows, reading them one by one costs more than mapping them all.
 DENSE = 0.05
@@ -48,7 +50,7 @@ class Picked(NamedTuple):
     """Whether all of the shard is to be read. If not, `texts` holds the texts that are needed."""
 
 
-class Sieve:
+class ShardSearch:
     """Its arrays have a line for each keyword, then one for each exclusion."""
 
     def __init__(self, query: Query, pause: Callable[[], None]) -> None:
@@ -85,18 +87,18 @@ class Sieve:
         return maybe, self._inexact
 
     def confirm(self, batch: list[Picked]) -> Hits:
-        doubtful = _any(np.array([picked.doubtful for picked in batch]))
         if batch[0].whole:
-            rows, found, texts = self._skim(batch[0])
-            self._decide(found, doubtful, texts)
+            rows, found = self._scan(batch[0])
         else:
+            doubtful = _any(np.array([picked.doubtful for picked in batch]))
             rows = np.concatenate([picked.rows for picked in batch])
             found = np.hstack([picked.maybe for picked in batch])
             # A review without text reads as "", and must match no regex.
             if read := [text or None for picked in batch for text in picked.texts]:
                 places = np.flatnonzero(np.concatenate([picked.read for picked in batch]))
                 some = found.take(places, axis=1)
-                self._decide(some, doubtful, pl.Series(read, dtype=pl.Binary).cast(pl.String))
+                texts = all_readable(pl.Series(read, dtype=pl.Binary).cast(pl.String))
+                self._decide(some, doubtful, texts)
                 found[:, places] = some
         found, excluded = found[: self._keywords], found[self._keywords :]
         kept = np.flatnonzero(_any(found) & ~_any(excluded))
@@ -112,12 +114,28 @@ class Sieve:
                 maybe[line] &= _any(maybe[: self._keywords])
             maybe[line] &= _among(self._matchers[line], texts, maybe[line])
 
-    def _skim(self, picked: Picked) -> tuple[np.ndarray, np.ndarray, pl.Series]:
+    def _scan(self, picked: Picked) -> tuple[np.ndarray, np.ndarray]:
+        """Searches the stored texts, and then again the few that read otherwise."""
+        stored = picked.shard.read()["review"]
+        with open_index(picked.shard.index_path) as index:
+            changed = index.changed_texts() if index else changed_texts(stored)
+        places = changed["row"].to_numpy()
+        again = picked._replace(rows=picked.rows[places], maybe=picked.maybe.take(places, axis=1))
+        found = np.zeros_like(picked.maybe)
+        for part, column in ((picked, stored), (again, changed["review"])):
+            if len(column):
+                rows, maybe, texts = self._skim(part, column)
+                self._decide(maybe, part.doubtful, texts)
+                found[:, places] = False
+                found[:, rows - picked.shard.first_row] = maybe
+        return picked.rows, found
+
+    def _skim(self, picked: Picked, texts: pa.Array) -> tuple[np.ndarray, np.ndarray, pl.Series]:
         """Narrows a whole shard where the index could not, by trying runs of reviews as one text.
 
         That halves the cost of a scan. A match across two reviews only leaves more to confirm.
         """
-        rows, maybe, texts = picked.rows, picked.maybe, picked.shard.read()["review"]
+        rows, maybe = picked.rows, picked.maybe
         _, offsets, content = texts.buffers()
         # Polars would hold the GIL through every page fault. NumPy takes them without it.
         np.frombuffer(content, np.uint8)[::16_384].max(initial=0)
