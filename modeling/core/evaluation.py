@@ -1,5 +1,7 @@
 """Score one fitted model on one fold's test users."""
 
+import math
+
 import numpy as np
 
 from jobs.errors import UserError
@@ -11,6 +13,8 @@ from modeling.core.recommender import Faceted, Recommender
 LIST_SIZE = 10
 SHOWN_ITEMS = 5
 MAX_SURVEY_CASES = 1000
+# Up to here, ranking every item for each mix of facets costs little beside the training.
+MAX_ITEMS_FOR_FULL_MIXES = 1000
 
 
 def evaluate(model: Recommender, sampler: Sampler, main_target: str) -> dict[str, np.ndarray]:
@@ -36,11 +40,16 @@ def evaluate(model: Recommender, sampler: Sampler, main_target: str) -> dict[str
             arrays["survey"] = _survey(model, rankings["full"], arrays[f"{target}/full/top"].T)
             if isinstance(model, Faceted):
                 weights = np.stack([*model.ablations().values(), *model.grid().values()])
-                # The full catalogue would cost more than the training, so only as a last resort.
-                for protocol in [name for name in rankings if name != "full"] or ["full"]:
+                for protocol in _protocols_for_mixes(rankings):
                     places = rankings[protocol].mixed_places(model.facets, weights)
                     arrays[f"{target}/{protocol}/mixes"] = places.astype(np.int32)
     return arrays
+
+
+def _protocols_for_mixes(rankings: dict[str, Ranking]) -> list[str]:
+    sampled = [protocol for protocol in rankings if protocol != "full"]
+    small = len(rankings["full"].allowed) <= MAX_ITEMS_FOR_FULL_MIXES
+    return list(rankings) if small or not sampled else sampled
 
 
 def best_items(scores: np.ndarray, count: int) -> np.ndarray:
@@ -71,7 +80,7 @@ def _top(ranking: Ranking, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def _survey(model: Recommender, ranking: Ranking, lists: np.ndarray) -> np.ndarray:
-    rows = np.arange(0, len(lists), -(-len(lists) // MAX_SURVEY_CASES))
+    rows = np.arange(0, len(lists), math.ceil(len(lists) / MAX_SURVEY_CASES))
     cases, lists, catalogue = ranking.cases.take(rows), lists[rows], model.catalogue
     return np.array(
         [

@@ -120,6 +120,7 @@ class Experiment:
                 save_model(self.folder / model_file(row), name, model)
         header: dict[str, Any] = {
             "rows": rows,
+            "cases": len(fold.test[self.config.target]),
             "trials": [{"settings": asdict(each[1].settings), "score": each[0]} for each in trials],
             "chosen": training.journal.trial,
             "choices": model.choices(),

@@ -97,7 +97,7 @@ class Split:
 def split(data: Interactions, config: RunConfig) -> Split:
     if config.target == NEXT_ITEM:
         return _leave_one_out(data, config)
-    positives = np.flatnonzero(data.labels)
+    positives = data.without_repeats(np.flatnonzero(data.labels))
     serendipity = _cases(data, positives, data.moments[positives], data.histories)
     users = np.unique(serendipity.users)
     parts = config.folds if config.folds > 1 else SINGLE_FOLD_PARTS
@@ -115,7 +115,7 @@ def split(data: Interactions, config: RunConfig) -> Split:
         others = np.concatenate(groups[index + 1 :] + groups[:index])
         validation = others[: round(len(others) * VALIDATION_SHARE)]
         folds.append(_fold(index + 1, data, cases, validation, groups[index]))
-    if not all(len(each[RELEVANCE]) for fold in folds for each in (fold.validation, fold.test)):
+    if not all(len(fold.validation[RELEVANCE]) and len(fold.test[RELEVANCE]) for fold in folds):
         raise UserError(
             "The histories are too short to train on: too few users have two ordinary reviews, "
             "at different times, before a positive. Label more reviews."
@@ -136,7 +136,7 @@ def _relevance_cases(data: Interactions, serendipity: Cases) -> Cases:
     """The last ordinary item strictly before each target."""
     latest_ordinary = np.maximum.accumulate(np.where(data.revealing, -1, np.arange(len(data))))
     rows = latest_ordinary[data.moments[serendipity.rows] - 1]
-    rows = np.unique(rows[rows >= data.histories.offsets[serendipity.users]])
+    rows = data.without_repeats(np.unique(rows[rows >= data.histories.offsets[serendipity.users]]))
     return _cases(data, rows, data.moments[rows], data.histories)
 
 
@@ -163,23 +163,33 @@ def _fold(
 
 
 def _leave_one_out(data: Interactions, config: RunConfig) -> Split:
-    """Each user's last item is the test and the one before it validates, as published."""
+    """Each user's last item is the test and the one before it validates, as published.
+
+    An item that a user reviewed more than once counts where it first occurs.
+    """
     starts, ends = data.histories.offsets[:-1], data.histories.offsets[1:]
-    users = np.flatnonzero(ends - starts >= 3)
+    firsts = data.without_repeats(np.arange(len(data)))
+    first_rows = Ragged.from_lengths(np.bincount(data.users[firsts]), firsts)
+    users = np.flatnonzero(first_rows.lengths >= 3)
+
+    def cutoffs(distance: int) -> np.ndarray:
+        """The row of each user's item at `distance` from the end. Users with few keep all rows."""
+        rows = ends.copy()
+        rows[users] = first_rows.values[first_rows.offsets[users + 1] - distance]
+        return rows
 
     def cases_from_end(distance: int) -> Cases:
-        rows = ends[users] - distance
-        earlier = Ragged.from_spans(data.items, starts, np.maximum(starts, ends - distance))
+        earlier = Ragged.from_spans(data.items, starts, cutoffs(distance))
+        rows = cutoffs(distance)[users]
         return _cases(data, rows, rows, earlier)
 
     test, validation, train = (cases_from_end(distance) for distance in (1, 2, 3))
     if min(len(train), len(validation)) < MIN_USERS:
         raise UserError(
-            f"Too few histories to train on: {len(train)} users have four or more reviews, "
+            f"Too few histories to train on: {len(train)} users reviewed four or more items, "
             f"and {MIN_USERS} are needed."
         )
-    visible = np.ones(len(data), bool)
-    visible[ends[users] - 1] = visible[ends[users] - 2] = False
+    visible = np.arange(len(data)) < cutoffs(2)[data.users]
     sample = np.random.default_rng(config.seed).permutation(len(validation))
     validation = validation.take(np.sort(sample[:MAX_VALIDATION_USERS]))
     fold = Fold(1, data, visible, train, {NEXT_ITEM: validation}, {NEXT_ITEM: test})

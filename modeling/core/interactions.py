@@ -27,7 +27,9 @@ class Interactions:
     @classmethod
     def read(cls, path: Path, *, text: bool = True) -> "Interactions":
         """Read a dataset's `serenlens.parquet`."""
-        columns = ["user_id", "item_id", "timestamp", "label"] + ["review"] * text
+        columns = ["user_id", "item_id", "timestamp", "label"]
+        if text:
+            columns.append("review")
         return cls.from_table(pq.read_table(path, columns=columns))
 
     @classmethod
@@ -73,8 +75,20 @@ class Interactions:
 
     def same_pair(self, rows: np.ndarray) -> np.ndarray:
         """Which rows have the user and the item of one of `rows`."""
-        pairs = self.users * len(self.item_ids) + self.items
-        return np.isin(pairs, pairs[rows])
+        return np.isin(self._pairs, self._pairs[rows])
+
+    def without_repeats(self, rows: np.ndarray) -> np.ndarray:
+        """Of the ascending `rows`, the first with each user and item."""
+        return np.sort(rows[np.unique(self._pairs[rows], return_index=True)[1]])
+
+    @cached_property
+    def has_repeats(self) -> bool:
+        return len(np.unique(self._pairs)) < len(self)
+
+    @cached_property
+    def _pairs(self) -> np.ndarray:
+        """One number for each combination of user and item."""
+        return self.users * len(self.item_ids) + self.items
 
 
 def _number(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from jobs.errors import UserError
-from modeling.core.config import NEXT_ITEM
+from modeling.core.config import METRICS, NEXT_ITEM, PROTOCOLS
 from modeling.core.folds import Cases, Fold
 from modeling.core.metrics import metric, place
 from modeling.core.ragged import Ragged
 
 NEGATIVES = 99
-# Chance is 0.10. Past twice that, the negatives are not matched in any useful sense.
-MAX_SHORTCUT_HIT_RATE = 0.2
+# How far from chance, either way, counting alone may score before `matched` is left out.
+MAX_BIAS = 0.03
 MIN_FULL_CANDIDATES = 20
 CHUNK_SCORES = 2**24
 CHUNK_CASES = 32
@@ -95,8 +95,12 @@ class Sampler:
     def __init__(self, fold: Fold, described: np.ndarray, seed: int) -> None:
         self.fold = fold
         self.seed = seed
-        self.alike = fold.counts * 2 + described
-        self.strata = fold.targets * (self.alike.max() + 1) + self.alike
+        self.described = described
+        # A stratum is a number that like items share. Near numbers mean nearly like items.
+        self.strata_by_count = fold.counts * 2 + described
+        # The training targets get strata of their own, after those of all other items.
+        last = self.strata_by_count.max()
+        self.strata = self.strata_by_count + np.where(fold.targets, last + 1, 0)
 
     def test(self, target: str) -> dict[str, Ranking]:
         """A ranking for each protocol that the catalogue is large enough for."""
@@ -112,23 +116,21 @@ class Sampler:
         cases, allowed = self.fold.validation[target], self.fold.validation_items
         if target == NEXT_ITEM:
             return _full(cases, allowed)
-        return self._practice(cases, allowed, self.strata)
+        return self._draw_if_enough(cases, allowed, self.strata)
 
     def training(self) -> Ranking:
         """The training cases among seen items that occur as often as their targets."""
-        return self._practice(self.fold.train, self.fold.seen, self.alike)
+        return self._draw_if_enough(self.fold.train, self.fold.seen, self.strata_by_count)
 
-    def _practice(self, cases: Cases, allowed: np.ndarray, strata: np.ndarray) -> Ranking:
+    def _draw_if_enough(self, cases: Cases, allowed: np.ndarray, strata: np.ndarray) -> Ranking:
         full = _full(cases, allowed)
         enough = full.pools.min(initial=NEGATIVES) >= NEGATIVES
         return self._draw(cases, allowed, strata) if enough else full
 
-    def shortcuts(self, ranking: Ranking) -> np.ndarray:
-        """HR@10 per case of four scorers that know nothing of the user, one in each column."""
-        candidates = ranking.candidates
-        counts, targets = self.fold.counts[candidates], self.fold.targets[candidates] * 1
-        scorers = (counts, -counts, targets, -targets)
-        return np.stack([metric("hr@10", *place(each, each[:, 0])) for each in scorers], axis=1)
+    def count_scores(self, ranking: Ranking) -> np.ndarray:
+        """By scorer, case and candidate: each thing that `matched` matches, and its opposite."""
+        facts = np.stack([self.fold.counts, self.fold.targets, self.described])
+        return np.concatenate([facts, -facts])[:, ranking.candidates]
 
     def _draw(self, cases: Cases, allowed: np.ndarray, strata: np.ndarray) -> Ranking:
         rng = np.random.default_rng([self.seed, self.fold.number, int(cases.users.sum())])
@@ -136,15 +138,15 @@ class Sampler:
         order = order[np.argsort(strata[order], kind="stable")]
         lows = np.searchsorted(strata[order], strata[cases.items], "left")
         highs = np.searchsorted(strata[order], strata[cases.items], "right")
-        spots = np.full(len(allowed), -1)
-        spots[order] = np.arange(len(order))
+        position = np.full(len(allowed), -1)
+        position[order] = np.arange(len(order))
         candidates = np.empty((len(cases), 1 + NEGATIVES), np.int64)
         candidates[:, 0] = cases.items
         pools = np.empty(len(cases), np.int64)
         for case, item in enumerate(cases.items):
-            taken = np.unique(spots[np.append(cases.excluded[case], item)])
+            taken = np.unique(position[np.append(cases.excluded[case], item)])
             taken = taken[taken >= 0]
-            # From here on, places are counted in the order with the user's own items taken out.
+            # From here on, positions count along `order` without the user's own items.
             low = lows[case] - taken.searchsorted(lows[case])
             high = highs[case] - taken.searchsorted(highs[case])
             pools[case] = high - low
@@ -156,9 +158,58 @@ class Sampler:
                 start = rng.integers(high - NEGATIVES, low + 1)
                 start = min(max(start, 0), len(order) - len(taken) - NEGATIVES)
                 picks = start + np.arange(NEGATIVES)
+            # Back to positions in `order`: step over the user's items that lie before each pick.
             skipped = (taken - np.arange(len(taken))).searchsorted(picks, "right")
             candidates[case, 1:] = order[picks + skipped]
         return Ranking(cases, allowed, candidates, pools)
+
+
+@dataclass(frozen=True)
+class Protocols:
+    """For each protocol that holds, a ranking per fold. `notes` say why the others do not."""
+
+    rankings: dict[str, list[Ranking]]
+    notes: list[str]
+
+
+def usable_protocols(samplers: list[Sampler], target: str) -> Protocols:
+    """Decide for all folds together, since their cases are pooled."""
+    by_fold = [sampler.test(target) for sampler in samplers]
+    rankings = {
+        protocol: [each[protocol] for each in by_fold]
+        for protocol in PROTOCOLS
+        if all(protocol in each for each in by_fold)
+    }
+    if "matched" not in rankings:
+        fewest = np.concatenate([each.pools for each in rankings["full"]]).min()
+        note = (
+            f"The matched and uniform protocols are left out for {target}. They need {NEGATIVES} "
+            f"items that a user has not reviewed, and some user has {fewest}."
+        )
+        return Protocols(rankings, [note])
+    kind, score, chance = _largest_bias(samplers, rankings["matched"])
+    if abs(score - chance) <= MAX_BIAS:
+        return Protocols(rankings, [])
+    del rankings["matched"]
+    note = (
+        f"The matched protocol is left out for {target}. There are too few items like the "
+        f"positives: counting alone would score {kind.upper()} {score:.3f}, where chance is "
+        f"{chance:.3f}. Counting moves the other protocols too, so compare each model with "
+        "popularity and rarity."
+    )
+    return Protocols(rankings, [note])
+
+
+def _largest_bias(samplers: list[Sampler], rankings: list[Ranking]) -> tuple[str, float, float]:
+    """The metric on which some count scorer is furthest from chance, its score, and chance."""
+    by_fold = [each.count_scores(ranking) for each, ranking in zip(samplers, rankings, strict=True)]
+    figures = []
+    for scores in np.concatenate(by_fold, axis=1):
+        for kind in METRICS:
+            score = metric(kind, *place(scores, scores[:, 0])).mean()
+            chance = metric(kind, above=np.array(0), tied=np.array(NEGATIVES))
+            figures.append((kind, float(score), float(chance)))
+    return max(figures, key=lambda figure: abs(figure[1] - figure[2]))
 
 
 def _full(cases: Cases, allowed: np.ndarray) -> Ranking:

@@ -10,7 +10,7 @@ from jobs.errors import UserError
 from modeling.core.experiment import Experiment
 from modeling.core.folds import Cases
 from modeling.core.interactions import Interactions
-from modeling.core.protocols import Ranking
+from modeling.core.protocols import Ranking, usable_protocols
 from modeling.core.ragged import Ragged
 
 
@@ -26,19 +26,22 @@ def export_splits(experiment: Experiment, out: Path) -> None:
 
 def _write(experiment: Experiment, out: Path) -> None:
     data, target = experiment.data, experiment.config.target
-    for fold in experiment.split.folds:
+    folds = experiment.split.folds
+    samplers = [experiment.sampler(fold, experiment.catalogue(fold)) for fold in folds]
+    usable = {each: usable_protocols(samplers, each).rankings for each in folds[0].test}
+    for index, (fold, sampler) in enumerate(zip(folds, samplers, strict=True)):
         folder = out / f"fold{fold.number}"
         folder.mkdir(parents=True)
         catalogue = experiment.catalogue(fold)
-        sampler = experiment.sampler(fold, catalogue)
         tables = {
             "visible": _rows(data, np.flatnonzero(fold.visible)),
             f"train-{target}": _cases(data, fold.train, {}),
         }
         for each, cases in fold.test.items():
-            tables[f"test-{each}"] = _cases(data, cases, sampler.test(each))
-            practice = {"matched": sampler.validation(each)}
-            tables[f"validation-{each}"] = _cases(data, fold.validation[each], practice)
+            test = {protocol: by_fold[index] for protocol, by_fold in usable[each].items()}
+            tables[f"test-{each}"] = _cases(data, cases, test)
+            validation = {"matched": sampler.validation(each)}
+            tables[f"validation-{each}"] = _cases(data, fold.validation[each], validation)
         for name, table in tables.items():
             pq.write_table(pa.table(table), folder / f"{name}.parquet")
         if catalogue.vectors is not None:

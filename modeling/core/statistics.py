@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri, stdtr
 
 Z = float(ndtri(0.975))
+TEST_NAME = "plus-four paired t-test"
 
 
 def standard_error(values: np.ndarray, users: np.ndarray) -> float:
@@ -16,18 +17,29 @@ def interval(values: np.ndarray, users: np.ndarray) -> list[float]:
     """Wilson's 95% interval for a mean of values in [0, 1], at the effective sample size."""
     mean, error = float(values.mean()), standard_error(values, users)
     size = mean * (1 - mean) / error**2 if error > 1e-9 else len(np.unique(users))
+    # Ties make values nearly constant, which must not pass for a larger sample than there is.
+    size = min(size, len(values))
     centre = (mean + Z**2 / (2 * size)) / (1 + Z**2 / size)
     half = Z * np.sqrt(mean * (1 - mean) / size + (Z / (2 * size)) ** 2) / (1 + Z**2 / size)
     return [max(0.0, float(centre - half)), min(1.0, float(centre + half))]
 
 
 def paired_test(first: np.ndarray, second: np.ndarray, users: np.ndarray) -> float:
-    """The two-sided p-value of a t-test on the differences."""
-    differences = first - second
-    if abs(differences.mean()) < 1e-12:
-        return 1.0
-    t = abs(differences.mean()) / max(standard_error(differences, users), 1e-12)
-    return float(2 * stdtr(len(np.unique(users)) - 1, -t))
+    """The two-sided p-value of a t-test on each user's difference, with four users added.
+
+    Two of them only the first model gets right, and two only the second. Hits are rare, so a small
+    sample may hold none, and a plain t-test then takes the slightest steady lead for a certain
+    one. The four keep the variance honest there, and weigh next to nothing in a large sample.
+
+    >>> paired_test(np.full(41, 0.0015), np.zeros(41), np.arange(41)) > 0.9
+    True
+    """
+    owners = np.unique(users, return_inverse=True)[1]
+    typical_cases = np.sqrt(np.mean(np.bincount(owners) ** 2))
+    added = typical_cases * np.array([1, 1, -1, -1])
+    differences = np.append(np.bincount(owners, first - second), added)
+    t = differences.mean() / differences.std(ddof=1) * np.sqrt(len(differences))
+    return float(2 * stdtr(len(differences) - 1, -abs(t)))
 
 
 def holm(p_values: list[float]) -> list[float]:

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from jobs.errors import UserError
 from modeling.core.config import (
     CASES_FILE,
     CATALOGUE_FILE,
     METRICS,
     NEXT_ITEM,
-    PROTOCOLS,
     RESULTS_FILE,
     is_approximation,
 )
@@ -23,9 +23,9 @@ from modeling.core.evaluation import SHOWN_ITEMS
 from modeling.core.experiment import Experiment
 from modeling.core.features import load_titles
 from modeling.core.metrics import metric
-from modeling.core.protocols import MAX_SHORTCUT_HIT_RATE, NEGATIVES, Sampler
+from modeling.core.protocols import NEGATIVES, Sampler, usable_protocols
 from modeling.core.saved import save_catalogue
-from modeling.core.statistics import holm, interval, paired_test
+from modeling.core.statistics import TEST_NAME, holm, interval, paired_test
 from modeling.core.tensorfile import FORMAT_VERSION, read_arrays
 
 REFERENCES = ("serenenhance-plus", "serenenhance")
@@ -33,7 +33,6 @@ SURVEY_METRICS = ("content_unexpectedness", "npmi", "serendipity")
 LIBRARIES = ("serenlab", "torch", "numpy", "scipy", "scikit-learn")
 FEW_USERS = 100
 SHOWN_HISTORY = 10
-CHANCE = 10 / (NEGATIVES + 1)
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,7 @@ def summarise(experiment: Experiment) -> dict[str, Any]:
         "config": asdict(config),
         "reference": reference,
         "protocol": headline,
+        "test": TEST_NAME,
         "rows": [
             row
             for target, each in tested.items()
@@ -101,6 +101,11 @@ def _pooled(experiment: Experiment) -> tuple[dict[str, np.ndarray], dict[str, li
     for name in experiment.config.models:
         paths = [experiment.results_path(name, fold) for fold in experiment.split.folds]
         parts, fits = zip(*map(read_arrays, paths), strict=True)
+        if experiment.data.has_repeats and not all("cases" in fit for fit in fits):
+            raise UserError(
+                f"SerenLab 0.1.0 tested {name} on some folds, and made cases of this dataset's "
+                "repeated rows. Those results cannot be pooled with new ones. Start a new run."
+            )
         headers[name] = list(fits)
         for key in set.intersection(*map(set, parts)):
             arrays[key] = np.concatenate([part[key] for part in parts], axis=-1)
@@ -108,34 +113,16 @@ def _pooled(experiment: Experiment) -> tuple[dict[str, np.ndarray], dict[str, li
 
 
 def _tested(samplers: list[Sampler], target: str) -> Tested:
-    rankings = [sampler.test(target) for sampler in samplers]
+    protocols = usable_protocols(samplers, target)
     cases = [sampler.fold.test[target] for sampler in samplers]
     users = np.concatenate([each.users for each in cases])
     pools = {
-        protocol: np.concatenate([each[protocol].pools for each in rankings])
-        for protocol in PROTOCOLS
-        if all(protocol in each for each in rankings)
+        protocol: np.concatenate([each.pools for each in rankings])
+        for protocol, rankings in protocols.rankings.items()
     }
-    notes = []
-    if "matched" not in pools:
-        notes.append(
-            f"The matched and uniform protocols are left out for {target}. They need {NEGATIVES} "
-            f"items that a user has not reviewed, and some user has {pools['full'].min()}."
-        )
-    else:
-        pairs = zip(samplers, rankings, strict=True)
-        hits = np.concatenate([sampler.shortcuts(each["matched"]) for sampler, each in pairs])
-        worst = hits[:, hits.mean(axis=0).argmax()]
-        if worst.mean() > MAX_SHORTCUT_HIT_RATE and interval(worst, users)[0] > CHANCE:
-            del pools["matched"]
-            notes.append(
-                f"The matched protocol is left out for {target}. There are too few items like the "
-                f"positives: counting alone would score HR@10 {worst.mean():.2f}, where chance is "
-                f"{CHANCE:.2f}. Compare each model with popularity and rarity."
-            )
     seen = [sampler.fold.seen[each.items] for sampler, each in zip(samplers, cases, strict=True)]
     rows = np.concatenate([each.rows for each in cases])
-    return Tested(rows, users, np.concatenate(seen), pools, notes)
+    return Tested(rows, users, np.concatenate(seen), pools, protocols.notes)
 
 
 def _rows(
@@ -173,17 +160,17 @@ def _mixes(
     arrays: dict[str, np.ndarray], headers: dict[str, list[Any]], target: str, protocols: list[str]
 ) -> list[dict[str, Any]]:
     """Table 5's rows and Figure 3's cells, for each model with facets."""
-    return [
-        {"model": name, "protocol": protocol, "kind": kind, "name": label}
-        | {each: metric(each, *places).mean() for each in METRICS}
-        for name, (fit, *_) in headers.items()
-        for protocol in protocols
-        for (kind, label), places in zip(
-            [(kind, label) for kind in ("ablations", "grid") for label in fit[kind]],
-            arrays.get(f"{name}/{target}/{protocol}/mixes", []),
-            strict=False,
-        )
-    ]
+    rows = []
+    for name, fits in headers.items():
+        labels = [(kind, label) for kind in ("ablations", "grid") for label in fits[0][kind]]
+        for protocol in protocols:
+            mixes = arrays.get(f"{name}/{target}/{protocol}/mixes")
+            if mixes is None:
+                continue
+            for (kind, label), places in zip(labels, mixes, strict=True):
+                row = {"model": name, "protocol": protocol, "kind": kind, "name": label}
+                rows.append(row | {each: metric(each, *places).mean() for each in METRICS})
+    return rows
 
 
 def _facts(tested: Tested) -> dict[str, Any]:
@@ -224,20 +211,15 @@ def _write_cases(
 ) -> None:
     """What the case study shows, so that the web process needs neither model nor dataset."""
     data, target = experiment.data, experiment.config.target
-    histories = np.concatenate(
-        [
-            np.pad(recent, [(0, 0), (SHOWN_HISTORY - recent.shape[1], 0)], constant_values=-1)
-            for fold in experiment.split.folds
-            for recent in [fold.test[target].histories.last(SHOWN_HISTORY)]
-        ]
-    )
+    tests = [fold.test[target] for fold in experiment.split.folds]
+    histories = [each.histories[case] for each in tests for case in range(len(each))]
     columns = {
         "case": np.arange(len(tested.users)),
         "user_id": data.user_ids[tested.users],
         "item_id": data.item_ids[data.items[tested.rows]],
         "title": titles[data.items[tested.rows]],
         "review": data.texts.take(tested.rows),
-        "history": [titles[row[row >= 0]] for row in histories],
+        "history": [titles[history[-SHOWN_HISTORY:]] for history in histories],
     }
     for name in names:
         above, tied = arrays[f"{name}/{target}/{protocol}/places"]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from modeling.core.config import METRICS, PROTOCOLS, is_approximation
@@ -35,12 +35,21 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """`columns` are a group, which may be empty, and a name."""
+    """`columns` are a group, which may be empty, and a name.
+
+    `warnings` are about the whole run. Its page shows them once, and every other form of a table
+    carries them along.
+    """
 
     title: str
     columns: list[tuple[str, str]]
     rows: dict[str, list[Cell]]
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*self.notes, *self.warnings]
 
     @property
     def groups(self) -> list[tuple[str, int]]:
@@ -58,7 +67,7 @@ class Table:
                 if cell.interval:
                     low, high = cell.interval
                     record |= {f"{label} low": low, f"{label} high": high, f"{label} p": cell.p}
-            records.append(record | {"notes": " ".join(self.notes)})
+            records.append(record | {"notes": " ".join(self.remarks)})
         return records
 
     def text(self) -> str:
@@ -70,12 +79,13 @@ class Table:
             for name, cells in self.rows.items():
                 figures = "".join(f"{cells[n].text:>9}{cells[n].mark:1}" for n in chosen)
                 lines.append(name.ljust(width) + figures)
-        return "\n".join(line.rstrip() for line in [*lines, "", *self.notes])
+        return "\n".join(line.rstrip() for line in [*lines, "", *self.remarks])
 
     def latex(self) -> str:
         """A booktabs table."""
-        lines = [[rf"\multicolumn{{{n}}}{{c}}{{{_escape(name)}}}" for name, n in self.groups]]
-        lines = [["", *line] for line in [*lines, [_escape(n) for _, n in self.columns]] if line]
+        groups = [rf"\multicolumn{{{n}}}{{c}}{{{_escape(name)}}}" for name, n in self.groups]
+        names = [_escape(name) for _, name in self.columns]
+        head = [["", *line] for line in (groups, names) if line]
         body = [
             [_escape(name)]
             + [(rf"\textbf{{{c.text}}}" if c.best else c.text) + _escape(c.mark) for c in cells]
@@ -85,10 +95,10 @@ class Table:
             [
                 r"\begin{table*}",
                 r"\centering",
-                rf"\caption{{{_escape(' '.join([self.title + '.', *self.notes]))}}}",
+                rf"\caption{{{_escape(' '.join([self.title + '.', *self.remarks]))}}}",
                 rf"\begin{{tabular}}{{l{'r' * len(self.columns)}}}",
                 r"\toprule",
-                *(" & ".join(line) + r" \\" for line in lines),
+                *(" & ".join(line) + r" \\" for line in head),
                 r"\midrule",
                 *(" & ".join(line) + r" \\" for line in body),
                 r"\bottomrule",
@@ -110,7 +120,11 @@ def all_tables(results: Results, protocol: str) -> dict[str, Table]:
         tables[f"table5-{model}"] = _ablation(results, model, protocol)
         tables[f"figure3-{model}"] = _grid(results, model, protocol)
     tables |= {"seen": _seen(results, protocol), "survey": _survey(results)}
-    return {name: table for name, table in tables.items() if table.rows}
+    return {
+        name: replace(table, warnings=results["notes"])
+        for name, table in tables.items()
+        if table.rows
+    }
 
 
 def comparison(results: Results, protocol: str) -> Table:
@@ -125,19 +139,38 @@ def comparison(results: Results, protocol: str) -> Table:
             mark = "*" if p is not None and p < SIGNIFICANCE else ""
             cell = Cell(row[kind], row["intervals"][kind], p, best, mark)
             cells.setdefault(label(row["model"]), []).append(cell)
-    test = f"* Differs from {results['reference']} (paired t-test with Holm, p < {SIGNIFICANCE})."
+    remarks = notes(results, cells)
+    if len(cells) > 1:
+        # Runs of version 0.1.0 do not name their test.
+        test = f"{results.get('test', 'paired t-test')} with Holm, p < {SIGNIFICANCE}"
+        remarks.insert(0, f"* Differs from {results['reference']} ({test}).")
     columns = [(target.capitalize(), kind.upper()) for target in targets for kind in METRICS]
     title = f"All models, {protocol} protocol (the paper's Table 4)"
-    return Table(title, columns, cells, [test] * (len(cells) > 1) + notes(results, cells))
+    return Table(title, columns, cells, remarks)
 
 
 def label(model: str) -> str:
-    return model + "†" * is_approximation(model)
+    return f"{model}†" if is_approximation(model) else model
 
 
 def notes(results: Results, names: Iterable[str] = ()) -> list[str]:
-    marked = any("†" in name for name in names)
-    return [APPROXIMATION] * marked + [SIMULATED] * results.get("simulated", False)
+    found = []
+    if any("†" in name for name in names):
+        found.append(APPROXIMATION)
+    if results.get("simulated"):
+        found.append(SIMULATED)
+    return found
+
+
+def missing_tables(results: Results, protocol: str) -> str:
+    """Why Table 5 and Figure 3 are not under `protocol`, if the run has them under another."""
+    computed = list(dict.fromkeys(each["protocol"] for each in results["mixes"]))
+    if not computed or protocol in computed:
+        return ""
+    return (
+        f"Table 5 and Figure 3 are not computed under {protocol}, because ranking every item for "
+        f"each mix of facets can take longer than the training. See {' or '.join(computed)}."
+    )
 
 
 def _mixes(results: Results, model: str, protocol: str, kind: str) -> list[dict[str, Any]]:
@@ -154,7 +187,7 @@ def _ablation(results: Results, model: str, protocol: str) -> Table:
             Cell(
                 row[kind],
                 best=row[kind] == max(each[kind] for each in rows),
-                mark="↓" * (row[kind] < 0.8 * rows[0][kind]),
+                mark="↓" if row[kind] < 0.8 * rows[0][kind] else "",
             )
             for kind in METRICS
         ]

@@ -8,7 +8,6 @@ from importlib import import_module
 import numpy as np
 import pytest
 import torch
-from scipy import stats
 
 from modeling.core import survey
 from modeling.core.batches import windows
@@ -18,7 +17,6 @@ from modeling.core.layers import Dense, Dropout, Transformer
 from modeling.core.metrics import metric, place
 from modeling.core.neural import sampled_softmax
 from modeling.core.ragged import Ragged
-from modeling.core.statistics import interval, paired_test
 from modeling.core.unexpectedness import Unexpectedness
 
 ITEMS = 30
@@ -101,20 +99,6 @@ def test_survey_serendipity_counts_only_hits_that_are_neither_popular_nor_near()
     histories = Ragged.of([[ITEMS - 1]] * 4)
     cases = Cases(np.arange(4), np.arange(4), targets, histories, histories)
     assert survey.serendipity(CATALOGUE, cases, lists).tolist() == [0, 0, 0.5, 0]
-
-
-def test_with_one_case_per_user_the_statistics_are_the_textbook_ones():
-    first, second = np.random.default_rng(0).random((2, 400)) < [[0.5], [0.4]]
-    users, first, second = np.arange(400), first * 1.0, second * 1.0
-    assert paired_test(first, second, users) == pytest.approx(stats.ttest_rel(first, second).pvalue)
-    wilson = stats.binomtest(int(first.sum()), 400).proportion_ci(method="wilson")
-    assert interval(first, users) == pytest.approx(list(wilson), abs=1e-3)
-    assert interval(first * 0, users)[1] > 0.005
-
-
-def test_repeating_each_users_case_adds_no_certainty():
-    values, users = np.random.default_rng(0).integers(2, size=50) * 1.0, np.arange(50)
-    assert interval(np.tile(values, 4), np.tile(users, 4)) == pytest.approx(interval(values, users))
 
 
 @pytest.mark.parametrize("norm_first", [False, True])

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modeling.core.config import MODELS
+from jobs.errors import UserError
+from modeling import api
+from modeling.core.config import METRICS, MODELS
 from modeling.core.metrics import metric
 from modeling.core.recommender import find_model
+from modeling.core.tensorfile import read_arrays, write_arrays
 from tests.modeling.toy import histories
 
 
@@ -122,6 +125,83 @@ def test_without_its_base_serenenhance_never_sees_a_label(experiment, fitted, ro
     after, _ = facets(rows)
     assert not np.allclose(before[0], after[0], atol=1e-3)
     np.testing.assert_allclose(before[1:], after[1:], atol=1e-5)
+
+
+def with_repeats(rows, steps, days_later):
+    again = rows[(rows.index % 14).isin(steps)]
+    return pd.concat([rows, again.assign(timestamp=again["timestamp"] + days_later * 86400)])
+
+
+@pytest.mark.parametrize(("steps", "days_later"), [([13], 0), ([12, 13], 0), ([3, 12, 13], 20)])
+def test_next_item_holds_out_two_different_items_and_hides_their_repeats(
+    experiment, rows, steps, days_later
+):
+    each = experiment(with_repeats(rows, steps, days_later), target="next-item")
+    fold, items = each.split.folds[0], rows["item_id"].to_numpy().reshape(60, 14)
+    parts = {13: fold.test["next-item"], 12: fold.validation["next-item"], 11: fold.train}
+    for step, cases in parts.items():
+        assert each.data.item_ids[cases.items].tolist() == items[:, step].tolist()
+    assert each.data.item_ids[fold.histories.values].tolist() == items[:, :12].ravel().tolist()
+
+
+@pytest.mark.parametrize("name", ["sasrec", "serenenhance", "serenenhance-plus", "content"])
+def test_next_items_test_rows_and_validation_text_change_no_score(experiment, fitted, rows, name):
+    def scores(rows):
+        each = experiment(with_repeats(rows, [12, 13], 0).assign(label=0), target="next-item")
+        model, training = fitted(each, name)
+        values = model.score(training.cases.histories, np.arange(len(model.catalogue)))
+        return pd.DataFrame(values, columns=each.data.item_ids)
+
+    changed, steps = rows.copy(), rows.index % 14
+    changed.loc[steps >= 12, "review"] = "topic0word1 zebra"
+    changed.loc[steps == 13, "item_id"] = "new" + rows["user_id"]
+    before, after = scores(rows).align(scores(changed), join="inner")
+    assert before.to_numpy().std() > 0
+    np.testing.assert_allclose(before, after, atol=2e-4)
+
+
+@pytest.mark.parametrize("days_later", [0, 2])
+def test_a_repeated_positive_is_one_case(experiment, rows, days_later):
+    split = experiment(with_repeats(rows, [9], days_later)).split
+    for target in ("serendipity", "relevance"):
+        assert sum(len(fold.test[target]) for fold in split.folds) == rows["label"].sum()
+    assert split.dropped == 0
+
+
+def test_folds_that_the_first_release_tested_on_repeated_rows_are_not_pooled(
+    folder, rows, tmp_path
+):
+    data = folder(with_repeats(rows, [9], 0))
+    api.train(data, tmp_path, models=["rarity"], dimensions=16)
+    arrays, header = read_arrays(path := tmp_path / "rarity/fold2.safetensors")
+    del header["cases"]
+    write_arrays(path, arrays, header)
+    with pytest.raises(UserError, match="repeated rows"):
+        api.train(data, tmp_path, models=["rarity"], dimensions=16)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_on_a_small_catalogue_matched_is_at_chance_or_left_out(folder, tmp_path, seed):
+    data = folder(histories(users=40, items=600, seed=seed).assign(review=""))
+    options = {"models": ["popularity", "rarity"], "dimensions": 16}
+    results = api.train(data, tmp_path, **options)
+    api.export_splits(data, tmp_path / "splits", **options)
+    for target, facts in results["targets"].items():
+        kept = "matched" in facts["pools"]
+        assert kept != any(f"left out for {target}" in note for note in results["notes"])
+        assert kept == (
+            "matched" in pd.read_parquet(tmp_path / f"splits/fold1/test-{target}.parquet")
+        )
+    for row in results["rows"]:
+        if row["protocol"] == "matched":
+            for kind in METRICS:
+                chance = metric(kind, np.array(0), np.array(99))
+                assert row[kind] == pytest.approx(chance, abs=0.03)
+
+
+def test_a_large_catalogue_keeps_matched(folder, tmp_path):
+    results = api.train(folder(long_tail()), tmp_path, models=["rarity"], dimensions=8)
+    assert results["protocol"] == "matched"
 
 
 def long_tail():
