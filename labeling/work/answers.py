@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from django.http import QueryDict
+from django.utils.text import normalize_newlines
 
 from labeling.core.wording import Shuffled
 from labeling.engine.submissions import Answers
@@ -28,9 +29,11 @@ def read_answers(form: QueryDict, hit: Hit) -> Answers | None:
     picks = read_picks(form, hit.checks)
     if picks is None or not all(answer in ANSWERS for answer in given):
         return None
+    # A form sends CR LF and the page's script LF, and a repeat must compare equal.
+    comment = normalize_newlines(form.get("comment", "")).replace("\0", "").strip()
     return Answers(
         reviews=[ANSWERS[answer] for answer in given],
         picks=picks,
         flagged=[at for at in positions if f"flag{at}" in form],
-        comment=str(form.get("comment", "")).replace("\0", "").strip()[:MAX_COMMENT],
+        comment=comment[:MAX_COMMENT],
     )

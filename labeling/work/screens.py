@@ -4,7 +4,8 @@ import json
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from math import ceil
 from typing import Any
 
 from django.http import HttpResponse
@@ -68,8 +69,15 @@ def offer(batch: Batch) -> Screen:
     return Screen("offer", "What you will do", batch, {})
 
 
-def consent(batch: Batch) -> Screen:
-    return Screen("consent", "Before you start", batch, {})
+def consent(batch: Batch, offers: Sequence[Batch], *, quiz_passed: bool) -> Screen:
+    """The consent text of `batch`, below the pay of every batch that the worker can go on to."""
+    quizzes = [offer.wording["quiz"] for offer in offers if offer.quiz and not quiz_passed]
+    values = {
+        "offers": offers,
+        "quiz_size": len(quizzes[-1]) if quizzes else 0,
+        "quiz_pay": PROVIDERS[batch.provider].quiz_pay,
+    }
+    return Screen("consent", "Before you start", batch, values)
 
 
 def quiz(batch: Batch, questions: Sequence[Shuffled], tries: int, missed: Sequence[int]) -> Screen:
@@ -79,17 +87,25 @@ def quiz(batch: Batch, questions: Sequence[Shuffled], tries: int, missed: Sequen
         "tries": tries,
         "tries_left": QUIZ_TRIES - tries,
         "missed": [bank[at] for at in missed if at < len(bank)],
-        "to_pass": -(-batch.wording["quiz_pass_percent"] * len(bank) // 100),
+        "to_pass": ceil(batch.wording["quiz_pass_percent"] * len(bank) / 100),
     }
     return Screen("quiz", "Entry quiz", batch, values)
 
 
-def start(batches: Sequence[Batch]) -> Screen:
-    return Screen("start", "Ready when you are", batches[0], {"batches": batches})
+def start(offers: Sequence[Batch]) -> Screen:
+    return Screen("start", "Ready when you are", offers[0], {"offers": offers})
+
+
+def _seconds_until(moment: datetime | None) -> int:
+    return max(round((moment - timezone.now()).total_seconds()), 0) if moment else 0
 
 
 def task(batch: Batch, hit: Hit, texts: Sequence[Text], *, first: bool, repeat: bool) -> Screen:
     """The HIT. `first` opens the instructions; `repeat` offers the next HIT."""
+    expires_at: datetime | None = None
+    paid_until = hit.due_at
+    if hit.state == Hit.State.LEASED:
+        expires_at, paid_until = hit.expires_at, hit.expires_at + GRACE
     values = {
         "hit_id": str(hit.pk),
         "reviews": [
@@ -98,8 +114,8 @@ def task(batch: Batch, hit: Hit, texts: Sequence[Text], *, first: bool, repeat: 
         ],
         "count": str(len(texts)),
         "choices": _choices(batch.wording["checks"], hit.checks),
-        "seconds_left": str(max(round((hit.expires_at - timezone.now()).total_seconds()), 0)),
-        "expired": hit.state != Hit.State.LEASED or hit.expires_at <= timezone.now(),
+        "seconds_left": _seconds_until(expires_at),
+        "paid_seconds_left": _seconds_until(paid_until),
         "grace_seconds": GRACE.total_seconds(),
         "first": first,
         "repeat": repeat,
@@ -141,7 +157,7 @@ def samples(batch: Batch) -> dict[str, Screen]:
         expires_at=timezone.now() + timedelta(minutes=batch.lease_minutes),
     )
     pool = batch.provider == "pool"
-    screens = {"Consent": consent(batch)}
+    screens = {"Consent": consent(batch, [batch], quiz_passed=False)}
     if batch.quiz and bank:
         everything = range(len(bank))
         screens["Quiz"] = quiz(batch, shuffle(bank, everything, rng), 0, [])

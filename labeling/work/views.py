@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.db.models import Count, Q, Sum
 from django.http import (
     HttpRequest,
     HttpResponse,
@@ -17,14 +16,16 @@ from django.http import (
 )
 from django.utils import timezone
 
-from labeling.engine import budget, entry, leases, sql, standing, submissions
+from labeling.engine import entry, leases, sql, standing, submissions
 from labeling.engine.entry import Step
 from labeling.engine.stops import Stop, Stopped
-from labeling.models import Batch, Enrolment, Hit, Payment, Visit
+from labeling.models import Batch, Enrolment, Hit, Visit
 from labeling.providers.base import Exit
 from labeling.providers.registry import PROVIDERS
 from labeling.work import screens
 from labeling.work.answers import read_answers, read_picks
+from labeling.work.offers import offers_for, waiting_for
+from labeling.work.outcomes import Saved, earnings, how_saved
 
 View = Callable[..., HttpResponse]
 
@@ -97,22 +98,18 @@ def _go(request: HttpRequest, url: str) -> HttpResponse:
     return HttpResponseRedirect(url, status=303)
 
 
+def _saved(request: HttpRequest) -> Saved | None:
+    return next((saved for saved in Saved if saved == request.GET.get("saved")), None)
+
+
+def _hit_url(visit: Visit, hit: Hit | None, saved: Saved | None = None) -> str:
+    """The HIT's address, or the home page's for none, with the word on the last submission."""
+    url = f"{_home(visit)}{hit.pk}/" if hit else _home(visit)
+    return f"{url}?saved={saved}" if saved else url
+
+
 def _show(request: HttpRequest, visit: Visit, screen: screens.Screen, **extra: Any) -> HttpResponse:
-    return screen.response(home=_home(visit), saved=request.GET.get("saved"), **extra)
-
-
-def _earnings(visit: Visit) -> dict[str, int] | None:
-    if visit.assignment:
-        return None
-    enrolment = visit.enrolment
-    payments = Payment.objects.filter(
-        worker_id=enrolment.worker_id, batch__study_id=enrolment.study_id
-    )
-    return payments.aggregate(
-        earned=Sum("cents", filter=Q(state__in=[*Payment.UNPAID, Payment.State.PAID]), default=0),
-        paid=Sum("cents", filter=Q(state=Payment.State.PAID), default=0),
-        undecided=Count("pk", filter=Q(state=Payment.State.UNDECIDED)),
-    )
+    return screen.response(home=_home(visit), saved=_saved(request), **extra)
 
 
 def _ending(request: HttpRequest, visit: Visit, stop: Stop) -> HttpResponse:
@@ -122,34 +119,8 @@ def _ending(request: HttpRequest, visit: Visit, stop: Stop) -> HttpResponse:
         if stopped != visit.stopped:
             Visit.objects.filter(pk=visit.pk).update(stopped=stopped)
     way_back = PROVIDERS[batch.provider].exit(batch, visit, stop) if batch else Exit()
-    earnings = None if stop == Stop.REVOKED else _earnings(visit)
-    return _show(request, visit, screens.ending(batch, stop, way_back), earnings=earnings)
-
-
-def _offers(visit: Visit) -> list[Batch]:
-    """The batches that have work for this visit. Raises Stopped if there are none."""
-    entry.require_welcome(visit)
-    stops = {batch: _no_offer(visit, batch) for batch in leases.batches_for(visit)}
-    if offers := [batch for batch, stop in stops.items() if stop is None]:
-        return offers
-    likeliest = (stop for stop in (Stop.PAUSED, Stop.NOTHING_LEFT) if stop in stops.values())
-    raise Stopped(next(likeliest, Stop.CLOSED))
-
-
-def _no_offer(visit: Visit, batch: Batch) -> Stop | None:
-    if stop := leases.batch_stop(batch):
-        return stop
-    # A place's slots may be held by whoever had the place before: claiming frees them.
-    if not visit.place_id and not leases.reviews_for(visit.enrolment.worker_id, batch, limit=1):
-        return Stop.NOTHING_LEFT
-    left = None if visit.assignment else budget.available_cents(batch)
-    return Stop.PAUSED if left is not None and left < batch.hit_cents else None
-
-
-def _first_at(step: Step, visit: Visit, offers: list[Batch]) -> Batch | None:
-    """The newest batch for which the worker has yet to take this step."""
-    waiting = (b for b in reversed(offers) if entry.next_step(visit.enrolment, b) == step)
-    return next(waiting, None)
+    account = None if stop == Stop.REVOKED else earnings(visit)
+    return _show(request, visit, screens.ending(batch, stop, way_back), earnings=account)
 
 
 @worker_page("GET")
@@ -172,19 +143,21 @@ def join(request: HttpRequest, key: str) -> HttpResponse:
 def home(request: HttpRequest, visit: Visit) -> HttpResponse:
     """Whatever the worker should see next."""
     leases.end_overdue()
-    for hit in [] if entry.worker_stop(visit) else leases.in_hand(visit.enrolment):
-        if hit.visit_id == visit.pk and not hit.submitted_at:
-            return _go(request, f"{_home(visit)}{hit.pk}/")
-    offers, enrolment = _offers(visit), visit.enrolment
-    if batch := _first_at(Step.CONSENT, visit, offers):
-        return _show(request, visit, screens.consent(batch))
-    if batch := _first_at(Step.QUIZ, visit, offers):
+    if not entry.worker_stop(visit):
+        for hit in leases.in_hand(visit.enrolment):
+            if hit.visit_id == visit.pk and not hit.submitted_at:
+                return _go(request, _hit_url(visit, hit, _saved(request)))
+    offers, enrolment = offers_for(visit), visit.enrolment
+    if batch := waiting_for(Step.CONSENT, visit, offers):
+        screen = screens.consent(batch, offers, quiz_passed=enrolment.quiz_passed)
+        return _show(request, visit, screen)
+    if batch := waiting_for(Step.QUIZ, visit, offers):
         questions = entry.quiz_questions(enrolment, batch.wording)
         screen = screens.quiz(batch, questions, enrolment.quiz_tries, enrolment.quiz_missed)
         return _show(request, visit, screen)
     if visit.assignment:
-        return _go(request, f"{_home(visit)}{leases.claim(visit, offers[0].pk).pk}/")
-    return _show(request, visit, screens.start(offers), earnings=_earnings(visit))
+        return _go(request, _hit_url(visit, leases.claim(visit, offers[0].pk)))
+    return _show(request, visit, screens.start(offers), earnings=earnings(visit))
 
 
 @worker_page("POST")
@@ -192,7 +165,7 @@ def home(request: HttpRequest, visit: Visit) -> HttpResponse:
 def consent(request: HttpRequest, visit: Visit) -> HttpResponse:
     if "agree" not in request.POST:
         raise Stopped(Stop.NO_CONSENT)
-    batch = _first_at(Step.CONSENT, visit, _offers(visit))
+    batch = waiting_for(Step.CONSENT, visit, offers_for(visit))
     # Consent holds only for the text that the worker was shown.
     if batch and request.POST["agree"] == str(batch.wording["consent_version"]):
         entry.give_consent(visit.enrolment, batch.wording["consent_version"])
@@ -203,7 +176,7 @@ def consent(request: HttpRequest, visit: Visit) -> HttpResponse:
 @with_visit
 def quiz(request: HttpRequest, visit: Visit) -> HttpResponse:
     enrolment = visit.enrolment
-    batch = _first_at(Step.QUIZ, visit, _offers(visit))
+    batch = waiting_for(Step.QUIZ, visit, offers_for(visit))
     if batch and request.POST.get("try") == str(enrolment.quiz_tries):
         picks = read_picks(request.POST, entry.quiz_questions(enrolment, batch.wording))
         if picks is not None:
@@ -214,7 +187,7 @@ def quiz(request: HttpRequest, visit: Visit) -> HttpResponse:
 @worker_page("POST")
 @with_visit
 def start(request: HttpRequest, visit: Visit, batch_id: int) -> HttpResponse:
-    return _go(request, f"{_home(visit)}{leases.claim(visit, batch_id).pk}/")
+    return _go(request, _hit_url(visit, leases.claim(visit, batch_id)))
 
 
 @worker_page("GET", "POST")
@@ -244,10 +217,7 @@ def _submit(visit: Visit, hit: Hit, answers: submissions.Answers, *, go_on: bool
         hit, following = submissions.submit_and_claim(visit, hit.pk, answers)
     else:
         hit, following = submissions.submit(visit, hit.pk, answers), None
-    saved = "?saved=missed" if hit.checks_missed else "?saved=yes"
-    if late and hit.payments.filter(state=Payment.State.UNDECIDED).exists():
-        saved = "?saved=late"
-    return f"{_home(visit)}{following.pk}/{saved}" if following else _home(visit) + saved
+    return _hit_url(visit, following, how_saved(hit, answers, late=late))
 
 
 @worker_page("POST")

@@ -5,8 +5,10 @@
   const preview = "preview" in document.body.dataset;
 
   // Answers in progress. The history entry survives a reload even where storage is blocked;
-  // storage, where it is allowed, survives closing the tab too.
-  const key = `${location.pathname} ${form?.dataset.keep}`;
+  // storage, where it is allowed, survives closing the tab too. Each form has its own draft.
+  const PREFIX = "serenlab ";
+  const KEEP_MS = 7 * 24 * 3600 * 1000;
+  const key = `${PREFIX}${location.pathname} ${form?.dataset.keep}`;
 
   function storage(use) {
     try {
@@ -17,36 +19,94 @@
   }
 
   function keep() {
-    const answers = [...new FormData(form)];
-    history.replaceState({ key, answers }, "");
-    storage((store) => store.setItem("serenlab", JSON.stringify({ key, answers })));
+    const draft = { key, answers: [...new FormData(form)], at: Date.now() };
+    storage((store) => store.setItem(key, JSON.stringify(draft)));
+    history.replaceState(draft, "");
   }
 
   function restore() {
-    const stored = storage((store) => JSON.parse(store.getItem("serenlab")));
-    const kept = [history.state, stored].find((draft) => draft?.key === key);
-    for (const [name, value] of kept?.answers ?? []) {
+    const stored = storage((store) => JSON.parse(store.getItem(key)));
+    const drafts = [history.state, stored].filter((draft) => draft?.key === key);
+    const [newest] = drafts.sort((a, b) => b.at - a.at);
+    for (const [name, value] of newest?.answers ?? []) {
       const field = form.elements[name];
       if (field.type === "checkbox") field.checked = true;
       else field.value = value;
+      if (name === "comment" && value) field.closest("details").open = true;
     }
   }
 
-  // Sending. The form stays on screen until the server has it, and a repeat changes nothing.
-  async function send(body) {
+  function dropOldDrafts(store) {
+    for (const name of Object.keys(store).filter((name) => name.startsWith(PREFIX))) {
+      if (JSON.parse(store.getItem(name)).at < Date.now() - KEEP_MS) store.removeItem(name);
+    }
+  }
+
+  // Sending. The form stays on screen until the server has what it shows, and a repeat changes
+  // nothing. A change calls off the retries, so that nothing half edited is sent.
+  let retry = null;
+
+  function report(message, { busy }) {
     const alert = form.querySelector("[role=alert]");
-    form.querySelectorAll("button").forEach((button) => (button.disabled = true));
+    alert.textContent = message;
+    alert.hidden = !message;
+    form.querySelectorAll("button").forEach((button) => (button.disabled = busy));
+  }
+
+  function callOffRetries() {
+    clearTimeout(retry);
+    retry = null;
+    report("Your changes are kept here, but not sent. Submit again when you are ready.", { busy: false });
+  }
+
+  async function send(button) {
+    retry = null;
+    const shown = () => new URLSearchParams(new FormData(form));
+    const body = shown();
+    const sent = body.toString();
+    if (button?.name) body.append(button.name, button.value);
+    const next = await post(body);
+    const changed = shown().toString() !== sent;
+    if (next && changed) {
+      // Too late for the change. Sending it makes the server say so.
+      send(button);
+    } else if (next) {
+      storage((store) => store.removeItem(key));
+      location.replace(next);
+    } else if (changed) {
+      callOffRetries();
+    } else {
+      report("We cannot reach the server. Your answers are kept here, and we keep trying.", { busy: true });
+      retry = setTimeout(send, 2000 + Math.random() * 2000, button);
+    }
+  }
+
+  // Gives the address to go to next, or null if no answer came.
+  async function post(body) {
     try {
       const headers = { Accept: "application/json" };
       const signal = AbortSignal.timeout(30000);
       const response = await fetch(form.action, { method: "POST", body, headers, signal });
-      const { next } = await response.json();
-      storage((store) => store.removeItem("serenlab"));
-      location.replace(next);
+      return (await response.json()).next;
     } catch {
-      alert.textContent = "We cannot reach the server. Your answers are kept here, and we keep trying.";
-      alert.hidden = false;
-      setTimeout(send, 2000 + Math.random() * 2000, body);
+      return null;
+    }
+  }
+
+  function onSubmit(event) {
+    if (event.target.method === "dialog") return;
+    if (preview) {
+      event.preventDefault();
+    } else if (event.target === form) {
+      event.preventDefault();
+      report("", { busy: true });
+      send(event.submitter);
+    } else if (event.target.id === "return") {
+      const begun = form.querySelector(":checked") || form.elements.comment.value;
+      if (begun && event.submitter.name !== "sure") {
+        event.preventDefault();
+        document.querySelector("#confirm-return").showModal();
+      }
     }
   }
 
@@ -73,7 +133,7 @@
     if (typing || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
     const pressed = event.key.toLowerCase();
     if (pressed === "i") return showInstructions(event);
-    const value = { y: "yes", n: "no", s: "skip" }[pressed] ?? (/^[1-9]$/.test(pressed) && pressed - 1);
+    const value = /^[1-9]$/.test(pressed) ? Number(pressed) - 1 : { y: "yes", n: "no", s: "skip" }[pressed];
     const option = current?.querySelector(`[type=radio][value="${value}"]`);
     if (!option) return;
     option.click();
@@ -86,28 +146,40 @@
     event.preventDefault();
     const dialog = document.createElement("dialog");
     dialog.ariaLabel = "Instructions";
-    dialog.innerHTML = '<form method="dialog"><button>Close</button></form>';
+    dialog.innerHTML = '<form method="dialog" class="close"><button>Close</button></form>';
     dialog.append(instructions.cloneNode(true));
     dialog.addEventListener("close", () => dialog.remove());
     document.body.append(dialog);
     dialog.showModal();
   }
 
+  // The server counts in seconds from now, since the worker's clock may be wrong.
   function countDown(clock) {
-    const end = Date.now() + clock.dataset.seconds * 1000;
+    const opened = Date.now();
+    const all = (selector) => document.querySelectorAll(selector);
     const show = () => {
-      const minutes = Math.ceil((end - Date.now()) / 60000);
+      const passed = (Date.now() - opened) / 1000;
+      const minutes = Math.ceil((clock.dataset.seconds - passed) / 60);
       clock.textContent = minutes > 0 ? `${minutes} min left` : "Expired";
-      if (minutes <= 0) document.querySelector("[data-expired]").hidden = false;
+      for (const part of all("[data-from]")) part.hidden = passed < part.dataset.from;
+      for (const part of all("[data-until]")) part.hidden = passed >= part.dataset.until;
     };
     show();
     setInterval(show, 5000);
   }
 
+  // The word on the last submission is for now, not for a reload or a bookmark.
+  if (new URLSearchParams(location.search).has("saved")) {
+    history.replaceState(history.state, "", location.pathname);
+  }
   if (form) {
+    storage(dropOldDrafts);
     restore();
     select(firstOpen());
-    form.addEventListener("input", keep);
+    form.addEventListener("input", () => {
+      if (retry) callOffRetries();
+      keep();
+    });
     form.addEventListener("focusin", ({ target }) => select(target.closest(".item")));
     form.addEventListener("click", ({ target, detail }) => {
       // After a click on an answer, the keys go on to the next item, without a jump on screen.
@@ -115,11 +187,7 @@
     });
     document.addEventListener("keydown", onKey);
   }
-  document.addEventListener("submit", (event) => {
-    if (event.target.method === "dialog" || !(preview || event.target === form)) return;
-    event.preventDefault();
-    if (!preview) send(new URLSearchParams(new FormData(form, event.submitter)));
-  });
+  document.addEventListener("submit", onSubmit);
   document.querySelector("[data-help]")?.addEventListener("click", showInstructions);
   document.querySelectorAll("[data-seconds]").forEach(countDown);
   document.querySelector("form[data-send]")?.submit();

@@ -1,11 +1,15 @@
 import re
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from labeling.engine import entry, leases, standing
 from labeling.engine.stops import Stop
 from labeling.models import Hit, Judgement
-from labeling.services import batches, studies, workers
+from labeling.providers.base import Exit
+from labeling.services import batches, payouts, studies, workers
+from labeling.work import screens
 from labeling.work.endings import ENDINGS
 from tests.labeling.crowd import (
     fresh,
@@ -88,7 +92,8 @@ def test_five_reviews_save_five_answers_and_one_click_gives_the_next_hit(page):
     hit = leases.claim(ready(batch), batch.pk)
     form = answers(hit, "yes", "no", "skip", "no", "yes", flag3="on", comment="a\0b", next="")
     after = page(hit.visit, f"{hit.pk}/", form)
-    assert "Your answers are saved" in after
+    assert "Your previous HIT is saved" in after
+    assert "Your answers are saved" not in after
     assert "Step 2" in after
     saved = list(Judgement.objects.order_by("pk").values_list("review", "answer", "flagged"))
     expected = [True, False, None, False, True], [False, False, False, True, False]
@@ -150,15 +155,16 @@ def test_each_dead_end_says_what_happened_and_what_it_means_for_pay(page, stop, 
     cause(batch, visit)
     for text in (page(visit), page(visit, f"start/{batch.pk}/", {})):
         assert ENDINGS[stop].heading in text
-        assert "will be paid" in text
+        assert "You keep what you have earned" in text
 
 
 def test_an_expired_hit_says_so_and_can_still_be_submitted(page):
     batch = make_batch(5)
     hit = leases.claim(ready(batch), batch.pk)
-    assert "data-expired hidden" in page(hit.visit, f"{hit.pk}/")
+    assert "hidden>This HIT has expired" in page(hit.visit, f"{hit.pk}/")
     later(minutes=45)
-    assert "data-expired>This HIT has expired" in page(hit.visit)
+    assert '"0">This HIT has expired' in page(hit.visit)
+    assert "paid in full" in page(hit.visit)
     assert "<strong>$0.60</strong> in this study" in page(hit.visit, f"{hit.pk}/", answers(hit))
 
 
@@ -166,7 +172,21 @@ def test_very_late_work_is_not_promised_pay(page):
     batch = make_batch(5)
     hit = leases.claim(ready(batch), batch.pk)
     later(hours=3)
+    before = page(hit.visit, f"{hit.pk}/")
+    assert "paid in full" not in before
+    assert '"0">It is now so late' in before
     assert "researcher will decide" in page(hit.visit, f"{hit.pk}/", answers(hit))
+
+
+@pytest.mark.parametrize(("pay", "said"), [(True, "decided to pay"), (False, "decided not to pay")])
+def test_a_worker_is_told_the_decision_on_late_pay(page, pay, said):
+    batch = make_batch(10)
+    visit = work(batch).visit
+    hit = leases.claim(visit, batch.pk)
+    later(hours=3)
+    assert "yet to decide" in page(visit, f"{hit.pk}/", answers(hit))
+    payouts.decide_late_work(hit.payments.get(), pay, by=None)
+    assert re.findall("researcher (.*) for (.*) that came", page(visit)) == [(said, "1 HIT")]
 
 
 def test_nobody_is_led_through_the_quiz_when_no_hit_can_be_paid(page, client):
@@ -191,3 +211,77 @@ def test_a_worker_can_return_a_hit_and_withdraw(page):
     assert "Also remove" in page(hit.visit, "withdraw/")
     assert "You have withdrawn" in page(hit.visit, "withdraw/", {})
     assert "You have withdrawn" in page(hit.visit)
+
+
+@pytest.mark.parametrize("change", [{"r0": "no"}, {"comment": "One more thing"}, {"flag1": "on"}])
+def test_a_second_tab_is_told_that_its_answers_were_not_saved(page, change):
+    batch = make_batch(10)
+    hit = leases.claim(ready(batch), batch.pk)
+    page(hit.visit, f"{hit.pk}/", answers(hit, next=""))
+    assert "is saved" in page(hit.visit, f"{hit.pk}/", answers(hit))
+    second = page(hit.visit, f"{hit.pk}/", answers(hit) | change)
+    assert "your changes were not saved" in second
+    assert "is saved" not in second
+
+
+def test_an_unpaid_batch_never_speaks_of_being_paid(page):
+    batch = make_batch(10, reward_cents=0)
+    hit = leases.claim(ready(batch), batch.pk)
+    later(minutes=45)
+    missing_a_check = answers(hit) | numbered("q", wrong_picks(hit.checks))
+    texts = [page(hit.visit, f"{hit.pk}/"), page(hit.visit, f"{hit.pk}/", missing_a_check)]
+    texts += [page(hit.visit, "withdraw/"), page(hit.visit, "withdraw/", {})]
+    for text in texts:
+        words = re.sub("<.*?>|Pay per HIT", " ", text)
+        assert not re.findall(r"\b(?:paid|pay|earned)\b", words)
+
+
+def test_a_blocked_worker_is_neither_warned_nor_shown_time_left(page):
+    batch = make_batch(20)
+    visit = ready(batch)
+
+    def miss_a_check():
+        hit = leases.claim(visit, batch.pk)
+        return page(visit, f"{hit.pk}/", answers(hit) | numbered("q", wrong_picks(hit.checks)))
+
+    assert "missing more can end" in miss_a_check()
+    last = miss_a_check()
+    assert "cannot take more HITs" in last
+    assert "missing more" not in last
+
+    hit = leases.claim(ready(batch), batch.pk)
+    standing.block(hit.visit.enrolment, "why", by=None)
+    assert 'data-seconds="0"' in page(hit.visit, f"{hit.pk}/")
+
+
+def test_a_marketplace_is_not_said_to_pay_for_a_missed_check():
+    batch = make_batch(5, provider="prolific", publish=False)
+    text = screens.ending(batch, Stop.DONE, Exit()).response(saved="missed").text
+    assert "may reject the HIT" in text
+    assert "will be paid" not in text
+
+
+def test_consent_shows_the_pay_of_every_batch_and_that_the_quiz_is_unpaid(page):
+    visit = invited(make_batch(5, reward_cents=25))
+    make_batch(5, reward_cents=90, quiz=False)
+    assert re.search(r"\$0\.25.*\$0\.90.*4 questions\. The quiz is not paid", page(visit), re.S)
+
+
+def test_a_study_without_a_quiz_announces_none(client_as):
+    batch = make_batch(5, publish=False)
+    batch.study.questions.filter(kind="quiz").delete()
+    preview = f"/admin/labeling/batch/{batch.pk}/preview/?screen=Consent"
+    assert "quiz" not in client_as("researcher").get(preview).text
+
+
+def test_batches_on_the_start_page_differ_and_cost_no_more_queries(page):
+    visit = ready(make_batch(5))
+    with CaptureQueriesContext(connection) as one:
+        page(visit)
+    queries = len(one)
+    for _ in range(3):
+        make_batch(5)
+    with CaptureQueriesContext(connection) as four:
+        cards = re.findall(r'class="card">(.*?)</form>', page(visit), re.S)
+    assert len(four) == queries
+    assert len(set(cards)) == 4

@@ -1,0 +1,50 @@
+"""Which batches have work for a visit, and why not if none has."""
+
+from django.db.models import Exists, F, OuterRef
+
+from labeling.engine import budget, entry, leases
+from labeling.engine.entry import Step
+from labeling.engine.stops import Stop, Stopped
+from labeling.models import Batch, Judgement, Review, Visit
+
+
+def offers_for(visit: Visit) -> list[Batch]:
+    """The batches that have work for this visit, oldest first. Raises Stopped if there are none."""
+    entry.require_welcome(visit)
+    batches = leases.batches_for(visit)
+    with_reviews = _with_reviews_for(visit.enrolment.worker_id, batches)
+
+    def why_not(batch: Batch) -> Stop | None:
+        if stop := leases.batch_stop(batch):
+            return stop
+        # A place's slots may be held by whoever had the place before: claiming frees them.
+        if not visit.place_id and batch.pk not in with_reviews:
+            return Stop.NOTHING_LEFT
+        if visit.assignment:
+            return None  # Its money was reserved with its place.
+        left = budget.left_cents(batch, visit.enrolment.study)
+        return Stop.PAUSED if left is not None and left < batch.hit_cents else None
+
+    stops = {batch: why_not(batch) for batch in batches}
+    if offers := [batch for batch in batches if stops[batch] is None]:
+        return offers
+    for stop in (Stop.PAUSED, Stop.NOTHING_LEFT):
+        if stop in stops.values():
+            raise Stopped(stop)
+    raise Stopped(Stop.CLOSED)
+
+
+def _with_reviews_for(worker_id: int, batches: list[Batch]) -> set[int]:
+    """The ids of the open batches with a free slot on a review that the worker has not answered."""
+    answered = Judgement.objects.filter(review=OuterRef("pk"), worker_id=worker_id)
+    free = Review.objects.filter(~Exists(answered), batch=OuterRef("pk"), wanted__gt=F("held"))
+    ids = [batch.pk for batch in batches if batch.state == Batch.State.OPEN]
+    return set(Batch.objects.filter(Exists(free), pk__in=ids).values_list("pk", flat=True))
+
+
+def waiting_for(step: Step, visit: Visit, offers: list[Batch]) -> Batch | None:
+    """The newest batch for which the worker has yet to take this step."""
+    for batch in reversed(offers):
+        if entry.next_step(visit.enrolment, batch) == step:
+            return batch
+    return None
