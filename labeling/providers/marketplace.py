@@ -94,7 +94,13 @@ class Marketplace(Provider):
         listing.endpoint = listing.public_url = ""
         if not batch.simulated:
             listing.endpoint = wire.endpoint_setting(self.variables[0])
-            check_public_address(batch, local=wire.is_loopback(listing.endpoint))
+            local = wire.is_loopback(listing.endpoint)
+            if not local and not batch.study.contact:
+                raise UserError(
+                    f"Workers on {self.title} need someone to write to. Add a contact to the "
+                    f"study “{batch.study}”: edit the study, or give create_batch --contact."
+                )
+            check_public_address(batch, local=local)
             listing.public_url = settings.SERENLAB_URL
         listing.balance_cents = balance = self.check(batch, listing)
 

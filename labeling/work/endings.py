@@ -15,7 +15,7 @@ class Ending(NamedTuple):
 
 
 ENDINGS = {
-    Stop.DONE: Ending("Thank you", "This HIT is submitted."),
+    Stop.DONE: Ending("Thank you", "Your answers are saved."),
     Stop.NOTHING_LEFT: Ending(
         "Nothing left for you right now",
         "Each review is finished, is with another worker, or is one you have already answered. "

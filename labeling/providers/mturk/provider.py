@@ -48,6 +48,7 @@ class Options(MarketOptions):
 class MTurk(Marketplace):
     title = "MTurk"
     summary = notice = CLOSURE
+    quiz_pay = "The quiz has no pay of its own. If you do not pass, nothing is rejected."
     options_form = Options
     variables = ("MTURK_ENDPOINT", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
     worker_sites = terms.WORKER_SITES

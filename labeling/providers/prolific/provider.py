@@ -74,6 +74,9 @@ class Prolific(Marketplace):
     # Each submission is paid from its first second, so longer HITs spread the time spent entering.
     reviews_per_hit = 20
     overhead_seconds = 180
+    quiz_pay = (
+        "The quiz alone is not paid: if you do not pass, you are asked to return your submission."
+    )
     options_form = Options
     variables = ("PROLIFIC_API_URL", "PROLIFIC_PROJECT_ID", "PROLIFIC_API_TOKEN")
     worker_sites = terms.PARTICIPANT_SITES

@@ -11,7 +11,7 @@ from labeling.services import studies
 from tests.labeling.browser import agree_and_pass_quiz, judge, pass_quiz
 from tests.labeling.crowd import invited, make_batch, ready
 
-TRICKY = "I stumbled upon x<y & <b>bold</b> 😀\n" + "long" * 60
+TRICKY = "I stumbled upon x<y & <blink>bold</blink> 😀\n" + "long" * 60
 
 # What a browser that blocks cookies does to storage.
 NO_STORAGE = """
@@ -103,7 +103,10 @@ def test_a_change_after_a_failed_submit_is_what_gets_saved(chromium, live_server
     expect(page.get_by_role("alert")).to_contain_text("not sent")
     page.get_by_role("button", name="Submit and stop").click()
     page.get_by_text("Your answers are saved").wait_for()
-    assert Hit.objects.values_list("answers", "comment").get() == ([False, True], "I changed my mind.")
+    assert Hit.objects.values_list("answers", "comment").get() == (
+        [False, True],
+        "I changed my mind.",
+    )
 
 
 def test_a_change_that_comes_too_late_is_not_called_saved(chromium, live_server):
