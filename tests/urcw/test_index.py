@@ -108,7 +108,8 @@ def test_the_index_alone_finds_what_the_regex_finds(tmp_path, monkeypatch, searc
         count = rng.randint(1, 6)
         joints = [" ", "'", "*", "/", ", ", ". "]
         words = rng.choices(vocabulary, [3, 1, 3, 2, 3, 3, 1, 0.5, 3], k=count)
-        return join(count, words, joints, [5, 2, 6, 3, 1, 0.5]).rstrip("".join(joints))
+        unless = rng.choice(["", "", "", " !so", " !it", " !s", " !café"])
+        return join(count, words, joints, [5, 2, 6, 3, 1, 0.5]).rstrip("".join(joints)) + unless
 
     texts = pl.Series([review() for _ in range(4000)])
     store = index(make_store(tmp_path, texts))

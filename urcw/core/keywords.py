@@ -50,7 +50,8 @@ PRESETS = {
 
 SENTENCE_END = ".!?。！？"
 GAP = f"[^{SENTENCE_END}]*?"
-SPACE = r"(?:\s+|[-‐‑])"
+HYPHENS = "-‐‑"
+SPACE = rf"(?:\s+|[{HYPHENS}])"
 APOSTROPHE = "['’‘`´]"
 QUOTES = '"“”'
 # Splitting at this leaves the words in the odd places. Python's \w lacks combining marks.
@@ -231,7 +232,10 @@ def _not_next(word: str) -> str:
     other = r"\w"
     for letter in word[:0:-1]:
         other = f"(?:\\z|[^{letter}]|{letter}{other})"
-    return rf"\z|\S|\s+(?:\z|[^\s{word[0]}]|{word[0]}{other})"
+    first = word[0]
+    after_space = rf"\s+(?:\z|[^\s{first}]|{first}{other})"
+    after_hyphen = rf"[{HYPHENS}](?:\z|[^{first}]|{first}{other})"
+    return rf"\z|[^{HYPHENS}\s]|{after_space}|{after_hyphen}"
 
 
 def _phrase(keyword: str, typed: str, exact: bool) -> Phrase:

@@ -32,6 +32,8 @@ class Plan(NamedTuple):
     """A review needs one run from each part, in order. Empty where the index cannot tell."""
     exact: bool
     one_sentence: bool
+    unless: Word = ()
+    """The word that must not follow the last part."""
 
 
 def plan_of(keyword: Keyword) -> Plan:
@@ -43,8 +45,11 @@ def plan_of(keyword: Keyword) -> Plan:
         elif all(pieces):
             parts.append(tuple(max(runs, key=len) for runs in pieces))
     plain = all(_is_plain(phrase) for part in keyword.parts for phrase in part)
-    exact = bool(parts) and plain and not keyword.unless
-    return Plan(tuple(parts), exact, not _ends_sentence(keyword.text))
+    exact = bool(parts) and plain and keyword.unless.isascii()
+    one_sentence = not any(_ends_sentence(p.typed) for part in keyword.parts for p in part)
+    key = keyword.unless.upper()
+    unless = (hash_of(key), hash_of(key + CONTRACTED)) if exact and key else ()
+    return Plan(tuple(parts), exact, one_sentence, unless)
 
 
 def _is_plain(phrase: Phrase) -> bool:
@@ -92,7 +97,7 @@ class Lookup:
         self._index = index
         self._stretches: dict[Word, list[Stretch]] = {}
         self._lists: dict[Word, list[np.ndarray]] = {}
-        self._first_ends: dict[Part, np.ndarray] = {}
+        self._first_ends: dict[tuple[Part, Word], np.ndarray] = {}
 
     def rows(self, plan: Plan) -> np.ndarray:
         """The rows of the matches, in order. A row may come twice."""
@@ -100,14 +105,15 @@ class Lookup:
             return NOWHERE
         scope = self._sentence if plan.one_sentence else self._row
         first, *others = plan.parts
-        if first not in self._first_ends:
-            self._first_ends[first] = _merge([ends for run in first for ends in self._ends(run)])
-        reached = self._first_ends[first]
-        for part in others:
+        unless = [*(() for _ in others), plan.unless]
+        if (first, unless[0]) not in self._first_ends:
+            lists = [ends for run in first for ends in self._ends_unless(run, unless[0])]
+            self._first_ends[first, unless[0]] = _merge(lists)
+        reached = self._first_ends[first, unless[0]]
+        for part, word in zip(others, unless[1:], strict=True):
             if len(reached):
-                reached = _merge(
-                    [_following(self._ends(run), len(run), reached, scope) for run in part]
-                )
+                ends = ((self._ends_unless(run, word), len(run)) for run in part)
+                reached = _merge([_following(*each, reached, scope) for each in ends])
         if len(reached) > SHARD_ROWS:
             before = reached.searchsorted(self._read((TEXT_STARTS,))[0])
             return np.flatnonzero(np.diff(before, append=len(reached)))
@@ -115,6 +121,18 @@ class Lookup:
 
     def _has_words(self, run: Run) -> bool:
         return all(self._locate(word) for word in run if word)
+
+    def _ends_unless(self, run: Run, word: Word) -> list[np.ndarray]:
+        """The run's ends, but for those that a space or a hyphen joins to this word."""
+        lists = self._ends(run)
+        if not word or not lists:
+            return lists
+        ends = _merge(lists)
+        # The last word's forms come in pairs: without an apostrophe after them, and with one.
+        spaced = _common(ends, self._read(run[-1][::2]))
+        followed = _shift(_common(_shift(spaced, 1), self._read(word)), -1)
+        kept = np.setdiff1d(ends, followed, assume_unique=True)
+        return [kept] if len(kept) else []
 
     def _ends(self, run: Run) -> list[np.ndarray]:
         """Where the run's last word stands, in rising lists. The rarest words are read first."""

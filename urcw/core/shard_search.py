@@ -119,7 +119,7 @@ class ShardSearch:
         stored = picked.shard.read()["review"]
         with open_index(picked.shard.index_path) as index:
             changed = index.changed_texts() if index else changed_texts(stored)
-        places = changed["row"].to_numpy()
+        places = pl.Series(changed["row"]).to_numpy()
         again = picked._replace(rows=picked.rows[places], maybe=picked.maybe.take(places, axis=1))
         found = np.zeros_like(picked.maybe)
         for part, column in ((picked, stored), (again, changed["review"])):
