@@ -40,7 +40,7 @@ class Timed(Training):
 
     def validate(self, score: Scorer, *, labels: bool) -> float:
         paused = time.process_time()
-        hit_rate = metric("hr@10", *self.validation(labels=labels).places(score)).mean()
+        hit_rate = metric("hr@10", *self.validation(labels=labels).ranks(score)).mean()
         self.points.append(
             {"cpu": round(paused - self.clock[0], 1), "hr@10": round(float(hit_rate), 4)}
         )
@@ -82,6 +82,8 @@ def main() -> None:
     parser.add_argument("--setting", type=json.loads, action="append", help="for RecTools, as JSON")
     args = parser.parse_args()
     torch.set_num_threads(1)
+    # The first optimizer imports torch's compiler. Imports are timed for neither library.
+    torch.optim.Adam([torch.zeros(1)])
     with tempfile.TemporaryDirectory() as folder:
         files = {ROWS_FILE: args.dataset / ROWS_FILE}
         experiment = Experiment(files, RunConfig(target=NEXT_ITEM), Path(folder))

@@ -131,7 +131,7 @@ def folds(folder: Path, epochs: int, device: str, count: int) -> None:
         weights = np.stack([*model.ablations().values(), *model.grid().values()])
         rankings = training.sampler.test(SERENDIPITY)
         for ranking in (training.validation(labels=True), rankings["matched"], rankings["uniform"]):
-            ranking.mixed_places(model.facets, weights)
+            ranking.mixed_ranks(model.facets, weights)
     print(f"{count} folds of {epochs} epochs on {device}: {trained - started:.1f} s")
     print(f"with Figure 3 and Table 5: {(clock() - started) / (trained - started):.3f} times that")
 

@@ -1,5 +1,6 @@
 """Cut histories into an epoch's batches."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -35,4 +36,4 @@ def next_steps(
 
 
 def shuffled(count: int, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    yield from np.array_split(rng.permutation(count), -(-count // size))
+    yield from np.array_split(rng.permutation(count), math.ceil(count / size))

@@ -30,7 +30,7 @@ def evaluate(model: Recommender, sampler: Sampler, main_target: str) -> dict[str
             scores = _checked_scores(model, rankings["full"].cases.histories.take(rows))
             for protocol, ranking in rankings.items():
                 parts.setdefault(f"{protocol}/places", []).append(
-                    np.array(ranking.place(rows, scores))
+                    np.array(ranking.ranks_from(rows, scores))
                 )
                 if target == main_target:
                     parts.setdefault(f"{protocol}/top", []).append(_top(ranking, rows, scores).T)
@@ -41,7 +41,7 @@ def evaluate(model: Recommender, sampler: Sampler, main_target: str) -> dict[str
             if isinstance(model, Faceted):
                 weights = np.stack([*model.ablations().values(), *model.grid().values()])
                 for protocol in _protocols_for_mixes(rankings):
-                    places = rankings[protocol].mixed_places(model.facets, weights)
+                    places = rankings[protocol].mixed_ranks(model.facets, weights)
                     arrays[f"{target}/{protocol}/mixes"] = places.astype(np.int32)
     return arrays
 

@@ -69,13 +69,13 @@ class Fold:
         return np.bincount(self.histories.values, minlength=len(self.data.item_ids))
 
     @cached_property
-    def targets(self) -> np.ndarray:
+    def training_targets(self) -> np.ndarray:
         """Which items are some training user's target."""
         return np.bincount(self.train.items, minlength=len(self.counts)) > 0
 
     @property
     def seen(self) -> np.ndarray:
-        return (self.counts > 0) | self.targets
+        return (self.counts > 0) | self.training_targets
 
     @cached_property
     def validation_items(self) -> np.ndarray:

@@ -6,9 +6,7 @@ networks along it, so that one kernel launch serves every tower and fold on a GP
 
 import copy
 import math
-import platform
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,34 +15,11 @@ from torch.nn import functional as F
 
 from modeling.core.catalogue import Catalogue
 
-HAS_ONEDNN = platform.machine() == "x86_64" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-MASK_OFFSETS = 2**16
 BLOCKED = -1e9
 # Where vectors exist, an item needs this many reviews before it also gets an embedding of its own.
 MIN_COUNT_FOR_ID = 5
 
 Net = TypeVar("Net", bound=nn.Module)
-
-
-class Dropout(nn.Module):
-    """On a CPU, drawing a mask costs as much as the layer, so cut it from a pool at random."""
-
-    def __init__(self, rate: float) -> None:
-        super().__init__()
-        self.rate = rate
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training or not self.rate or x.is_cuda:
-            return F.dropout(x, self.rate, self.training)
-        size, start = x.numel(), int(torch.randint(MASK_OFFSETS, ()))
-        pool = _mask_pool(self.rate, (size + MASK_OFFSETS).bit_length())
-        return x * pool[start : start + size].view(x.shape)
-
-
-@cache
-def _mask_pool(rate: float, bits: int) -> Tensor:
-    kept = np.random.default_rng(0).random(2**bits, np.float32) >= rate
-    return torch.from_numpy(kept) / (1 - rate)
 
 
 class Dense(nn.Module):
@@ -56,31 +31,8 @@ class Dense(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.reshape(len(self.weight), -1, x.shape[-1])
-        large = rows.shape[1] >= 256 and max(self.weight.shape) >= 128
-        if HAS_ONEDNN and large and x.is_cpu and len(rows) == 1 and self.training:
-            out = _OneDNNLinear.apply(rows.squeeze(0), self.weight.squeeze(0), self.bias.view(-1))
-        else:
-            out = torch.baddbmm(self.bias, rows, self.weight)
+        out = torch.baddbmm(self.bias, rows, self.weight)
         return out.view(*x.shape[:-1], -1)
-
-
-class _OneDNNLinear(torch.autograd.Function):
-    """On AMD processors, torch's default matrix product runs at half of oneDNN's speed."""
-
-    @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        context.save_for_backward(x, weight)
-        return _product(x, weight, bias)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = context.saved_tensors
-        to_input = _product(gradient, weight.T) if context.needs_input_grad[0] else None
-        return to_input, _product(x.T, gradient), gradient.sum(0)
-
-
-def _product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(a, b.T, bias, "none", [], "")
 
 
 class Norm(nn.Module):
@@ -107,7 +59,7 @@ class Block(nn.Module):
         self.qkv, self.out = Dense(width, 3 * width), Dense(width, width)
         self.up, self.down = Dense(width, hidden), Dense(hidden, width)
         self.norm1, self.norm2 = Norm(width), Norm(width)
-        self.drop = Dropout(dropout)
+        self.drop = nn.Dropout(dropout)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         if self.norm_first:
@@ -144,23 +96,25 @@ class Transformer(nn.Module):
         visible = present[:, None, :]
         if causal:
             visible = visible.expand(-1, x.shape[1], -1).tril()
-        mask = (~visible * BLOCKED).repeat_interleave(self.heads, 0)
+        mask = blocked(~visible).repeat_interleave(self.heads, 0)
         for block in self.blocks:
             x = block(x, mask)
         return x
 
 
-class Items(nn.Module):
+class ItemEmbedding(nn.Module):
     """Embeds items from their vectors and, where they occur often enough, from their ids."""
 
-    slots: Tensor
+    id_rows: Tensor
     content: Tensor
 
     def __init__(self, catalogue: Catalogue, width: int) -> None:
         super().__init__()
         has_vectors = catalogue.vectors is not None
         own = catalogue.counts >= (MIN_COUNT_FOR_ID if has_vectors else 1)
-        self.register_buffer("slots", torch.from_numpy(np.cumsum(own) * own), persistent=False)
+        # Row 0 stays zero, and serves every item that has no embedding of its own.
+        id_rows = np.where(own, np.cumsum(own), 0)
+        self.register_buffer("id_rows", torch.from_numpy(id_rows), persistent=False)
         self.ids = nn.Embedding(own.sum() + 1, width, padding_idx=0)
         self.ids.weight.data *= 0.02
         self.project = nn.Linear(catalogue.dimensions, width, bias=False) if has_vectors else None
@@ -169,8 +123,13 @@ class Items(nn.Module):
             self.register_buffer("content", torch.from_numpy(catalogue.content), persistent=False)
 
     def forward(self, items: Tensor) -> Tensor:
-        own = self.ids(self.slots[items])
+        own = self.ids(self.id_rows[items])
         return own + self.project(self.content[items]) if self.project else own
+
+
+def blocked(hidden: Tensor) -> Tensor:
+    """What to add to logits so that a softmax gives no weight where `hidden` holds."""
+    return torch.where(hidden, BLOCKED, 0.0)
 
 
 def sinusoids(length: int, width: int) -> Tensor:
@@ -186,13 +145,14 @@ def masked_mean(x: Tensor, present: Tensor) -> Tensor:
 def stack(networks: list[Net]) -> Net:
     """One network that runs all of `networks` on equal shares of its input's rows."""
     joined = copy.deepcopy(networks[0])
-    for whole, *parts in zip(*(each.parameters() for each in [joined, *networks]), strict=True):
-        whole.data = torch.cat(parts).detach()
+    for name, whole in joined.named_parameters():
+        whole.data = torch.cat([each.get_parameter(name) for each in networks]).detach()
     return joined
 
 
 def unstack(joined: Net, networks: list[Net]) -> None:
     """Give each of `networks` its share of the stack's weights."""
-    for whole, *parts in zip(*(each.parameters() for each in [joined, *networks]), strict=True):
-        for part, share in zip(parts, whole.detach().clone().split(1), strict=True):
-            part.data = share
+    shares = [whole.detach().clone().split(1) for whole in joined.parameters()]
+    for index, network in enumerate(networks):
+        for parameter, parts in zip(network.parameters(), shares, strict=True):
+            parameter.data = parts[index]

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def place(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def above_and_tied(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How many of each row's scores beat its positive's, and how many others equal it."""
     return (scores > positive[:, None]).sum(1), (scores == positive[:, None]).sum(1) - 1
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from jobs.errors import UserError
 from modeling.core.batches import next_steps, shuffled
 from modeling.core.catalogue import Catalogue
-from modeling.core.layers import Items
+from modeling.core.layers import ItemEmbedding
 from modeling.core.ragged import Ragged
 from modeling.core.recommender import Recommender, Training
 from modeling.core.trainer import Member, Schedule, train
@@ -38,7 +38,7 @@ class NetworkSettings(Schedule):
     averaging: float = 0.98
 
 
-class Torch(Recommender):
+class TorchRecommender(Recommender):
     """Holds `network` on the device, and saves it."""
 
     network: Any
@@ -85,7 +85,7 @@ class Network(nn.Module):
 
     def __init__(self, catalogue: Catalogue, settings: Any) -> None:
         super().__init__()
-        self.items = Items(catalogue, settings.width)
+        self.items = ItemEmbedding(catalogue, settings.width)
 
     def encode(self, histories: Tensor) -> Any:
         raise NotImplementedError
@@ -94,7 +94,7 @@ class Network(nn.Module):
         return state @ self.items(items).T
 
 
-class NextItem(Torch):
+class NextItem(TorchRecommender):
     """Learns relevance from every visible history, then serendipity from the labels."""
 
     network_class: type[Network]
@@ -129,16 +129,18 @@ class NextItem(Torch):
                 self.tensor(histories.take(rows).last(self.settings.length))
             )
             drawn = rng.choice(self.catalogue.seen, min(len(rows), self.settings.negatives))
-            candidates, places = np.unique(np.append(items[rows], drawn), return_inverse=True)
+            candidates, columns = np.unique(np.append(items[rows], drawn), return_inverse=True)
             scores = self.network.match(state, self.tensor(candidates))
-            yield F.cross_entropy(scores, self.tensor(places[: len(rows)]))
+            yield F.cross_entropy(scores, self.tensor(columns[: len(rows)]))
 
     @torch.no_grad()
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
         state = self.network.encode(self.tensor(histories.last(self.settings.length)))
-        size = CHUNK_PAIRS // len(histories) + 1 if self.network.wide else len(items)
-        parts = [self.network.match(state, part) for part in self.tensor(items).split(size)]
-        return (torch.cat(parts, dim=1) if self.network.wide else parts[0]).cpu().numpy()
+        wanted = self.tensor(items)
+        if not self.network.wide:
+            return self.network.match(state, wanted).cpu().numpy()
+        parts = wanted.split(CHUNK_PAIRS // len(histories) + 1)
+        return torch.cat([self.network.match(state, part) for part in parts], dim=1).cpu().numpy()
 
 
 def sampled_softmax(queries: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:

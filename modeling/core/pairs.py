@@ -25,8 +25,10 @@ class Pairs:
             self.histories, own = cases.histories, cases.excluded
             self.positives = Ragged.from_lengths(np.ones(len(cases), int), cases.items)
         else:
-            own = catalogue.profiles.take(np.unique(cases.users))
-            self.histories = self.positives = own = own.take(np.flatnonzero(own.lengths))
+            profiles = catalogue.profiles.take(np.unique(cases.users))
+            own = profiles.take(np.flatnonzero(profiles.lengths))
+            self.histories = self.positives = own
+        # A sorted number for each history and item of its user, which must not be its negative.
         self.own = np.unique(own.owners * len(catalogue) + own.values)
         if facet == "unexpectedness":
             rng = np.random.default_rng(seed)
@@ -45,11 +47,13 @@ class Pairs:
         return np.hstack([self.positives.sample(count, rng), negatives])[rows]
 
     def _unobserved(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Random items for each history. One that turns out to be the user's is drawn again."""
         items = rng.choice(self.catalogue.seen, (len(self), count))
         suspects = np.arange(items.size)
         for _ in range(REDRAWS):
             keys = suspects // count * len(self.catalogue) + items.flat[suspects]
-            suspects = suspects[self.own.take(self.own.searchsorted(keys), mode="clip") == keys]
+            nearest_own = self.own.take(self.own.searchsorted(keys), mode="clip")
+            suspects = suspects[nearest_own == keys]
             items.flat[suspects] = rng.choice(self.catalogue.seen, len(suspects))
         return items
 

@@ -13,7 +13,7 @@ import numpy as np
 from jobs.errors import UserError
 from modeling.core.config import METRICS, NEXT_ITEM, PROTOCOLS
 from modeling.core.folds import Cases, Fold
-from modeling.core.metrics import metric, place
+from modeling.core.metrics import above_and_tied, metric
 from modeling.core.ragged import Ragged
 
 NEGATIVES = 99
@@ -50,26 +50,28 @@ class Ranking:
         """The cases in groups small enough to score against every item at once."""
         return chunks(len(self.cases), min(1024, CHUNK_SCORES // len(self.allowed) + 1))
 
-    def places(self, score: Scorer) -> tuple[np.ndarray, np.ndarray]:
+    def ranks(self, score: Scorer) -> tuple[np.ndarray, np.ndarray]:
         """For each case, how many candidates `score` puts above the positive, and level with it."""
-        above, tied = self.mixed_places(lambda *args: score(*args)[None], np.ones((1, 1)))[0]
+        above, tied = self.mixed_ranks(lambda *args: score(*args)[None], np.ones((1, 1)))[0]
         return above, tied
 
-    def mixed_places(self, facets: Scorer, weights: np.ndarray) -> np.ndarray:
+    def mixed_ranks(self, facets: Scorer, weights: np.ndarray) -> np.ndarray:
         """The same for each row of `weights`, which mixes scores that `facets` computes once."""
         weights = weights.astype(np.float32)
         if self.candidates is not None:
             mixes = np.tensordot(weights, self.candidate_scores(facets), 1)
-            return np.array([place(scores, scores[:, 0]) for scores in mixes])
+            return np.array([above_and_tied(scores, scores[:, 0]) for scores in mixes])
         parts = []
         for rows in self.chunks():
             scores = facets(self.cases.histories.take(rows), np.arange(len(self.allowed)))
-            parts.append([self.place(rows, np.einsum("f,fhi->hi", row, scores)) for row in weights])
+            parts.append(
+                [self.ranks_from(rows, np.einsum("f,fhi->hi", row, scores)) for row in weights]
+            )
         return np.concatenate(parts, axis=-1)
 
-    def place(self, rows: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def ranks_from(self, rows: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same for some cases, given their scores for every item."""
-        return place(
+        return above_and_tied(
             self.restrict(rows, scores), scores[np.arange(len(rows)), self.cases.items[rows]]
         )
 
@@ -100,7 +102,7 @@ class Sampler:
         self.strata_by_count = fold.counts * 2 + described
         # The training targets get strata of their own, after those of all other items.
         last = self.strata_by_count.max()
-        self.strata = self.strata_by_count + np.where(fold.targets, last + 1, 0)
+        self.strata = self.strata_by_count + np.where(fold.training_targets, last + 1, 0)
 
     def test(self, target: str) -> dict[str, Ranking]:
         """A ranking for each protocol that the catalogue is large enough for."""
@@ -129,7 +131,7 @@ class Sampler:
 
     def count_scores(self, ranking: Ranking) -> np.ndarray:
         """By scorer, case and candidate: each thing that `matched` matches, and its opposite."""
-        facts = np.stack([self.fold.counts, self.fold.targets, self.described])
+        facts = np.stack([self.fold.counts, self.fold.training_targets, self.described])
         return np.concatenate([facts, -facts])[:, ranking.candidates]
 
     def _draw(self, cases: Cases, allowed: np.ndarray, strata: np.ndarray) -> Ranking:
@@ -206,7 +208,7 @@ def _largest_bias(samplers: list[Sampler], rankings: list[Ranking]) -> tuple[str
     figures = []
     for scores in np.concatenate(by_fold, axis=1):
         for kind in METRICS:
-            score = metric(kind, *place(scores, scores[:, 0])).mean()
+            score = metric(kind, *above_and_tied(scores, scores[:, 0])).mean()
             chance = metric(kind, above=np.array(0), tied=np.array(NEGATIVES))
             figures.append((kind, float(score), float(chance)))
     return max(figures, key=lambda figure: abs(figure[1] - figure[2]))

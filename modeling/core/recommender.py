@@ -62,11 +62,13 @@ class Training:
 
     def validation(self, *, labels: bool) -> Ranking:
         """The validation users' targets or, without `labels`, their ordinary items."""
-        return self._validation[RELEVANCE if self.has_labels and not labels else self.target]
+        if self.has_labels and not labels:
+            return self._validation[RELEVANCE]
+        return self._validation[self.target]
 
     def validate(self, score: Scorer, *, labels: bool) -> float:
         """NDCG without a cut-off, which is steadier than HR@10 on few users."""
-        return float(metric("ndcg", *self.validation(labels=labels).places(score)).mean())
+        return float(metric("ndcg", *self.validation(labels=labels).ranks(score)).mean())
 
 
 class Recommender:

@@ -1,5 +1,6 @@
 """The paper's tower (Eq. 2) and its pairwise training, alone or in a stack."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,15 +12,14 @@ from torch.nn import functional as F
 from modeling.core.catalogue import Catalogue
 from modeling.core.layers import (
     Dense,
-    Dropout,
-    Items,
+    ItemEmbedding,
     Transformer,
     masked_mean,
     sinusoids,
     stack,
     unstack,
 )
-from modeling.core.metrics import metric, place
+from modeling.core.metrics import above_and_tied, metric
 from modeling.core.pairs import Pairs
 from modeling.core.ragged import PAD, Ragged
 from modeling.core.trainer import Member, Schedule, train
@@ -54,7 +54,7 @@ class Tower(nn.Module):
         super().__init__()
         width = catalogue.dimensions
         self.register_buffer("positions", sinusoids(settings.length, width), persistent=False)
-        self.drop = Dropout(settings.dropout)
+        self.drop = nn.Dropout(settings.dropout)
         self.transformer = Transformer(
             settings.layers,
             width,
@@ -65,7 +65,7 @@ class Tower(nn.Module):
         )
         self.dense = Dense(width, width)
         if catalogue.vectors is None:
-            self.items = Items(catalogue, width)
+            self.items = ItemEmbedding(catalogue, width)
 
     def forward(self, embedded: Tensor, present: Tensor) -> Tensor:
         # Scaled as in the original Transformer, or the positions would drown the items.
@@ -84,9 +84,10 @@ class Tower(nn.Module):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TowerFit:
     """One tower of one fold, with what it learns from."""
 
+    fold: int
     tower: Tower
     table: Tensor | None
     pairs: Pairs
@@ -107,40 +108,41 @@ class Lesson:
 
         def score(histories: Ragged, items: np.ndarray) -> np.ndarray:
             recent = histories.last(len(self.tower.positions))
-            inputs = (
-                torch.as_tensor(each).to(self.tower.positions.device) for each in (recent, items)
+            device = self.tower.positions.device
+            scores = self.tower.eval().scores(
+                torch.as_tensor(recent, device=device),
+                torch.as_tensor(items, device=device),
+                self.table,
             )
-            return self.tower.eval().scores(*inputs, self.table).cpu().numpy()  # type: ignore[call-arg]
+            return scores.cpu().numpy()
 
         ranking = self.pairs.validation
         if self.pairs.contrasts is not None:
             high, low = np.hsplit(score(ranking.cases.histories, self.pairs.contrasts), 2)
             return float((high > low).mean())
         if ranking.candidates is None:
-            return float(metric("ndcg", *ranking.places(score)).mean())
+            return float(metric("ndcg", *ranking.ranks(score)).mean())
         scores = score(ranking.cases.histories, ranking.candidates)
-        return float(metric("ndcg", *place(scores, scores[:, 0])).mean())
+        return float(metric("ndcg", *above_and_tied(scores, scores[:, 0])).mean())
 
 
-def train_towers(lessons: list[Lesson], settings: TowerSettings, max_epochs: int | None) -> None:
-    towers = [lesson.tower for lesson in lessons]
+def train_towers(fits: list[TowerFit], settings: TowerSettings, max_epochs: int | None) -> None:
+    towers = [fit.tower for fit in fits]
     network = stack(towers) if len(towers) > 1 else towers[0]
     device = network.positions.device
-    steps = -(-max(len(lesson.pairs) for lesson in lessons) // settings.batch)
-    table, shifts = _joined_tables(lessons)
+    steps = math.ceil(max(len(fit.pairs) for fit in fits) / settings.batch)
+    table, starts = _joined_tables(fits)
+    shifts = torch.tensor(starts, device=device)
 
     def losses(rngs: list[np.random.Generator]) -> Iterator[Tensor]:
         size = steps * settings.batch
-        drawn = [each.epoch(size, settings, rng) for each, rng in zip(lessons, rngs, strict=True)]
+        drawn = [each.epoch(size, settings, rng) for each, rng in zip(fits, rngs, strict=True)]
         # One copy to the device per epoch, and nothing in the loop waits for it.
-        rows = torch.as_tensor(np.stack(drawn)).to(device)
-        rows = torch.where(rows < 0, rows, rows + shifts.to(device)[:, None, None])
+        rows = torch.as_tensor(np.stack(drawn), device=device)
+        rows = torch.where(rows == PAD, rows, rows + shifts[:, None, None])
         for batch in rows.split(settings.batch, dim=1):
-            yield (
-                pair_losses(network, batch.flatten(0, 1), table, settings)
-                .view(len(towers), -1)
-                .mean(1)
-            )
+            by_pair = pair_losses(network, batch.flatten(0, 1), table, settings)
+            yield by_pair.view(len(towers), -1).mean(1)
 
     def share_out() -> None:
         if len(towers) > 1:
@@ -148,28 +150,30 @@ def train_towers(lessons: list[Lesson], settings: TowerSettings, max_epochs: int
 
     def validate() -> list[float]:
         share_out()
-        return [lesson.validate() for lesson in lessons]
+        return [fit.validate() for fit in fits]
 
     # The paper sums its losses, which sets how much the decay weighs against them.
     terms = settings.batch * settings.pairs
-    train(network, [each.member for each in lessons], losses, validate, settings, max_epochs, terms)
+    train(network, [each.member for each in fits], losses, validate, settings, max_epochs, terms)
     share_out()
 
 
 def pair_losses(
     tower: Tower, rows: Tensor, table: Tensor | None, settings: TowerSettings
 ) -> Tensor:
-    """BPR for each pair of each row from `Lesson.epoch`."""
+    """BPR for each pair of each row from `TowerFit.epoch`."""
     scores = tower.scores(rows[:, : settings.length], rows[:, settings.length :], table)
     positives, negatives = (scores.sigmoid() if settings.squash else scores).chunk(2, dim=1)
     return F.softplus(negatives - positives)
 
 
-def _joined_tables(lessons: list[Lesson]) -> tuple[Tensor | None, Tensor]:
-    """The folds' item vectors end to end, and where each lesson's begin."""
-    tables = {id(each.table): each.table for each in lessons if each.table is not None}
+def _joined_tables(fits: list[TowerFit]) -> tuple[Tensor | None, list[int]]:
+    """The folds' item vectors end to end, and the row at which each tower's begin."""
+    folds = [each.fold for each in fits]
+    tables = {
+        fold: each.table for fold, each in zip(folds, fits, strict=True) if each.table is not None
+    }
     if len(tables) <= 1:
-        return lessons[0].table, torch.zeros(len(lessons), dtype=torch.int64)
-    places = torch.tensor([list(tables).index(id(each.table)) for each in lessons])
-    joined = torch.cat(list(tables.values()))
-    return joined, places * (len(joined) // len(tables))
+        return fits[0].table, [0] * len(fits)
+    items = len(tables[folds[0]])
+    return torch.cat(list(tables.values())), [list(tables).index(fold) * items for fold in folds]

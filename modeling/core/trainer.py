@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from jobs.errors import UserError
 from modeling.core.journal import Journal
@@ -22,6 +21,7 @@ from modeling.core.recommender import Settings
 from modeling.core.tensorfile import read_arrays, write_arrays
 
 CHECKPOINT_SECONDS = 10.0
+CHECKPOINT_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -63,34 +63,23 @@ class _State:
         self.schedule = schedule
         self.weights: list[Tensor] = [each for each in network.parameters() if each.requires_grad]
         self.best = [each.detach().clone() for each in self.weights]
-        self.average = [each.clone() for each in self.best if schedule.averaging]
-        self.means = [torch.zeros_like(each) for each in self.best]
-        self.squares = [torch.zeros_like(each) for each in self.best]
-        self.steps = [each.new_zeros(()) for each in self.best]
+        self.average = [each.clone() for each in self.best] if schedule.averaging else []
+        self.optimizer = torch.optim.Adam(
+            self.weights, schedule.learning_rate, weight_decay=schedule.decay, fused=True
+        )
+        self.steps = 0
         self.curves: list[list[list[float]]] = []
 
-    def step(self, loss: Tensor, least_share: float) -> None:
-        """One Adam update. `torch.optim.Adam` would import the compiler, which takes seconds."""
-        gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
-        with torch.no_grad():
-            adam(
-                self.weights,
-                [each.contiguous() for each in gradients],
-                self.means,
-                self.squares,
-                [],
-                self.steps,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self.schedule.learning_rate,
-                weight_decay=self.schedule.decay,
-                eps=1e-8,
-                maximize=False,
-            )
-            for average, weight in zip(self.average, self.weights, strict=False):
-                average.lerp_(weight, max(1 - self.schedule.averaging, least_share))
+    def step(self, loss: Tensor) -> None:
+        loss.backward()
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.steps += 1
+        if self.schedule.averaging:
+            # At first the average is a plain mean, so that the random start does not linger in it.
+            share = max(1 - self.schedule.averaging, 1 / self.steps)
+            for average, weight in zip(self.average, self.weights, strict=True):
+                average.lerp_(weight.detach(), share)
 
     def waited(self) -> np.ndarray:
         """Epochs since each member's best. One that has run out of patience improves no more."""
@@ -107,32 +96,47 @@ class _State:
         return bool(self.curves) and self.waited().min() >= self.schedule.patience
 
     def swap(self, others: list[Tensor]) -> None:
+        """Exchange the network's weights with `others`. An empty list changes nothing."""
         for index, other in enumerate(others):
             others[index] = self.weights[index].detach().clone()
             self.weights[index].detach().copy_(other)
 
     def keep_improved(self) -> None:
-        improved = self.waited() == 0
-        rows = ... if improved.all() else np.flatnonzero(improved).tolist()
+        improved = np.flatnonzero(self.waited() == 0)
+        if not len(improved):
+            return
+        # A network that is no stack has no axis of members, and is kept whole.
+        whole = len(improved) == len(self.curves[-1])
+        rows = torch.as_tensor(improved, device=self.best[0].device)
         for kept, weight in zip(self.best, self.weights, strict=True):
-            if improved.any():
+            if whole:
+                kept.copy_(weight.detach())
+            else:
                 kept[rows] = weight.detach()[rows]
 
     def save(self, path: Path, *, only_best: bool) -> None:
-        groups = ("best", "weights", "average", "means", "squares", "steps")
-        arrays = {
-            f"{group}/{index}": tensor.detach().cpu().numpy()
-            for group in (groups[:1] if only_best else groups)
+        tensors = {
+            f"{group}/{index}": tensor
+            for group in (["best"] if only_best else ["best", "weights", "average"])
             for index, tensor in enumerate(getattr(self, group))
         }
-        write_arrays(path, arrays, {"curves": self.curves})
+        if not only_best:
+            for index, state in self.optimizer.state_dict()["state"].items():
+                tensors |= {f"adam/{index}/{key}": tensor for key, tensor in state.items()}
+        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+        write_arrays(path, arrays, {"curves": self.curves, "steps": self.steps})
 
     def load(self, path: Path) -> None:
         arrays, header = read_arrays(path)
-        self.curves = header["curves"]
+        self.curves, self.steps = header["curves"], header["steps"]
+        adam = self.optimizer.state_dict()
         for name, array in arrays.items():
-            group, index = name.split("/")
-            getattr(self, group)[int(index)].detach().copy_(torch.tensor(array))
+            match name.split("/"):
+                case ["adam", index, key]:
+                    adam["state"].setdefault(int(index), {})[key] = torch.tensor(array)
+                case [group, index]:
+                    getattr(self, group)[int(index)].detach().copy_(torch.tensor(array))
+        self.optimizer.load_state_dict(adam)
 
 
 def train(
@@ -146,7 +150,8 @@ def train(
 ) -> None:
     """Leave `network` at its best epoch. `losses` yields an epoch's batches, a value per member."""
     state, first = _State(network, schedule), members[0]
-    path = first.journal.checkpoint(f"{first.stage}-x{len(members)}")
+    # The format is in the name, so that a fit starts afresh beside a checkpoint of another format.
+    path = first.journal.checkpoint(f"{first.stage}-x{len(members)}-v{CHECKPOINT_FORMAT}")
     if path.exists():
         state.load(path)
     for epoch, points in enumerate(state.curves):
@@ -157,18 +162,18 @@ def train(
         epoch = len(state.curves)
         torch.manual_seed(int(first.rng(epoch).integers(2**62)))
         network.train()
-        seen, earlier_steps = [], int(state.steps[0])
+        batch_losses = []
         for loss in losses([member.rng(epoch) for member in members]):
-            seen.append(loss.detach().view(-1))
-            # At first the average is a plain mean, so that the random start does not linger in it.
-            state.step(loss.sum() * loss_scale, 1 / (earlier_steps + len(seen)))
+            batch_losses.append(loss.detach().view(-1))
+            state.step(loss.sum() * loss_scale)
         network.eval()
-        means = torch.stack(seen).mean(0).tolist()
+        means = torch.stack(batch_losses).mean(0).tolist()
         if not np.isfinite(means).all():
             raise UserError(f"The {first.stage} loss is not finite. Lower learning_rate.")
 
         state.swap(state.average)
-        state.curves.append([[a, float(b)] for a, b in zip(means, validate(), strict=True)])
+        points = zip(means, validate(), strict=True)
+        state.curves.append([[mean, float(score)] for mean, score in points])
         state.keep_improved()
         state.swap(state.average)
         finished = state.finished(max_epochs)

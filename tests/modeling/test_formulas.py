@@ -13,8 +13,8 @@ from modeling.core import survey
 from modeling.core.batches import windows
 from modeling.core.catalogue import Catalogue
 from modeling.core.folds import Cases
-from modeling.core.layers import Dense, Dropout, Transformer
-from modeling.core.metrics import metric, place
+from modeling.core.layers import Transformer
+from modeling.core.metrics import above_and_tied, metric
 from modeling.core.neural import sampled_softmax
 from modeling.core.ragged import Ragged
 from modeling.core.unexpectedness import Unexpectedness
@@ -62,7 +62,7 @@ def test_unexpected_positives_outscore_the_negatives():
 @pytest.mark.parametrize("k", [1, 3, 5])
 def test_metrics_are_the_mean_over_every_order_of_the_ties(k):
     scores = np.random.default_rng(k).integers(3, size=(12, 6))
-    for row, above, tied in zip(scores, *place(scores, scores[:, 0]), strict=True):
+    for row, above, tied in zip(scores, *above_and_tied(scores, scores[:, 0]), strict=True):
         ranks = [
             sorted(order, key=lambda item: -row[item]).index(0) + 1
             for order in itertools.permutations(range(6))
@@ -114,16 +114,6 @@ def test_the_transformer_computes_what_torchs_does(norm_first):
     torch.testing.assert_close(ours(x, present)[present], expected[present])
 
 
-def test_a_large_dense_layer_has_the_value_and_gradient_of_a_matrix_product():
-    layer, x = Dense(128, 48), torch.randn(15, 20, 128, requires_grad=True)
-    layer.bias.data.normal_()
-    results = [
-        (y, *torch.autograd.grad(y.square().mean(), [x, *layer.parameters()]))
-        for y in (layer(x), x @ layer.weight + layer.bias)
-    ]
-    torch.testing.assert_close(*results)
-
-
 def test_a_causal_transformer_ignores_later_items():
     network = Transformer(2, 8, 2, 12, 0, norm_first=True)
     x, present = torch.randn(1, 5, 8), torch.ones(1, 5, dtype=torch.bool)
@@ -131,14 +121,6 @@ def test_a_causal_transformer_ignores_later_items():
     before, after = (network(each, present, causal=True) for each in (x, changed))
     torch.testing.assert_close(before[:, :3], after[:, :3])
     assert not torch.allclose(before[:, 3:], after[:, 3:])
-
-
-def test_pooled_dropout_keeps_the_rate_and_the_mean_and_changes_its_mask():
-    torch.manual_seed(0)
-    masks = torch.stack([Dropout(0.2)(torch.ones(500)) for _ in range(400)])
-    assert masks.unique().tolist() == [0, 1.25]
-    assert (masks.mean(0) - 1).abs().max() < 0.12
-    assert (masks[1:] != masks[:-1]).float().mean() == pytest.approx(2 * 0.2 * 0.8, abs=0.01)
 
 
 def test_sampled_softmax_has_the_value_and_gradient_of_cross_entropy():

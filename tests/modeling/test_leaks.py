@@ -224,7 +224,10 @@ def test_counting_wins_under_uniform_negatives_and_sits_at_chance_under_matched(
         by_training_users = np.bincount(
             each.data.histories.take(np.unique(fold.train.users)).values, minlength=len(catalogue)
         )
-        tricks = {"unseen first": by_training_users == 0, "not a training target": ~fold.targets}
+        tricks = {
+            "unseen first": by_training_users == 0,
+            "not a training target": ~fold.training_targets,
+        }
         scorers = {
             name: lambda histories, items, marks=marks: np.tile(
                 marks[items] * 1.0, (len(histories), 1)
@@ -240,9 +243,7 @@ def test_counting_wins_under_uniform_negatives_and_sits_at_chance_under_matched(
                 assert len(set(candidates)) == 100
                 assert not set(candidates[1:]) & set(ranking.cases.excluded[row])
             for name, score in scorers.items():
-                hits.setdefault((protocol, name), []).extend(
-                    metric("hr@10", *ranking.places(score))
-                )
+                hits.setdefault((protocol, name), []).extend(metric("hr@10", *ranking.ranks(score)))
     means = {key: np.mean(values) for key, values in hits.items()}
     assert means["uniform", "rarity"] > 0.25
     assert means["uniform", "unseen first"] > 0.25

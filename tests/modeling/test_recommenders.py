@@ -13,7 +13,7 @@ from modeling.core.experiment import choose_device
 from modeling.core.journal import Journal
 from modeling.core.ragged import Ragged
 from modeling.core.recommender import Training, find_model, trial_settings
-from modeling.core.tensorfile import read_arrays
+from modeling.core.tensorfile import read_arrays, write_arrays
 
 UNTRAINED = ("random", "popularity", "rarity", "content")
 
@@ -119,6 +119,33 @@ def test_a_fit_resumed_from_its_checkpoint_ends_where_an_unbroken_one_does(
     assert asked[0] == 2
     assert resumed == unbroken
     np.testing.assert_equal(model.state(), whole.state())
+
+
+def test_a_fit_starts_afresh_beside_a_checkpoint_of_the_first_release(
+    experiment, fitted, rows, tmp_path
+):
+    arrays = {f"{group}/0": np.ones(3, np.float32) for group in ("best", "means", "squares")}
+    write_arrays(tmp_path / "trial1-relevance-x1.safetensors", arrays, {"curves": [[[1.0, 0.9]]]})
+    each = experiment(rows)
+    beside, _ = fitted(each, "sasrec", Journal(tmp_path, 1))
+    np.testing.assert_equal(beside.state(), fitted(each, "sasrec")[0].state())
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in UNTRAINED])
+def test_fitting_and_scoring_make_every_tensor_on_the_models_device(
+    experiment, rows, tmp_path, name
+):
+    each, kind = experiment(rows), find_model(name)
+    models, trainings = [], []
+    for fold in each.split.folds[: 2 if kind.stacks_folds else 1]:
+        catalogue, journal = each.catalogue(fold), Journal(tmp_path / str(fold.number), fold.number)
+        models.append(kind(catalogue, kind.defaults, 0, "cpu"))
+        trainings.append(Training(each.sampler(fold, catalogue), "serendipity", 1, journal))
+    # A tensor made without a device now lands on another one, as it would beside a GPU.
+    with torch.device("meta"):
+        kind.fit_together(models, trainings)
+        scores = models[0].score(Ragged.of([[3], [5, 6]]), np.arange(40))
+    assert scores.std() > 0
 
 
 def test_training_stops_after_its_patience_and_keeps_the_best_epoch(tmp_path):

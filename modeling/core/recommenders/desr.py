@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling.core.catalogue import Catalogue
-from modeling.core.layers import BLOCKED, Dropout, masked_mean
+from modeling.core.layers import blocked, masked_mean
 from modeling.core.neural import Network, NetworkSettings, NextItem
 
 COMPONENTS = 3
@@ -24,7 +24,7 @@ class DESRNetwork(Network):
 
     def __init__(self, catalogue: Catalogue, settings: NetworkSettings) -> None:
         super().__init__(catalogue, settings)
-        self.drop = Dropout(settings.dropout)
+        self.drop = nn.Dropout(settings.dropout)
         self.vote = nn.Linear(settings.width, settings.width, bias=False)
         nn.init.eye_(self.vote.weight)
         # Taste, demand, direction, distance, and the distance that suits; all kept positive.
@@ -34,7 +34,8 @@ class DESRNetwork(Network):
         present = histories >= 0
         points = self.drop(F.normalize(self.items(histories), dim=-1)) * present[..., None]
         demand = _route(self.vote(points[:, -RECENT_ITEMS:]), present[:, -RECENT_ITEMS:])
-        return *_mixture(points, present), demand, masked_mean(points, present) - demand
+        means, shares = _mixture(points, present)
+        return means, shares, demand, masked_mean(points, present) - demand
 
     def match(self, state: tuple[Tensor, ...], items: Tensor) -> Tensor:
         means, shares, demand, heading = state
@@ -61,7 +62,7 @@ def _mixture(points: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _route(votes: Tensor, present: Tensor) -> Tensor:
-    agreement = ~present[..., None] * BLOCKED
+    agreement = blocked(~present[..., None])
     for _ in range(ROUNDS):
         total = (agreement.softmax(1) * votes).sum(1) * present.sum(1, keepdim=True)
         length = total.norm(dim=-1, keepdim=True)

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling.core.batches import shuffled, windows
-from modeling.core.metrics import metric, place
-from modeling.core.neural import Torch, log_sum_exp
+from modeling.core.metrics import above_and_tied, metric
+from modeling.core.neural import TorchRecommender, log_sum_exp
 from modeling.core.protocols import Ranking
 from modeling.core.ragged import Ragged
 from modeling.core.recommender import Faceted, Training
@@ -30,7 +30,7 @@ SIGNALS = {
     "mean content": (2, 0.0),
     "nearest content": (2, 0.0),
 }
-FACETS, START_WEIGHTS = zip(*SIGNALS.values(), strict=True)
+SIGNAL_FACETS, START_WEIGHTS = zip(*SIGNALS.values(), strict=True)
 ABLATIONS = {
     "Full model": (1, 1, 1),
     "w/o Unexp": (1, 0, 1),
@@ -41,7 +41,7 @@ LABEL_SCHEDULE = Schedule(learning_rate=0.02, epochs=30, patience=10)
 LABEL_BATCH = 128
 
 
-class SerenEnhancePlus(Torch, Faceted):
+class SerenEnhancePlus(TorchRecommender, Faceted):
     defaults = PlusSettings()
     tuning = ({"dropout": 0.3}, {"learning_rate": 0.001}, {"length": 50})
 
@@ -82,14 +82,8 @@ class SerenEnhancePlus(Torch, Faceted):
         head = self.network.head
         with torch.no_grad():
             items = self.network.relevance.embed(self.tensor(np.arange(len(self.catalogue))))[0]
-            (queries, candidates, signals), validation = (
-                (
-                    self._read(each.cases.histories)[0],
-                    self.tensor(np.asarray(each.candidates)),
-                    self.tensor(each.candidate_scores(self._signals)),
-                )
-                for each in (taught, checked)
-            )
+        queries, candidates, signals = self._head_inputs(taught)
+        validation = self._head_inputs(checked)
 
         def scores(queries: Tensor, candidates: Tensor, signals: Tensor) -> Tensor:
             own = (head.taste(queries)[:, None] @ items[candidates].mT)[:, 0]
@@ -105,10 +99,17 @@ class SerenEnhancePlus(Torch, Faceted):
         @torch.no_grad()
         def validate() -> list[float]:
             batch = scores(*validation).cpu().numpy()
-            return [metric("ndcg", *place(batch, batch[:, 0])).mean()]
+            return [metric("ndcg", *above_and_tied(batch, batch[:, 0])).mean()]
 
         member = Member("serendipity", self.seed, training.journal)
         train(head, [member], losses, validate, LABEL_SCHEDULE, training.epochs)
+
+    @torch.no_grad()
+    def _head_inputs(self, ranking: Ranking) -> tuple[Tensor, Tensor, Tensor]:
+        """Each case's query, its candidates, and their signals."""
+        queries = self._read(ranking.cases.histories)[0]
+        candidates = self.tensor(np.asarray(ranking.candidates))
+        return queries, candidates, self.tensor(ranking.candidate_scores(self._signals))
 
     def _read(self, histories: Ragged) -> tuple[Tensor, ...]:
         recent = self.tensor(histories.last(self.settings.length))
@@ -122,7 +123,8 @@ class SerenEnhancePlus(Torch, Faceted):
     ) -> np.ndarray:
         """By signal, history and item. Each is scaled to about the size of a logit."""
         network, wanted = self.network.relevance, self.tensor(items)
-        (queries, weights, past, recent), embedded = self._read(histories), network.embed(wanted)[0]
+        queries, weights, past, recent = self._read(histories)
+        embedded = network.embed(wanted)[0]
         learned = queries @ embedded.T
         if self.settings.similarity:
             learned += network.nearness * nearest(past, weights, embedded)
@@ -146,7 +148,7 @@ class SerenEnhancePlus(Torch, Faceted):
         return np.log1p(together / smoothing) / -5
 
     def facets(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
-        weights = np.eye(3, dtype=np.float32)[:, FACETS] * self._weights()
+        weights = np.eye(3, dtype=np.float32)[:, SIGNAL_FACETS] * self._weights()
         return np.tensordot(weights, self._signals(histories, items), 1)
 
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
@@ -162,5 +164,5 @@ class SerenEnhancePlus(Torch, Faceted):
         return {name: np.array(weights, np.float32) for name, weights in ABLATIONS.items()}
 
     def choices(self) -> dict[str, float]:
-        weights = [round(float(each), 2) for each in self._weights()]
-        return dict(list(zip(SIGNALS, weights, strict=True))[1:])
+        weights = zip(SIGNALS, self._weights().tolist(), strict=True)
+        return {name: round(weight, 2) for name, weight in weights if name != "serendipity"}

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling.core.catalogue import Catalogue, unit
-from modeling.core.layers import BLOCKED, Dropout
+from modeling.core.layers import blocked
 from modeling.core.neural import NetworkSettings
 
 # How fast each view of a history forgets, as a power of an item's age. They are learned from
@@ -53,7 +53,7 @@ class Relevance(nn.Module):
         frequency = torch.from_numpy(np.log1p(catalogue.counts, dtype=np.float32))
         self.register_buffer("frequency", frequency, persistent=False)
         self.similarity = settings.similarity
-        self.drop = Dropout(settings.dropout)
+        self.drop = nn.Dropout(settings.dropout)
         # Zero weights make the untrained network a plain comparison of content.
         self.linear = _zeroed(nn.Linear(size, size))
         self.up = nn.Linear(size + 1, settings.width)
@@ -77,8 +77,8 @@ class Relevance(nn.Module):
         """For each of the `last` steps of a history: a query, and a weight on each item so far."""
         steps = torch.arange(past.shape[1], device=past.device)
         ages = steps[-last:, None] - steps
-        memory = -self.forgetting[:, None, None] * ages.clamp(0).log1p() + (ages < 0) * BLOCKED
-        weights = (memory + (attention.mT + ~present[:, None] * BLOCKED)[:, :, None]).softmax(-1)
+        memory = -self.forgetting[:, None, None] * ages.clamp(0).log1p() + blocked(ages < 0)
+        weights = (memory + (attention.mT + blocked(~present[:, None]))[:, :, None]).softmax(-1)
         means = (weights[:, :-1].flatten(1, 2) @ past).unflatten(1, (-1, last))
         # Halfway to unit length: a history that agrees with itself may speak more firmly.
         lengths = means.square().sum(-1, keepdim=True).add(1e-6).pow(-0.25)
@@ -87,7 +87,8 @@ class Relevance(nn.Module):
 
     def step_scores(self, window: Tensor, negatives: Tensor) -> tuple[Tensor, Tensor]:
         """At every step of each window, the scores of its next item and of `negatives`."""
-        (embedded, attention), others = self.embed(window), self.embed(negatives)[0]
+        embedded, attention = self.embed(window)
+        others = self.embed(negatives)[0]
         past, following = embedded[:, :-1], embedded[:, 1:]
         queries, weights = self.read(past, attention[:, :-1], window[:, :-1] >= 0, past.shape[1])
         right, wrong = (queries * following).sum(-1), queries @ others.T

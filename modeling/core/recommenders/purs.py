@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling.core.catalogue import Catalogue
-from modeling.core.layers import BLOCKED, Dropout, masked_mean
+from modeling.core.layers import blocked, masked_mean
 from modeling.core.neural import Network, NetworkSettings, NextItem
 
 HIDDEN = 16
@@ -24,7 +24,7 @@ class PURSNetwork(Network):
     def __init__(self, catalogue: Catalogue, settings: NetworkSettings) -> None:
         super().__init__(catalogue, settings)
         width = settings.width
-        self.entry = nn.Sequential(nn.LayerNorm(width), Dropout(settings.dropout))
+        self.entry = nn.Sequential(nn.LayerNorm(width), nn.Dropout(settings.dropout))
         self.gru = nn.GRU(width, width, batch_first=True)
         self.attention = nn.Linear(width, 1, bias=False)
         self.user_side, self.item_side = nn.Linear(width, HIDDEN), nn.Linear(width, HIDDEN)
@@ -38,7 +38,7 @@ class PURSNetwork(Network):
         present, embedded = histories >= 0, self.items(histories)
         inputs = self.entry(embedded)
         states = self.gru(inputs)[0] + inputs
-        weights = (self.attention(states) + ~present[..., None] * BLOCKED).softmax(1)
+        weights = (self.attention(states) + blocked(~present[..., None])).softmax(1)
         return (weights * states).sum(1), _modes(embedded.detach(), present), present
 
     def match(self, state: tuple[Tensor, ...], items: Tensor) -> Tensor:
@@ -55,7 +55,7 @@ class PURSNetwork(Network):
 def _modes(embedded: Tensor, present: Tensor) -> Tensor:
     points = modes = F.normalize(embedded, dim=-1)
     for _ in range(SHIFTS):
-        closeness = modes @ points.mT / BANDWIDTH**2 + ~present[:, None] * BLOCKED
+        closeness = modes @ points.mT / BANDWIDTH**2 + blocked(~present[:, None])
         modes = F.normalize(closeness.softmax(-1) @ points, dim=-1)
     return modes
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from modeling.core.batches import windows
 from modeling.core.catalogue import Catalogue
-from modeling.core.layers import Dropout, Norm, Transformer
+from modeling.core.layers import Norm, Transformer
 from modeling.core.neural import Network, NetworkSettings, NextItem, check_heads, sampled_softmax
 
 
@@ -35,7 +35,7 @@ class SequenceNetwork(Network):
         super().__init__(catalogue, settings)
         width = settings.width
         self.positions = nn.Parameter(torch.randn(settings.length + 1, width) * 0.02)
-        self.entry = nn.Sequential(Norm(width), Dropout(settings.dropout))
+        self.entry = nn.Sequential(Norm(width), nn.Dropout(settings.dropout))
         self.transformer = Transformer(
             settings.layers,
             width,

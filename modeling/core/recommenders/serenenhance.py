@@ -15,11 +15,11 @@ import torch
 from torch import nn
 
 from modeling.core.metrics import metric
-from modeling.core.neural import Torch, check_heads
+from modeling.core.neural import TorchRecommender, check_heads
 from modeling.core.pairs import FACETS, Pairs
 from modeling.core.ragged import Ragged
 from modeling.core.recommender import Faceted, Training
-from modeling.core.towers import Lesson, Tower, TowerSettings, train_towers
+from modeling.core.towers import Tower, TowerFit, TowerSettings, train_towers
 from modeling.core.trainer import Member
 
 PAPER_MIX = (0.6, 0.6)
@@ -43,7 +43,7 @@ def mix_weights(importance: float, trade_off: float) -> np.ndarray:
     return np.array([1, importance * trade_off, importance * (1 - trade_off)], np.float32)
 
 
-class Base(Torch):
+class Base(TorchRecommender):
     defaults = TowerSettings()
     tuning = (
         {"whiten": True, "squash": False, "learning_rate": 0.001},
@@ -72,8 +72,9 @@ class Base(Torch):
 
     @classmethod
     def fit_together(cls, models: list[Self], trainings: list[Training]) -> None:
-        lessons = [
-            Lesson(
+        fits = [
+            TowerFit(
+                training.sampler.fold.number,
                 tower,
                 model.table,
                 Pairs(facet, model.catalogue, training, model.seed),
@@ -84,7 +85,7 @@ class Base(Torch):
         ]
         first = models[0]
         stacked = first.table is not None and (first.device != "cpu" or len(models) > 1)
-        for group in [lessons] if stacked else [[lesson] for lesson in lessons]:
+        for group in [fits] if stacked else [[fit] for fit in fits]:
             train_towers(group, first.settings, trainings[0].epochs)
 
     @torch.no_grad()
@@ -113,7 +114,7 @@ class SerenEnhance(Base, Faceted):
     def _best_mix(self, training: Training) -> tuple[float, float]:
         mixes = [PAPER_MIX, *product(LAMBDAS, ALPHAS)]
         weights = np.stack([mix_weights(*mix) for mix in mixes])
-        places = training.validation(labels=True).mixed_places(self.facets, weights)
+        places = training.validation(labels=True).mixed_ranks(self.facets, weights)
         return mixes[int(np.argmax([metric("ndcg", *each).mean() for each in places]))]
 
     @torch.no_grad()

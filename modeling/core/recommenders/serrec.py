@@ -7,7 +7,7 @@ Test users are new, so the mean of a history stands in for the original's user e
 from torch import Tensor, nn
 
 from modeling.core.catalogue import Catalogue
-from modeling.core.layers import Dropout, masked_mean
+from modeling.core.layers import masked_mean
 from modeling.core.neural import Network, NetworkSettings, NextItem
 from modeling.core.recommender import Training
 
@@ -18,7 +18,10 @@ class TransferNetwork(Network):
         width = settings.width
         self.norm = nn.LayerNorm(width)
         self.hidden = nn.Sequential(
-            nn.Linear(width, width), nn.ReLU(), Dropout(settings.dropout), nn.Linear(width, width)
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Dropout(settings.dropout),
+            nn.Linear(width, width),
         )
         self.last = nn.Linear(width, width)
         nn.init.eye_(self.last.weight)
