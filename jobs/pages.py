@@ -10,14 +10,16 @@ class BatchAdmin(Pages):
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any, TypeVar
 
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
@@ -42,7 +44,7 @@ def page(permission: str, *, detail: bool = True, post: bool = False) -> Callabl
     """Give a method of `Pages` its own URL, named after it.
 
     `permission` is "view", "add", "change" or "delete" on the model, or a full "app.codename".
-    With `detail`, the method also gets the row. With `post`, it answers only POST.
+    With `detail`, the method also gets the row. With `post`, only a POST runs it.
     If it returns None, or raises UserError, the user goes back to the row's page.
     """
 
@@ -100,8 +102,8 @@ class Pages(ModelAdmin):
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Django filters on any column, so ?key__startswith= would spell out a hidden one."""
-        field, _, rest = lookup.partition("__")
-        harmless = field in self.list_filter or rest in ("", "exact", "id__exact")
+        filtered = any(lookup.startswith(f"{name}__") for name in self.list_filter)
+        harmless = filtered or lookup.partition("__")[2] in ("", "exact", "id__exact")
         return harmless and super().lookup_allowed(lookup, value, request)
 
     def get_urls(self) -> list[URLPattern]:
@@ -114,7 +116,7 @@ class Pages(ModelAdmin):
         own = [
             path(
                 ("<int:pk>/" if route.detail else "") + name.replace("_", "-") + "/",
-                self.admin_site.admin_view(self._guarded(getattr(self, method), route)),
+                self._signed_in(self._guarded(getattr(self, method), route)),
                 name=f"{self.opts.app_label}_{self.opts.model_name}_{name}",
             )
             for name, (method, route) in routes.items()
@@ -123,18 +125,31 @@ class Pages(ModelAdmin):
         # Of Django's own pages only the list remains: the others show raw rows.
         return own + [url for url in super().get_urls() if not str(url.pattern)]
 
+    def _signed_in(self, view: Callable[..., Any]) -> Callable[..., Any]:
+        """Whoever presses a button after their sign-in has ended comes back to its page."""
+        protected = self.admin_site.admin_view(view)
+
+        @wraps(protected)
+        def signed_in(request: HttpRequest, **parts: int) -> HttpResponseBase:
+            if request.method != "POST" or self.admin_site.has_permission(request):
+                return protected(request, **parts)
+            messages.warning(request, "You had been signed out, so nothing was changed.")
+            return redirect_to_login(request.headers.get("Referer") or request.get_full_path())
+
+        return signed_in
+
     def _guarded(self, view: Callable[..., Any], route: Route) -> Callable[..., Any]:
         def guarded(request: HttpRequest, pk: int | None = None) -> HttpResponseBase:
             if not self.may(request, route.permission):
                 raise PermissionDenied
-            if route.post and request.method != "POST":
-                return HttpResponseNotAllowed(["POST"])
             rows = [self.get_object(request, str(pk))] if route.detail else []
             if None in rows:
                 raise Http404
             back = reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
             if rows and view.__name__ != "detail":
                 back = admin_url(rows[0])
+            if route.post and request.method != "POST":
+                return redirect(back)
             try:
                 return view(request, *rows) or redirect(back)
             except UserError as error:

@@ -3,15 +3,15 @@
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth import admin as _raw_editors  # noqa: F401
+from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.models import Group, User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 
 from jobs.errors import UserError
-from jobs.pages import Pages, page
+from jobs.pages import Pages, admin_url, page
 from serenlab import accounts
 from serenlab.accounts import Role
 
@@ -77,7 +77,18 @@ class UserAdmin(Pages):
     def reset_password(self, request: HttpRequest, user: User) -> HttpResponse:
         password = accounts.new_password()
         accounts.set_password(user, password)
+        if user == request.user:
+            update_session_auth_hash(request, user)
         return self._show_password(request, user, password)
 
-    def _show_password(self, request: HttpRequest, user: User, password: str) -> TemplateResponse:
-        return self.render(request, "accounts/password.html", user, password=password)
+    def _show_password(self, request: HttpRequest, user: User, password: str) -> HttpResponse:
+        """On a page of its own, which a reload cannot turn into a second reset."""
+        request.session[f"new password {user.pk}"] = password
+        return redirect(admin_url(user, "password"))
+
+    @page("change")
+    def password(self, request: HttpRequest, user: User) -> HttpResponse | None:
+        if password := request.session.pop(f"new password {user.pk}", None):
+            return self.render(request, "accounts/password.html", user, password=password)
+        messages.info(request, "A password is shown only once. If it is lost, reset it.")
+        return None

@@ -21,7 +21,7 @@ def test_a_waiting_job_says_when_no_worker_listens(client_as):
 def test_only_a_researchers_post_cancels(client_as):
     url = reverse("admin:jobs_job_cancel", args=[waiting_job().pk])
     assert client_as("viewer").post(url).status_code == 403
-    assert client_as("researcher").get(url).status_code == 405
+    assert client_as("researcher").get(url).url == Job.objects.get().get_absolute_url()
     assert Job.objects.get().state == "queued"
     assert client_as("researcher").post(url).status_code == 302
     assert Job.objects.get().state == "cancelled"

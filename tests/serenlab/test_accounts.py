@@ -61,7 +61,8 @@ def test_a_bad_account_is_refused_and_not_made(command, monkeypatch, arguments, 
 def test_an_owner_adds_promotes_and_bars_a_colleague(client_as, client):
     owner = client_as("owner")
     assert 'name="role"' in owner.get(reverse("admin:auth_user_add")).text
-    page = owner.post(reverse("admin:auth_user_add"), {"name": "bo", "role": "viewer"}).text
+    form = {"name": "bo", "role": "viewer"}
+    page = owner.post(reverse("admin:auth_user_add"), form, follow=True).text
     assert client.login(username="bo", password=re.search(r'id="password">(.*?)<', page)[1])
     bo = User.objects.get(username="bo")
     assert not bo.has_perm("jobs.change_job")
@@ -79,6 +80,15 @@ def test_a_reset_password_signs_its_user_out(client_as):
     viewer = client_as("viewer")
     client_as("owner").post(reverse("admin:auth_user_reset_password", args=[viewer.user.pk]))
     assert viewer.get("/admin/").status_code == 302
+
+
+@pytest.mark.parametrize("whose", ["viewer", "owner"])
+def test_a_reset_password_is_shown_once_and_a_reload_keeps_it(client_as, whose):
+    user, owner = client_as(whose).user, client_as("owner")
+    shown_at = owner.post(reverse("admin:auth_user_reset_password", args=[user.pk])).url
+    password = re.search(r'id="password">(.*?)<', owner.get(shown_at).text)[1]
+    assert password not in owner.get(shown_at, follow=True).text
+    assert authenticate(username=whose, password=password) == user
 
 
 @pytest.mark.parametrize("change", [{"role": "viewer", "active": "on"}, {"role": "owner"}])
