@@ -67,7 +67,7 @@ class KeywordLab(Pages):
             title="Keyword lab",
             form=form,
             saved=saved,
-            name=request.POST.get("name", saved.name if saved else ""),
+            name=(request.POST or request.GET).get("name", saved.name if saved else ""),
             sets=list(named_queries()),
             any_corpus=Corpus.objects.filter(ready=True).exists(),
             filtered=any(form[name].value() not in (None, "", []) for name in form.advanced),

@@ -6,21 +6,29 @@
     document.getElementById(id),
   );
   const PAUSE_MS = 250;
-  const LONGEST_ADDRESS = 3000;
+  // The sign-in page's address holds this one, quoted, and the server reads 4,094 characters.
+  const LONGEST_ADDRESS = 1300;
   let timer, searching, again, marking = Promise.resolve();
+  // The corpus and the study that the snippets on the page came from. The form may have moved on.
+  let shown;
+  let draft = new URLSearchParams(location.search).get("draft");
+
+  const fields = () => Object.fromEntries(new FormData(form));
+
+  function note(text) {
+    const paragraph = Object.assign(document.createElement("p"), { className: "sl-note bad", role: "alert" });
+    paragraph.toggleAttribute("data-error");
+    paragraph.textContent = text;
+    return paragraph;
+  }
 
   async function post(url, extra = {}) {
-    const body = new URLSearchParams({ ...Object.fromEntries(new FormData(form)), ...extra });
+    const body = new URLSearchParams({ ...fields(), ...extra });
     const response = await fetch(url, { method: "POST", body }).catch(() => null);
     const part = document.createElement("div");
-    if (response?.ok && !response.redirected) {
-      part.innerHTML = await response.text();
-    } else {
-      part.innerHTML = '<p class="sl-note bad" role="alert" data-error></p>';
-      part.firstChild.textContent = response?.redirected
-        ? "You have been signed out. Reload the page."
-        : "The server did not take that. Check that it is running, and try again.";
-    }
+    if (response?.redirected) part.append(note("You have been signed out. Reload the page."));
+    else if (response?.ok) part.innerHTML = await response.text();
+    else part.append(note("The server did not take that. Check that it is running, and try again."));
     return part;
   }
 
@@ -31,13 +39,16 @@
     if (searching) return void (again = true);
     searching = true;
     results.ariaBusy = "true";
+    const { corpus, study } = fields();
     const part = await post(form.dataset.results);
     searching = false;
     if (again) return (again = false), search();
     results.ariaBusy = "false";
     problem.replaceChildren(failed(part) ?? "");
     problem.normalize();
-    if (!problem.children.length) show(part);
+    if (problem.children.length) return;
+    shown = { corpus, study };
+    show(part);
   }
 
   function show(part) {
@@ -54,24 +65,53 @@
     trials.find((trial) => trial.dataset.keyword === keyword)?.querySelector(same)?.focus({ preventScroll: true });
   }
 
-  function changed() {
+  // The address keeps the work through a reload or a sign-in, and can be sent to a colleague.
+  // Work that is too long for an address stays in this tab's storage, and the address names it.
+  function keep() {
+    const { csrfmiddlewaretoken, ...values } = fields();
+    let query = new URLSearchParams(Object.entries(values).filter(([, value]) => value));
+    if (String(query).length > LONGEST_ADDRESS) {
+      draft ??= String(Date.now());
+      sessionStorage.setItem(`lab ${draft}`, JSON.stringify(values));
+      query = new URLSearchParams({ draft, saved: values.saved });
+    }
+    history.replaceState(null, "", `${form.dataset.page}?${query}`);
+  }
+
+  function restoreDraft() {
+    const values = JSON.parse(sessionStorage.getItem(`lab ${draft}`));
+    if (!values) {
+      const text = "That list was too long for an address, so only the tab that made it has it. Save it as a set to share it.";
+      return form.prepend(note(text));
+    }
+    for (const [name, value] of Object.entries(values)) {
+      const field = form.elements[name];
+      if (!field) continue;
+      field.value = value;
+      if (value && field.closest("details")) field.closest("details").open = true;
+    }
+  }
+
+  function changed({ target } = {}) {
+    if (target?.id === "name") return keep();
     clearTimeout(timer);
     timer = setTimeout(() => {
-      // The address keeps the work through a reload, and can be sent to a colleague.
-      const kept = [...new FormData(form)].filter(([name, value]) => value && !/^(csrf|name)/.test(name));
-      const address = `${form.dataset.page}?${new URLSearchParams(kept)}`;
-      history.replaceState(null, "", address.length < LONGEST_ADDRESS ? address : form.dataset.page);
+      keep();
       search();
     }, PAUSE_MS);
   }
 
-  form.addEventListener("input", ({ target }) => target.id !== "name" && changed());
+  form.addEventListener("input", changed);
+  form.addEventListener("submit", keep);
 
   // Enter in a filter must not press the first button, which mines.
   form.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.target.tagName !== "INPUT") return;
     event.preventDefault();
-    if (event.target.id === "name") form.querySelector(".lab-save").click();
+    if (event.target.id !== "name") return;
+    const over = document.getElementById("save-over");
+    const sameName = over?.dataset.name === event.target.value.trim();
+    (sameName ? over : document.getElementById("save-new")).click();
   });
 
   for (const link of form.querySelectorAll(".lab-set")) {
@@ -82,15 +122,29 @@
     });
   }
 
+  function press(buttons, answer) {
+    for (const button of buttons.children) button.ariaPressed = String(button.value === answer);
+  }
+
   results.addEventListener("click", ({ target }) => {
     if (!target.dataset.row) return;
+    const buttons = target.parentElement;
     const answer = target.ariaPressed === "true" ? "" : target.value;
-    for (const button of target.parentElement.children) button.ariaPressed = String(button.value === answer);
+    const mark = { ...shown, row: target.dataset.row, answer };
+    buttons.dataset.saved ??= buttons.querySelector("[aria-pressed=true]")?.value ?? "";
+    press(buttons, answer);
     if (searching) again = true;
     marking = marking.then(async () => {
-      const error = failed(await post(form.dataset.mark, { row: target.dataset.row, answer }));
-      if (error) problem.replaceChildren(error);
-      else search();
+      const error = failed(await post(form.dataset.mark, mark));
+      if (error) {
+        press(buttons, buttons.dataset.saved);
+        error.prepend("Your mark was not saved. ");
+        problem.replaceChildren(error);
+      } else {
+        buttons.dataset.saved = answer;
+        press(buttons, answer);
+        search();
+      }
     });
   });
 
@@ -108,5 +162,6 @@
     changed();
   });
 
+  if (draft) restoreDraft();
   search();
 })();
