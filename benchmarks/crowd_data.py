@@ -71,7 +71,7 @@ def add_hits(batch, visit, answers, moment, rng):
     )
     arriving = [
         Judgement(
-            review_id=pk, worker_id=worker_id, hit=hit, answer=answers[pk], standing="eligible"
+            review_id=pk, worker_id=worker_id, hit=hit, answer=answers[pk], eligibility="eligible"
         )
         for hit in hits
         for pk in hit.items

@@ -9,7 +9,7 @@ from django.db.models import Count, Q, Sum
 
 from labeling.core.agreement import Pairs
 from labeling.core.money import hourly_cents
-from labeling.models import Batch, Hit
+from labeling.models import Batch, Hit, Review
 from urcw.models import Candidate
 
 
@@ -25,14 +25,17 @@ class Yield:
 
     def add(self, label: bool | None, count: int) -> None:
         self.reviews += count
-        self.labelled += count * (label is not None)
-        self.positive += count * bool(label)
+        if label is not None:
+            self.labelled += count
+        if label:
+            self.positive += count
 
 
 @dataclass
 class Report:
     total: Yield = field(default_factory=Yield)
     keywords: dict[str, Yield] = field(default_factory=lambda: defaultdict(Yield))
+    """Of the reviews chosen at random. A ranker's picks would overstate every keyword's yield."""
     pairs: Pairs = field(default_factory=lambda: Pairs(0, 0, 0))
     judged_reviews: int = 0
     judgements_counted: int = 0
@@ -83,13 +86,15 @@ def batch_report(batches: Sequence[Batch]) -> Report:
     report, first = Report(), Counter[int | None]()
     for batch in batches:
         keywords = batch.mining.keywords
-        groups = batch.reviews.values_list("found_by", "label", "first_yeses", "votes")
-        for found_by, label, first_yeses, votes, count in groups.annotate(Count("pk")):
+        groups = batch.reviews.values_list("found_by", "chosen", "label", "first_yeses", "votes")
+        for found_by, chosen, label, first_yeses, votes, count in groups.annotate(Count("pk")):
             report.total.add(label, count)
-            for position in found_by.split(","):
-                report.keywords[keywords[int(position)]].add(label, count)
+            if chosen == Review.Chosen.RANDOM:
+                for position in found_by.split(","):
+                    report.keywords[keywords[int(position)]].add(label, count)
             first[first_yeses] += count
-            report.judged_reviews += count * bool(votes)
+            if votes:
+                report.judged_reviews += count
             report.judgements_counted += count * votes
 
         hits = batch.hits.filter(state=Hit.State.DONE).values_list("seconds")

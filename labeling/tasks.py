@@ -8,7 +8,7 @@ from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt, run_here
 from labeling.models import Batch, Study
 from labeling.services.batches import publish_batch
-from labeling.services.draws import create_batch, discard_draft
+from labeling.services.draws import discard_draft, empty_draft, fill_draft
 from labeling.services.simulation import Crowd, read_truth, simulate
 from urcw.core.keywords import Query
 from urcw.models import Corpus, Mining
@@ -25,28 +25,44 @@ def mine_for_batch(
     terms: dict[str, Any],
     publish: bool,
     confirmed: bool,
+    examples_file: str | None = None,
 ) -> Result:
     """Mine, and make a batch of the matches. If any step fails, neither is kept."""
+    terms = dict(terms)
+    size, examples = terms.pop("size", None), terms.pop("examples", [])
+    if examples_file:
+        from labeling.core.answers import read_examples
+
+        examples = read_examples(examples_file)
     batch = attempt.job.subject
     if not isinstance(batch, Batch):
-        job = start_mining(Corpus.objects.get(pk=corpus_id), Query.from_json(query))
-        run_here(job, attempt.progress)
-        mining = Mining.objects.get(pk=job.subject_id or 0)
+        mining = _mine(attempt, corpus_id, query)
         try:
             with attempt.commit():
-                batch = create_batch(name, Study.objects.get(pk=study_id), mining, **terms)
+                batch = empty_draft(name, Study.objects.get(pk=study_id), mining, **terms)
                 attempt.job.subject = batch
                 attempt.job.save(update_fields=["subject_type", "subject_id"])
         except BaseException:
             discard(mining)
             raise
-    if publish and batch.state == Batch.State.DRAFT:
+    if batch.state == Batch.State.DRAFT:
         try:
-            publish_batch(batch, confirmed=confirmed)
-        except UserError:
+            fill_draft(batch, size, examples)
+            if publish:
+                publish_batch(batch, confirmed=confirmed)
+        except BaseException:
             discard_draft(batch)
             raise
     return {"batch": batch.pk}
+
+
+def _mine(attempt: Attempt, corpus_id: int, query: dict[str, Any]) -> Mining:
+    corpus = Corpus.objects.filter(pk=corpus_id).first()
+    if corpus is None:
+        raise UserError("The corpus was deleted before it could be mined.")
+    job = start_mining(corpus, Query.from_json(query))
+    run_here(job, attempt.progress)
+    return Mining.objects.get(pk=job.subject_id or 0)
 
 
 def _drop_truth(truth: str | None, **others: Any) -> None:

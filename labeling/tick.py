@@ -11,7 +11,7 @@ logger = logging.getLogger(__name__)
 
 def tick() -> None:
     end_overdue()
-    for batch in Batch.objects.filter(state=Batch.State.OPEN).defer("examples"):
+    for batch in Batch.objects.filter(state=Batch.State.OPEN):
         try:
             steer(batch)
         except Exception:

@@ -63,7 +63,7 @@ def next_step() -> Step:
     newest: list[Model | None] = [
         Corpus.objects.filter(ready=True).first(),
         Mining.objects.filter(ready=True).first(),
-        Batch.objects.defer("examples").first(),
+        Batch.objects.first(),
         Dataset.objects.filter(ready=True).first(),
         Run.objects.defer("results").first(),
     ]
@@ -104,7 +104,7 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
     context["title"] = "Home"
     if not request.user.has_perm("labeling.view_batch"):
         return context
-    batches = Batch.objects.defer("examples").exclude(state=Batch.State.CLOSED)
+    batches = Batch.objects.exclude(state=Batch.State.CLOSED)
     return context | {
         "stages": stages(),
         "step": next_step() if request.user.has_perm("labeling.add_batch") else None,

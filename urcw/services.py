@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import ProtectedError, RestrictedError
+from django.db.models import QuerySet
 
+from jobs.database import chunks
 from jobs.errors import UserError
 from jobs.models import Job
 from jobs.services import create_job, end_job, jobs_for
 from urcw.core.keywords import PRESETS, Query
-from urcw.models import Corpus, KeywordSet, Mining
+from urcw.models import Candidate, Corpus, KeywordSet, Mining
 
 if TYPE_CHECKING:
     from urcw.core.store import Store
@@ -108,6 +109,8 @@ def start_mining(
     """If nothing matches, no Mining is kept, and the job fails unless it `may_be_empty`."""
     check_query(corpus, query)
     with transaction.atomic():
+        if not Corpus.objects.select_for_update().filter(pk=corpus.pk, ready=True):
+            raise UserError(f"“{corpus}” has been deleted.")
         mining = Mining.objects.create(
             corpus=corpus, keywords=list(query.keywords), query=query.to_json(), created_by=by
         )
@@ -141,15 +144,27 @@ def save_keyword_set(
 
 def delete_unused(row: Corpus | Mining) -> None:
     """Deletes a corpus or a mining, unless a job is at work on it or a batch was drawn from it."""
-    if jobs_for(row).filter(state__in=Job.ACTIVE).exists():
-        raise UserError(f"A job is still at work on “{row}”. Cancel it first.")
-    try:
-        discard(row)
-    except (ProtectedError, RestrictedError):
-        raise UserError(f"“{row}” cannot be deleted, since a batch draws on it.") from None
+    with transaction.atomic():
+        # First, so that no mining or batch can start from it after the checks.
+        type(row).objects.filter(pk=row.pk).update(ready=False)
+        for subject in [row, *_minings(row)]:
+            if job := jobs_for(subject).filter(state__in=Job.ACTIVE).first():
+                raise UserError(f"The job “{job.title}” is at work on “{row}”. Cancel it first.")
+        if _minings(row).filter(batches__isnull=False).exists():
+            raise UserError(f"“{row}” cannot be deleted, since a batch draws on it.")
+        _minings(row).update(ready=False)
+    discard(row)
+
+
+def _minings(row: Corpus | Mining) -> QuerySet[Mining]:
+    return row.minings.all() if isinstance(row, Corpus) else Mining.objects.filter(pk=row.pk)
 
 
 def discard(row: Corpus | Mining) -> None:
+    """Deletes the candidates a chunk at a time, and then the row. It can be repeated."""
+    candidates = Candidate.objects.filter(mining__in=_minings(row))
+    for ids in chunks(list(candidates.values_list("pk", flat=True))):
+        Candidate.objects.filter(pk__in=ids).only("pk").delete()
     row.delete()
     if isinstance(row, Corpus):
         # At once, not on commit: when the disk is full, the commit needs the space.

@@ -14,14 +14,15 @@ from jobs.services import jobs_for
 from labeling.admin import charts
 from labeling.engine.budget import available_cents
 from labeling.engine.demand import people_needed
-from labeling.engine.standing import override
-from labeling.models import Batch, Judgement, Payment
+from labeling.engine.overrides import override
+from labeling.models import Batch, Gold, Judgement, Payment
 from labeling.providers.overview import queue
 from labeling.providers.registry import PROVIDERS
 from labeling.reports import batch_report, labels_by_minute, people_and_items
 from labeling.services.draws import FAIR_HOURLY_CENTS
 from labeling.services.forecast import forecast
 from labeling.services.studies import promote_to_gold
+from labeling.steering import let_back_in
 
 PER_PAGE = 20
 KEYWORDS_SHOWN = 12
@@ -34,6 +35,13 @@ FILTERS = {
     "Unlabelled": Q(label=None),
     "Settled by a researcher": Q(override__isnull=False),
 }
+
+
+def _gold_changed(gold: Gold) -> str:
+    if not gold.active:
+        return "Its text was a gold review, and is now retired."
+    answer = "yes" if gold.answer else "no"
+    return f"Its gold answer is now {answer} too, and those who answered it were marked again."
 
 
 class BatchOversight(Pages):
@@ -105,8 +113,15 @@ class BatchOversight(Pages):
             promote_to_gold(review, by=request.user)
             messages.success(request, f"{review} is now one of the study's gold reviews.")
         elif choice in ("yes", "no", "crowd"):
-            override(review, {"yes": True, "no": False, "crowd": None}[choice], by=request.user)
+            label = {"yes": True, "no": False, "crowd": None}[choice]
+            if gold := override(review, label, by=request.user):
+                messages.info(request, _gold_changed(gold))
         return redirect(f"{admin_url(batch, 'reviews')}?{request.GET.urlencode()}#r{review.pk}")
+
+    @page("change", post=True)
+    def let_back_in(self, request: HttpRequest, batch: Batch) -> None:
+        count = let_back_in(batch, by=request.user)
+        messages.success(request, f"Workers let back in: {count:,}.")
 
     @page("labeling.change_enrolment")
     def comments(self, request: HttpRequest, batch: Batch) -> HttpResponse:

@@ -48,15 +48,19 @@ class BatchAdmin(BatchOversight, MarketplacePages):
     empty_text = "A batch sends mined candidates to workers."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Batch]:
-        return super().get_queryset(request).select_related("study").defer("examples")
+        return super().get_queryset(request).select_related("study")
 
     @admin.display(description="state", ordering="state")
     def shown_state(self, batch: Batch) -> str:
         return batch.status.capitalize()
 
     def kind(self, batch: Batch) -> str:
-        marks = ["simulated"] * batch.simulated + ["pilot"] * batch.pilot
-        return ", ".join([PROVIDERS[batch.provider].title, *marks])
+        words = [PROVIDERS[batch.provider].title]
+        if batch.simulated:
+            words.append("simulated")
+        if batch.pilot:
+            words.append("pilot")
+        return ", ".join(words)
 
     @admin.display(description="labelled", ordering="labelled")
     def progress(self, batch: Batch) -> str:
@@ -68,10 +72,12 @@ class BatchAdmin(BatchOversight, MarketplacePages):
 
     def add(self, request: HttpRequest) -> Response:
         def create(form: NewBatchForm) -> HttpResponse:
+            from labeling.core.answers import read_examples
+
             data, terms = form.cleaned_data, form.terms()
             for path in keep_files(data["examples"]):
                 try:
-                    terms |= draws.ranker_terms(path)
+                    terms |= {"ranked": True, "examples": read_examples(path)}
                 finally:
                     drop_upload(path)
             made = draws.create_batch(

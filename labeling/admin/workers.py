@@ -12,6 +12,7 @@ from django.http.response import HttpResponseBase
 from jobs.pages import Pages, page, row_or_404
 from labeling.admin.forms import BonusForm, InviteForm
 from labeling.engine import standing
+from labeling.engine.texts import withheld_labels
 from labeling.models import Batch, Enrolment, Hit, Judgement, Study, Visit
 from labeling.models.work import QUIZ_TRIES
 from labeling.providers.registry import PROVIDERS
@@ -39,6 +40,14 @@ def standing_of(enrolment: Enrolment) -> str:
         "Working": enrolment.hits,
     }
     return next((name for name, holds in states.items() if holds), "Not started")
+
+
+def _erase_question(enrolment: Enrolment) -> str:
+    question = "Remove their name or id and their comments for good? Their judgements stay."
+    if others := workers.other_studies(enrolment):
+        names = ", ".join(f"“{name}”" for name in others)
+        question += f" This also erases them in {names}, and ends their work there."
+    return question
 
 
 class StandingFilter(admin.SimpleListFilter):
@@ -82,7 +91,9 @@ class WorkerAdmin(Pages):
         return [first, "study", "source", "standing", "hits", "failed", "too_fast", "gold", "pace"]
 
     def get_search_fields(self, request: HttpRequest) -> Sequence[str]:
-        return ["worker__pseudonym", *["worker__ref"] * self.may(request, "change")]
+        if self.may(request, "change"):
+            return ["worker__pseudonym", "worker__ref"]
+        return ["worker__pseudonym"]
 
     @admin.display(ordering="worker__ref")
     def name(self, enrolment: Enrolment) -> str:
@@ -142,13 +153,16 @@ class WorkerAdmin(Pages):
         judged = Judgement.objects.filter(worker=worker, hit__in=hits)
         settled = Q(review__label__isnull=False, answer__isnull=False)
         visit = workers.invitation(enrolment) if manages else None
+        removed = enrolment.answers_removed_at is not None
         context = {
             "title": worker.ref if manages else worker.pseudonym,
             "standing": standing_of(enrolment),
             "source": self.source(enrolment),
             "in_pool": worker.provider == "pool" and not worker.simulated and not worker.erased,
             "link": visit and workers.link(visit),
-            "hits": hits.select_related("batch").defer("batch__examples").order_by("-pk")[:50],
+            "erase_question": _erase_question(enrolment),
+            "to_withdraw": workers.datasets_with_answers(enrolment) if removed else [],
+            "hits": hits.select_related("batch").order_by("-pk")[:50],
             "votes": judged.aggregate(
                 all=Count("answer"),
                 counts=Count("pk", filter=Q(counted=True)),
@@ -179,6 +193,21 @@ class WorkerAdmin(Pages):
     def restore(self, request: HttpRequest, enrolment: Enrolment) -> None:
         count = standing.set_discarded(enrolment, False, by=request.user)
         messages.success(request, f"Restored {count:,} judgements.")
+        theirs = withheld_labels(enrolment.study_id).filter(judgements__worker=enrolment.worker_id)
+        takers = Batch.objects.filter(
+            reviews__taken_in=enrolment.study_id, reviews__text_hash__in=theirs.values("text_hash")
+        )
+        for batch in takers.annotate(texts=Count("reviews")):
+            messages.warning(
+                request,
+                f"Meanwhile “{batch}” has drawn {batch.texts:,} of their reviews, which get their "
+                "labels there. The old labels return if it is deleted, or closed without any.",
+            )
+
+    @page("delete", post=True)
+    def remove_answers(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        count = standing.delete_answers(enrolment, by=request.user)
+        messages.success(request, f"Deleted {count:,} answers, and settled their reviews again.")
 
     @page("change", post=True)
     def revoke(self, request: HttpRequest, enrolment: Enrolment) -> None:

@@ -15,7 +15,7 @@ def chance(seed: int, purpose: str, text_hash: str) -> float:
 def draw_order(keywords: Mapping[str, Sequence[str]], seed: int, *, per_keyword: bool) -> list[str]:
     """Shuffle texts, given as {hash: the keywords that found it}.
 
-    With `per_keyword` the keywords take turns, so that any first part has equal shares of them.
+    With `per_keyword` the keywords alternate, so that any first part has equal shares of them.
     """
     order = sorted(keywords, key=lambda text: chance(seed, "draw", text))
     if not per_keyword:
@@ -24,5 +24,5 @@ def draw_order(keywords: Mapping[str, Sequence[str]], seed: int, *, per_keyword:
     for text in order:
         for keyword in keywords[text]:
             found[keyword].append(text)
-    turns = (text for turn in zip_longest(*found.values()) for text in turn if text)
-    return list(dict.fromkeys(turns))
+    rounds = zip_longest(*found.values())
+    return list(dict.fromkeys(text for texts in rounds for text in texts if text))

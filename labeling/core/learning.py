@@ -12,12 +12,12 @@ GOOD_ENOUGH = 0.6
 SURE = 0.82
 """How likely it must be that a worker is below that."""
 STARVED = 0.04
-"""With this share of reviews out of voters, a weak vote beats none, and nobody is blocked."""
+"""With this share of reviews out of voters, a weak vote beats none, and nobody is set aside."""
 KEEP_SHARE, KEEP_WORKERS = 0.25, 7
-"""Blocking stops at this share of those who have voted, and at this many workers."""
+"""At least this share of those who have voted, and this many workers, are never set aside."""
 
 
-class Lesson(NamedTuple):
+class CrowdFit(NamedTuple):
     """The first three are the `Adaptive` rule's arguments. The next refit starts from all four."""
 
     prior_odds: float
@@ -32,12 +32,12 @@ class Lesson(NamedTuple):
 def learn(
     ballots: Ballots,
     workers: Sequence[Hashable],
-    earlier: Lesson | None,
+    earlier: CrowdFit | None,
     gone: Collection[Hashable],
     starved: float,
     records: Mapping[Hashable, Record] | None = None,
-) -> tuple[Lesson, dict[Hashable, float]]:
-    """The new lesson, and the workers to stop using, each with their estimated accuracy.
+) -> tuple[CrowdFit, list[Hashable]]:
+    """The new fit, and the workers to set aside.
 
     `workers` names the numbers in `ballots`. Those in `gone` already get no more work.
     `starved` is the share of started reviews that need a vote which nobody is left to give.
@@ -52,19 +52,18 @@ def learn(
     if records:
         known = np.array([records.get(worker, Record()).log_likelihood() for worker in workers])
     found = refit(ballots, start, known)
-    lesson = Lesson(
+    fit = CrowdFit(
         found.prior_odds,
         dict(zip(workers, found.weights.round(4).tolist(), strict=True)),
         weights_of(found.population).round(4).tolist(),
         [float(f"{share:.3g}") for share in found.population],
     )
     if starved > STARVED:
-        return lesson, {}
+        return fit, []
     votes = np.bincount(ballots.workers, minlength=len(workers))
     working = np.array([worker not in gone for worker in workers]) & (votes > 0)
-    worth = found.posteriors @ WORTH
     unreliable = _unreliable(found.posteriors, votes, working)
-    return lesson, {workers[at]: (1 + worth[at]) / 2 for at in unreliable}
+    return fit, [workers[at] for at in unreliable]
 
 
 def _unreliable(posteriors: np.ndarray, votes: np.ndarray, working: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Run a voting rule over recorded votes, as if the crowd were answering now.
 
 The rule asks for a vote on a task. It gets the next one, in a seeded order, by a worker whom it
-has not blocked. It never chooses the voter, and the right answers never reach it.
+has not set aside. It never chooses the voter, and the right answers never reach it.
 """
 
 import heapq
@@ -18,7 +18,7 @@ from jobs.errors import UserError
 from jobs.progress import Progress, silent
 from labeling.core.adaptive import CERTAINTY, Adaptive, probability
 from labeling.core.answers import as_answers
-from labeling.core.learning import Lesson, learn
+from labeling.core.learning import CrowdFit, learn
 from labeling.core.reliability import Ballots, aggregate
 from labeling.core.voting import Rule, Verdict, Vote
 from urcw.core.tables import read_table
@@ -135,9 +135,9 @@ class _Run:
         self.asked: list[tuple[int, int, bool]] = []
         self._numbers: dict[Hashable, int] = {}
         # Equally certain tasks go in seeded order, because files are often sorted by their gold.
-        self._turn = {task: turn for turn, task in enumerate(crowd.tasks)}
+        self._position = {task: position for position, task in enumerate(crowd.tasks)}
         self._exhausted: set[int] = set()
-        self._lesson: Lesson | None = None
+        self._fit: CrowdFit | None = None
         self._votes_to_spare = False
 
     def start(self, tasks: Iterable[int]) -> None:
@@ -165,8 +165,8 @@ class _Run:
                 task for task in self._exhausted if self._votes_to_spare or self._in_doubt(task)
             ]
             starved = len(short) / len(self.votes)
-            self._lesson, unreliable = learn(ballots, workers, self._lesson, blocked, starved)
-            self.rule = replace(self.rule, **self._lesson.arguments())
+            self._fit, unreliable = learn(ballots, workers, self._fit, blocked, starved)
+            self.rule = replace(self.rule, **self._fit.arguments())
             blocked.update(unreliable)
 
     def outcome(self) -> Outcome:
@@ -190,7 +190,7 @@ class _Run:
     def _if_open(self, task: int) -> tuple[float, int, int] | None:
         if task in self._exhausted or not (verdict := self.rule(self.votes[task])).open_slots:
             return None
-        return abs((verdict.probability or 0.5) - 0.5), self._turn[task], task
+        return abs((verdict.probability or 0.5) - 0.5), self._position[task], task
 
     def _best_guess(self, task: int, verdict: Verdict) -> bool:
         """A task can run out of voters or budget before the rule has settled it."""
@@ -200,6 +200,6 @@ class _Run:
             return verdict.probability > 0.5
         votes = self.votes[task]
         if not votes:
-            return self._lesson is not None and self._lesson.prior_odds > 0
+            return self._fit is not None and self._fit.prior_odds > 0
         # One vote, or a tie that nobody can break. The first is a fair coin between the two.
         return votes[0].answer

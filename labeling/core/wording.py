@@ -42,9 +42,9 @@ def shuffle(bank: Sequence[Choice], positions: Sequence[int], rng: random.Random
     return [(position, rng.sample(range(size), size)) for position, size in sizes.items()]
 
 
-def deal_checks(bank: Sequence[Choice], turn: int, rng: random.Random) -> list[Shuffled]:
-    """A HIT's checks. Successive turns go round the bank."""
-    first = turn * CHECKS_PER_HIT
+def deal_checks(bank: Sequence[Choice], number: int, rng: random.Random) -> list[Shuffled]:
+    """A HIT's checks. Successive numbers go round the bank."""
+    first = number * CHECKS_PER_HIT
     return shuffle(bank, [(first + step) % len(bank) for step in range(CHECKS_PER_HIT)], rng)
 
 

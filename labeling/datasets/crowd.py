@@ -7,8 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from jobs.database import snapshot
 from labeling.core.release import rows
-from labeling.engine.lock import study_lock
 from labeling.models import Batch, Hit, Judgement, Review
 from labeling.reports import Report, Yield, batch_report
 from urcw.models import Candidate
@@ -63,9 +63,9 @@ class CrowdWork:
     simulated: bool
 
 
-def read_crowd_work(batch_ids: Sequence[int], study_id: int) -> CrowdWork:
-    # Under the lock, labels, judgements and figures agree even while workers are submitting.
-    with study_lock(study_id):
+def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
+    # In one snapshot, labels, judgements and figures agree even while workers are submitting.
+    with snapshot():
         found = Batch.objects.filter(pk__in=batch_ids).select_related("mining", "study")
         batches = {batch.pk: batch for batch in found.order_by("pk")}
         drawn = Review.objects.filter(batch__in=batches)
@@ -74,8 +74,8 @@ def read_crowd_work(batch_ids: Sequence[int], study_id: int) -> CrowdWork:
             Judgement.objects.filter(review__batch__in=batches, answer__isnull=False)
             .order_by("pk")
             .values_list(
-                *("review_id", "worker__pseudonym", "answer", "counted", "standing", "discarded"),
-                *("hit_id", "hit__seconds"),
+                *("review_id", "worker__pseudonym", "answer", "counted", "eligibility"),
+                *("discarded", "hit_id", "hit__seconds"),
             )
         )
         report = batch_report(list(batches.values()))
@@ -150,7 +150,7 @@ def _vote(
     worker: str,
     answer: bool | None,
     counted: bool,
-    standing: str,
+    eligibility: str,
     discarded: bool,
     hit: int,
     seconds: int | None,
@@ -159,7 +159,7 @@ def _vote(
         "worker": worker,
         "answer": int(bool(answer)),
         "counted": int(counted),
-        "reason": Judgement(counted=counted, standing=standing, discarded=discarded).reason,
+        "reason": Judgement(counted=counted, eligibility=eligibility, discarded=discarded).reason,
         "hit": hit,
         "hit_seconds": seconds,
     }

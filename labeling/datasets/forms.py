@@ -21,7 +21,7 @@ class BatchesField(forms.ModelMultipleChoiceField):
 
 class ExportForm(NamedForm):
     batches = BatchesField(
-        Batch.objects.filter(pilot=False, labelled__gt=0).defer("examples", "wording", "steering"),
+        Batch.objects.filter(pilot=False, labelled__gt=0).defer("wording", "steering"),
         help_text="Of one study and one corpus. Pilots and batches without labels are left out.",
     )
 

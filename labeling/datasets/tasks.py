@@ -81,7 +81,7 @@ def export_dataset(
 def _exported(attempt: Attempt, dataset: Dataset) -> DatasetWriter:
     attempt.progress(0, 5, "Reading the labels")
     batches, corpus = list(dataset.batches.all()), _corpus(dataset)
-    work = read_crowd_work([batch.pk for batch in batches], batches[0].study_id)
+    work = read_crowd_work([batch.pk for batch in batches])
     attempt.progress(1, 5, "Collecting the users' histories")
     store = open_store(corpus)
     rows = serenlens_rows(store, work.statuses, histories=corpus.has_histories)

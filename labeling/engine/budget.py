@@ -9,7 +9,7 @@ from labeling.models import Batch, Study
 
 def available_cents(batch: Batch) -> int | None:
     """What the batch may still commit. None means that nothing caps this simulated batch."""
-    fresh = Batch.objects.select_related("study").defer("examples").get(pk=batch.pk)
+    fresh = Batch.objects.select_related("study").get(pk=batch.pk)
     limits = [] if fresh.simulated else [fresh.study.left_cents]
     if fresh.budget_cents is not None:
         limits.append(max(fresh.budget_cents - fresh.committed_cents, 0))

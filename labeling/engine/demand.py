@@ -37,7 +37,7 @@ def people_needed(batch: Batch) -> int:
         discarded=False,
         withdrawn_at=None,
         visits__revoked=False,
-    )
+    ).exclude(worker_id__in=batch.set_aside)
     hits = dict(known.values_list("worker_id", "hits"))
     # Only a review that more people have seen or must see than are known can run short.
     tight = free_reviews(batch).filter(wanted__gt=len(hits) - F("seen"))

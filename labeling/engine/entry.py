@@ -43,7 +43,13 @@ def worker_stop(visit: Visit) -> Stop | None:
         return Stop.BLOCKED
     if enrolment.failed_quiz:
         return Stop.FAILED_QUIZ
-    return Stop.CAPPED if 0 < enrolment.study.max_hits <= enrolment.hits else None
+    return Stop.CAPPED if at_cap(enrolment) else None
+
+
+def at_cap(enrolment: Enrolment, in_hand: int = 0) -> bool:
+    """Whether the worker's HITs, done and in hand, are all that the study allows one person."""
+    cap = enrolment.study.max_hits
+    return cap != 0 and enrolment.hits + in_hand >= cap
 
 
 def require_welcome(visit: Visit) -> None:

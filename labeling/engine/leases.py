@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from labeling.core.wording import deal_checks
 from labeling.engine import budget, sql
-from labeling.engine.entry import Step, next_step, require_welcome, with_enrolment
+from labeling.engine.entry import Step, at_cap, next_step, require_welcome, with_enrolment
 from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Enrolment, Gold, Hit, Judgement, Review, Visit
@@ -39,6 +39,8 @@ def free_reviews(batch: Batch) -> QuerySet[Review]:
 
 def reviews_for(worker_id: int, batch: Batch, limit: int) -> list[int]:
     """The first reviews with a free slot that the worker has not answered. Ties come first."""
+    if worker_id in batch.set_aside:
+        return []
     found = sql.fetch(
         "SELECT id FROM labeling_review review WHERE batch_id = %s AND wanted > held AND NOT EXISTS"
         " (SELECT 1 FROM labeling_judgement WHERE review_id = review.id AND worker_id = %s)"
@@ -93,7 +95,7 @@ def claim_under_lock(visit: Visit, batch: Batch) -> Hit:
         earlier = list(Hit.objects.filter(visit__place_id=visit.place_id, holding=True))
         expire(earlier)
         own = [hit for hit in own if hit not in earlier]
-    if 0 < enrolment.study.max_hits <= enrolment.hits + len(own):
+    if at_cap(enrolment, in_hand=len(own)):
         raise Stopped(Stop.CAPPED)
 
     theirs = {pk for hit in own for pk in hit.review_ids}

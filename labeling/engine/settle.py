@@ -6,24 +6,22 @@ from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import Any
 
+from django.db.models import F
+
+from jobs.database import CHUNK, chunks
 from labeling.core.voting import Rule, Vote
 from labeling.engine import sql
+from labeling.engine.lock import study_lock
+from labeling.engine.texts import may_label, withheld_labels
 from labeling.models import Batch, Judgement, Review
 from labeling.steering import can_wait, rule_for
 
-# How many reviews go into one statement.
-CHUNK = 500
 STATE = (
     *("wanted", "held", "tier", "seen", "votes", "yeses", "first_yeses", "flags"),
     *("label", "origin", "probability", "labelled_minute"),
 )
 _state = attrgetter(*STATE)
 _SAVE_STATE = "UPDATE labeling_review SET " + ", ".join(f"{name} = %s" for name in STATE)
-
-
-def handed_on(batch: Batch, review: Review) -> bool:
-    """Whether a later batch took this unfinished text over. Only that batch may then label it."""
-    return batch.exclusive and review.taken_in_id is None
 
 
 def settle(
@@ -44,12 +42,28 @@ def settle(
     return saved
 
 
+def settle_reviews(review_ids: Collection[int]) -> None:
+    """`settle`, for up to a chunk of reviews from any of one study's batches."""
+    by_batch = defaultdict(list)
+    for batch_id, pk in Review.objects.filter(pk__in=review_ids).values_list("batch_id", "pk"):
+        by_batch[batch_id].append(pk)
+    for batch in Batch.objects.filter(pk__in=by_batch):
+        settle(batch, by_batch[batch.pk])
+
+
+def release_withheld_labels(study_id: int) -> None:
+    """Give closed batches the labels that they paid for, where no later batch needs the text."""
+    for ids in chunks(list(withheld_labels(study_id).values_list("pk", flat=True)), 100):
+        with study_lock(study_id):
+            settle_reviews(ids)
+
+
 def _settle(
     batch: Batch, ids: list[int], arriving: Sequence[Judgement], freeing: bool
 ) -> list[Judgement]:
     among = f"IN ({sql.marks(ids)})"
     earlier = sql.select(Judgement, f"review_id {among} ORDER BY id", *ids)
-    were_counted = [judgement.counted for judgement in earlier]
+    were_counted = {judgement.pk: judgement.counted for judgement in earlier}
     judgements: dict[int, dict[int, Judgement]] = {pk: {} for pk in ids}
     for judgement in [*earlier, *arriving]:
         if judgement.review_id in judgements:
@@ -60,20 +74,20 @@ def _settle(
     labelled = positive = 0
     for review in sql.select(Review, f"id {among}", *ids):
         state, label = _state(review), review.label
-        review.held -= freeing
+        if freeing:
+            review.held -= 1
         _decide(rule, review, list(judgements[review.pk].values()))
-        if handed_on(batch, review):
+        if review.label is not None and not may_label(batch, review):
             review.label, review.origin, review.labelled_minute = None, "", None
         if can_wait(batch, review):
             review.tier = Review.Tier.LATER
-        labelled += (review.label is not None) - (label is not None)
-        positive += bool(review.label) - bool(label)
+        labelled += int(review.label is not None) - int(label is not None)
+        positive += int(review.label is True) - int(label is True)
         if _state(review) != state:
             changed[_state(review)].append(review.pk)
 
-    for judgement, was_counted in zip(earlier, were_counted, strict=True):
-        if judgement.counted != was_counted:
-            judgement.save(update_fields=["counted"])
+    if flipped := [one.pk for one in earlier if one.counted != were_counted[one.pk]]:
+        Judgement.objects.filter(pk__in=flipped).update(counted=~F("counted"))
     new = [one for group in judgements.values() for one in group.values() if one.pk is None]
     Judgement.objects.bulk_create(new)
     for state, pks in changed.items():
@@ -94,7 +108,7 @@ def _decide(rule: Rule, review: Review, judgements: list[Judgement]) -> None:
     eligible = [
         judgement
         for judgement in judgements
-        if judgement.standing == Judgement.Standing.ELIGIBLE and not judgement.discarded
+        if judgement.eligibility == Judgement.Eligibility.ELIGIBLE and not judgement.discarded
     ]
     votes = [Vote(judgement.worker_id, bool(judgement.answer)) for judgement in eligible]
     verdict = rule(votes)

@@ -1,17 +1,21 @@
-"""Decisions about one worker or one review, with what follows for slots and labels."""
+"""Change a worker's standing in a study, with what follows for slots and labels."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from jobs.database import chunks
 from jobs.errors import UserError
 from labeling.engine.audit import audit
-from labeling.engine.leases import expire, forget_unsubmitted, let_go
+from labeling.engine.leases import expire, let_go
 from labeling.engine.lock import study_lock
-from labeling.engine.settle import handed_on, settle
-from labeling.models import Batch, Enrolment, Hit, Judgement, Review, Visit
+from labeling.engine.settle import settle_reviews
+from labeling.models import Enrolment, Hit, Judgement, Visit
+
+# What is left in a HIT of a worker whose answers were removed.
+NO_ANSWERS: dict[str, Any] = {"answers": [], "flagged": [], "comment": "", "judged": 0}
 
 
 def _hits(enrolment: Enrolment) -> QuerySet[Hit]:
@@ -22,16 +26,18 @@ def _judgements(enrolment: Enrolment) -> QuerySet[Judgement]:
     return Judgement.objects.filter(worker_id=enrolment.worker_id, hit__in=_hits(enrolment))
 
 
-def _by_batch(judgements: QuerySet[Judgement]) -> dict[int, list[int]]:
-    reviews = defaultdict(list)
-    for batch_id, review_id in judgements.values_list("hit__batch_id", "review_id"):
-        reviews[batch_id].append(review_id)
-    return reviews
-
-
-def _settle_all(reviews: dict[int, list[int]]) -> None:
-    for batch in Batch.objects.filter(pk__in=reviews):
-        settle(batch, reviews[batch.pk])
+def _revise(
+    study_id: int,
+    judgements: QuerySet[Judgement],
+    change: Callable[[QuerySet[Judgement]], object],
+) -> int:
+    """Change judgements a chunk at a time, and settle their reviews again. Returns how many."""
+    found = list(judgements.values_list("pk", "review_id"))
+    for some in chunks(found):
+        with study_lock(study_id):
+            change(Judgement.objects.filter(pk__in=[pk for pk, _ in some]))
+            settle_reviews([review_id for _, review_id in some])
+    return len(found)
 
 
 def block(enrolment: Enrolment, reason: str, *, by: Any) -> None:
@@ -54,17 +60,27 @@ def unblock(enrolment: Enrolment, *, by: Any) -> None:
 
 
 def set_discarded(enrolment: Enrolment, discarded: bool, *, by: Any) -> int:
-    """Stop counting a worker's judgements, or count them again. Pay does not change."""
+    """Stop counting a worker's judgements, or count them again. Pay does not change.
+
+    Their standing changes last, so a call that was interrupted can simply be made again.
+    """
+    this = Enrolment.objects.filter(pk=enrolment.pk)
+    if this.exclude(answers_removed_at=None).exists():
+        raise UserError("This worker's answers have been removed for good.")
+    left = _judgements(enrolment).exclude(discarded=discarded)
+
+    def mark(some: QuerySet[Judgement]) -> None:
+        some.update(discarded=discarded)
+
+    count = _revise(enrolment.study_id, left, mark)
     with study_lock(enrolment.study_id):
-        this = Enrolment.objects.filter(pk=enrolment.pk, discarded=not discarded)
-        if not this.update(discarded=discarded):
-            return 0
+        # They may have submitted more meanwhile.
+        count += _revise(enrolment.study_id, left, mark)
+        if this.exclude(discarded=discarded).update(discarded=discarded):
+            audit(enrolment, "discarded" if discarded else "restored", by, f"{count} judgements")
         if discarded:
             expire(_hits(enrolment).filter(state=Hit.State.LEASED))
-        count = _judgements(enrolment).update(discarded=discarded)
-        _settle_all(_by_batch(_judgements(enrolment)))
-        audit(enrolment, "discarded" if discarded else "restored", by, f"{count} judgements")
-        return count
+    return count
 
 
 def withdraw(visit: Visit, *, remove_answers: bool) -> None:
@@ -82,24 +98,22 @@ def withdraw(visit: Visit, *, remove_answers: bool) -> None:
         this = Enrolment.objects.filter(pk=enrolment.pk, withdrawn_at=None)
         if this.update(withdrawn_at=timezone.now()):
             audit(enrolment, "withdrew", "the worker")
-        if remove_answers:
-            reviews = _by_batch(_judgements(enrolment))
-            _judgements(enrolment).delete()
-            forget_unsubmitted(hits)
-            # Marked as discarded, so that work still on its way here does not count either.
-            Enrolment.objects.filter(pk=enrolment.pk).update(discarded=True)
-            hits.filter(state=Hit.State.DONE).update(answers=[], flagged=[], comment="", judged=0)
-            _settle_all(reviews)
-            audit(enrolment, "removed their answers", "the worker")
+    if remove_answers:
+        delete_answers(enrolment, by="the worker")
 
 
-def override(review: Review, label: bool | None, *, by: Any) -> None:
-    """Settle a review directly. None hands it back to the crowd."""
-    with study_lock(review.batch.study_id):
-        batch = Batch.objects.get(pk=review.batch_id)
-        if handed_on(batch, Review.objects.get(pk=review.pk)):
-            raise UserError("A later batch has taken this review over. Settle it there.")
-        Review.objects.filter(pk=review.pk).update(override=label)
-        settle(batch, [review.pk])
-        said = {True: "yes", False: "no", None: "left to the crowd"}[label]
-        audit(batch, "overrode", by, f"{review}: {said}")
+def delete_answers(enrolment: Enrolment, *, by: Any) -> int:
+    """Delete a worker's answers and comments for good, and withdraw them. Their pay stands.
+
+    Returns how many judgements went. A call that was interrupted can be made again.
+    """
+    hits, now = _hits(enrolment), timezone.now()
+    with study_lock(enrolment.study_id):
+        this = Enrolment.objects.filter(pk=enrolment.pk)
+        this.filter(withdrawn_at=None).update(withdrawn_at=now)
+        if this.filter(answers_removed_at=None).update(answers_removed_at=now):
+            audit(enrolment, "removed their answers", by)
+        expire(hits.filter(holding=True))
+    for ids in chunks(list(hits.exclude(submitted_at=None).values_list("pk", flat=True))):
+        Hit.objects.filter(pk__in=ids).update(**NO_ANSWERS)
+    return _revise(enrolment.study_id, _judgements(enrolment), QuerySet.delete)

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from labeling.core import blocking
 from labeling.core.wording import missed
 from labeling.engine import sql
 from labeling.engine.audit import AUTOMATIC
@@ -12,7 +13,7 @@ from labeling.engine.entry import verify, with_enrolment
 from labeling.engine.leases import GRACE, claim_under_lock, let_go
 from labeling.engine.lock import study_lock
 from labeling.engine.settle import settle
-from labeling.engine.standing import block
+from labeling.engine.standing import NO_ANSWERS, block
 from labeling.engine.stops import Stopped
 from labeling.models import Batch, Enrolment, Hit, Judgement, Payment, Visit
 
@@ -95,25 +96,35 @@ def _owe(hit: Hit) -> None:
         payment.save()
 
 
-def _accept(hit: Hit, enrolment: Enrolment) -> None:
-    standing = Judgement.Standing.ELIGIBLE
+def _judgements_in(hit: Hit, enrolment: Enrolment) -> list[Judgement]:
+    eligibility = Judgement.Eligibility.ELIGIBLE
     if hit.checks_missed:
-        standing = Judgement.Standing.FAILED
+        eligibility = Judgement.Eligibility.FAILED
     elif enrolment.blocked or (hit.visit.revoked and not hit.visit.assignment):
-        standing = Judgement.Standing.BLOCKED
-    arriving = [
+        eligibility = Judgement.Eligibility.BLOCKED
+    return [
         Judgement(
             review_id=review_id,
             worker_id=hit.worker_id,
             hit_id=hit.pk,
             answer=answer,
-            standing=Judgement.Standing.SKIPPED if answer is None else standing,
+            eligibility=Judgement.Eligibility.SKIPPED if answer is None else eligibility,
             discarded=enrolment.discarded,
             flagged=position in hit.flagged,
         )
         for position, (review_id, answer) in enumerate(zip(hit.items, hit.answers, strict=True))
         if review_id is not None
     ]
+
+
+def _accept(hit: Hit, enrolment: Enrolment) -> None:
+    if enrolment.answers_removed_at:
+        # The work is paid like any other, but the worker has asked that it should not be kept.
+        arriving = []
+        for name, empty in NO_ANSWERS.items():
+            setattr(hit, name, empty)
+    else:
+        arriving = _judgements_in(hit, enrolment)
     saved = settle(hit.batch, hit.review_ids, arriving=arriving, freeing=hit.holding)
     hit.judged = sum(judgement.answer is not None for judgement in saved)
     hit.state, hit.holding, hit.due_at = Hit.State.DONE, False, None
@@ -121,10 +132,14 @@ def _accept(hit: Hit, enrolment: Enrolment) -> None:
 
     enrolment.hits += 1
     enrolment.seconds += hit.seconds or 0
-    enrolment.failed += bool(hit.checks_missed)
-    enrolment.too_fast += hit.too_fast
-    enrolment.gold_right += hit.gold_right is True
-    enrolment.gold_wrong += hit.gold_right is False
+    if hit.checks_missed:
+        enrolment.failed += 1
+    if hit.too_fast:
+        enrolment.too_fast += 1
+    if hit.gold_right is True:
+        enrolment.gold_right += 1
+    if hit.gold_right is False:
+        enrolment.gold_wrong += 1
     enrolment.save(update_fields=RECORD)
     if reason := _reason_to_block(hit, enrolment):
         block(enrolment, reason, by=AUTOMATIC)
@@ -133,16 +148,18 @@ def _accept(hit: Hit, enrolment: Enrolment) -> None:
 def _reason_to_block(hit: Hit, record: Enrolment) -> str:
     """Only a new failure blocks, so a worker whom a researcher let back in gets their chance."""
     limit = record.study.block_after
-    gold = record.gold_right + record.gold_wrong
-    if hit.checks_missed and 0 < limit <= record.failed > record.hits / 4:
+    if not limit:
+        return ""
+    if hit.checks_missed and blocking.fails_checks(record.failed, record.hits, limit):
         return f"Failed the checks in {record.failed} of {record.hits} HITs."
-    if hit.gold_right is False and 0 < limit < record.gold_wrong > gold / 3:
+    gold = record.gold_right + record.gold_wrong
+    if hit.gold_right is False and blocking.misses_gold(record.gold_wrong, gold, limit):
         return f"Missed {record.gold_wrong} of {gold} gold reviews."
-    if limit and 2 * hit.answers.count(None) > len(hit.answers):
+    if hit.answers.count(None) > len(hit.answers) / 2:
         # Skipping never costs pay, but a study cannot go on buying HITs with no answers in them.
         theirs = Judgement.objects.filter(worker_id=hit.worker_id, hit__visit__enrolment=record)
         skipped, shown = theirs.filter(answer=None).count(), theirs.count()
-        if limit * hit.batch.reviews_per_hit < skipped > shown / 2:
+        if blocking.skips_most(skipped, shown, limit, hit.batch.reviews_per_hit):
             return f"Skipped {skipped} of {shown} reviews."
     return ""
 

@@ -1,4 +1,4 @@
-from labeling.models.batch import Batch, Review
+from labeling.models.batch import Batch, RankerExample, Review
 from labeling.models.dataset import Dataset
 from labeling.models.lab import SnippetMark
 from labeling.models.ledger import AuditEntry, Payment
@@ -22,6 +22,7 @@ __all__ = [
     "Payment",
     "Place",
     "Question",
+    "RankerExample",
     "Review",
     "SnippetMark",
     "Study",

@@ -35,7 +35,7 @@ class Batch(models.Model):
     simulated = models.BooleanField(default=False)
     pilot = models.BooleanField(default=False)
     seed = models.BigIntegerField(default=0)
-    # Whether the draw takes turns among the keywords, and so is not a simple random sample.
+    # Whether the draw gives each keyword an equal share, and so is not a simple random sample.
     per_keyword = models.BooleanField(default=False)
     # The study's wording, frozen on publishing: see labeling.core.wording.
     wording = models.JSONField(default=dict)
@@ -61,8 +61,6 @@ class Batch(models.Model):
     ranked = models.BooleanField(default=False)
     random_share = models.FloatField(default=0.1)
     wanted_positives = models.PositiveIntegerField(null=True, blank=True)
-    # Labelled texts from which the ranker starts: [[text, label], ...].
-    examples = models.JSONField(default=list)
     # What labeling.steering has learnt so far.
     steering = models.JSONField(default=dict)
 
@@ -95,11 +93,29 @@ class Batch(models.Model):
 
     @property
     def complete(self) -> bool:
-        return self.labelled == self.size or 0 < (self.wanted_positives or 0) <= self.positive
+        if self.wanted_positives and self.positive >= self.wanted_positives:
+            return True
+        return self.labelled == self.size
+
+    @property
+    def set_aside(self) -> list[int]:
+        """The ids of the workers whom the adaptive rule asks for no more votes in this batch."""
+        return list(self.steering.get("set_aside", []))
 
     @property
     def status(self) -> str:
         return "done" if self.complete and self.state != self.State.CLOSED else self.state
+
+
+class RankerExample(models.Model):
+    """A labelled text from which a batch's ranker starts."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="ranker_examples")
+    text = models.TextField()
+    label = models.BooleanField()
+
+    def __str__(self) -> str:
+        return self.text[:60]
 
 
 class Review(models.Model):
@@ -124,8 +140,8 @@ class Review(models.Model):
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="reviews")
     candidate = models.ForeignKey("urcw.Candidate", models.PROTECT, related_name="+")
     text_hash = models.CharField(max_length=64)
-    # The study, while this is the one row that may label the text in it. Null in pilots and
-    # simulations, and once a later batch has taken an unfinished text over.
+    # The study, while this is the one row that may label the text in it: see engine.texts.
+    # Null in pilots, and once a later batch has taken an abandoned text over.
     taken_in = models.ForeignKey(Study, models.CASCADE, null=True, related_name="+", db_index=False)
     # Positions in the mining's list of keywords, such as "0,3".
     found_by = models.CharField(max_length=800)
@@ -139,7 +155,7 @@ class Review(models.Model):
     # The rule's open slots, and how many HITs hold one.
     wanted = models.PositiveSmallIntegerField()
     held = models.PositiveSmallIntegerField(default=0)
-    # Judgements of any standing; those that count; the yeses among these, and in the first two.
+    # Judgements of any kind; those that count; the yeses among these, and in the first two.
     seen = models.PositiveIntegerField(default=0)
     votes = models.PositiveSmallIntegerField(default=0)
     yeses = models.PositiveSmallIntegerField(default=0)

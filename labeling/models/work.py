@@ -47,6 +47,8 @@ class Enrolment(models.Model):
     # Every consent given: [{"version": 1, "at": "2027-01-01T12:00:00+00:00"}, ...].
     consents = models.JSONField(default=list)
     withdrawn_at = models.DateTimeField(null=True, blank=True)
+    # Once set, no answer of theirs is kept, even one that arrives later.
+    answers_removed_at = models.DateTimeField(null=True, blank=True)
     quiz_tries = models.PositiveSmallIntegerField(default=0)
     quiz_passed = models.BooleanField(default=False)
     # The questions missed on the last try, by position.
@@ -178,7 +180,7 @@ class Hit(models.Model):
 class Judgement(models.Model):
     """One worker's answer on one review. The primary key gives the order of arrival."""
 
-    class Standing(models.TextChoices):
+    class Eligibility(models.TextChoices):
         ELIGIBLE = "eligible"
         FAILED = "failed_checks"
         BLOCKED = "blocked"
@@ -189,7 +191,7 @@ class Judgement(models.Model):
     hit = models.ForeignKey(Hit, models.PROTECT, related_name="judgements", db_index=False)
     # Null if the worker skipped the review.
     answer = models.BooleanField(null=True)
-    standing = models.CharField(max_length=15, choices=Standing)
+    eligibility = models.CharField(max_length=15, choices=Eligibility)
     discarded = models.BooleanField(default=False)
     counted = models.BooleanField(default=False)
     flagged = models.BooleanField(default=False)
@@ -198,7 +200,7 @@ class Judgement(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["review", "worker"], name="one_judgement_per_worker"),
             models.CheckConstraint(
-                condition=Q(counted=False) | Q(standing="eligible", answer__isnull=False),
+                condition=Q(counted=False) | Q(eligibility="eligible", answer__isnull=False),
                 name="only_eligible_judgements_count",
             ),
         ]
@@ -209,8 +211,8 @@ class Judgement(models.Model):
     @property
     def reason(self) -> str:
         """One of counted, surplus, discarded, failed_checks, blocked and skipped."""
-        if self.standing != self.Standing.ELIGIBLE:
-            return self.standing
+        if self.eligibility != self.Eligibility.ELIGIBLE:
+            return self.eligibility
         if self.discarded:
             return "discarded"
         return "counted" if self.counted else "surplus"

@@ -10,11 +10,12 @@ from labeling.providers.adapter import Adapter
 
 
 def unwanted(batch: Batch) -> set[int]:
-    """Workers who are barred from the study, or who have answered every review that is open."""
+    """Workers who are barred from the study or set aside, or have answered every open review."""
     cap = Study.objects.values_list("max_hits", flat=True).get(pk=batch.study_id)
     barred = Enrolment.objects.filter(
         Q(blocked=True)
         | Q(discarded=True)
+        | Q(worker_id__in=batch.set_aside)
         | Q(withdrawn_at__isnull=False)
         | Q(quiz_passed=False, quiz_tries__gte=QUIZ_TRIES)
         | (Q(hits__gte=cap) if cap else Q()),

@@ -32,7 +32,7 @@ WATCH_EVERY = timedelta(minutes=2)
 
 
 def published() -> list[Batch]:
-    batches = Batch.objects.defer("examples").exclude(state=Batch.State.DRAFT)
+    batches = Batch.objects.exclude(state=Batch.State.DRAFT)
     return list(batches.filter(provider__in=MARKETPLACES, listing__isnull=False))
 
 

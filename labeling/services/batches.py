@@ -10,9 +10,11 @@ from labeling.engine import budget
 from labeling.engine.audit import audit
 from labeling.engine.leases import forget_unsubmitted
 from labeling.engine.lock import study_lock
+from labeling.engine.settle import release_withheld_labels
 from labeling.models import Batch
 from labeling.providers.base import Account
 from labeling.providers.registry import PROVIDERS
+from labeling.services.draws import delete_draft
 from labeling.services.studies import current_wording
 
 State = Batch.State
@@ -86,6 +88,7 @@ def resume_batch(batch: Batch, *, by: Any) -> None:
 def close_batch(batch: Batch, *, by: Any, reason: str = "") -> None:
     """End a batch for good. A later batch can draw the reviews that it leaves unlabelled."""
     _move(batch, [State.OPEN, State.PAUSED], State.CLOSED, "closed", by, reason)
+    release_withheld_labels(batch.study_id)
 
 
 def set_batch_budget(batch: Batch, cents: int | None, *, by: Any) -> None:
@@ -101,11 +104,8 @@ def set_batch_budget(batch: Batch, cents: int | None, *, by: Any) -> None:
 
 
 def delete_batch(batch: Batch, *, by: Any) -> None:
-    with study_lock(batch.study_id):
-        if not Batch.objects.filter(pk=batch.pk, state=State.DRAFT).exists():
-            raise UserError("Only a draft can be deleted. Close the batch instead.")
-        audit(batch.study, "deleted a draft", by, batch.name)
-        batch.delete()
+    delete_draft(batch)
+    audit(batch.study, "deleted a draft", by, batch.name)
 
 
 def make_simulated(batch: Batch, *, by: Any) -> None:
@@ -121,7 +121,7 @@ def make_simulated(batch: Batch, *, by: Any) -> None:
         if batch.hits.filter(due_at__gt=timezone.now()).exists():
             raise UserError(f"A real worker may still submit a HIT of “{batch}”. Make a new batch.")
         forget_unsubmitted(batch.hits.all())
-        batch.reviews.update(taken_in=None)
         Batch.objects.filter(pk=batch.pk).update(simulated=True)
         batch.simulated = True
         audit(batch, "made simulated", by)
+    release_withheld_labels(batch.study_id)

@@ -179,6 +179,7 @@ def _claim_all(
             hits.append((worker, leases.claim(worker.visit, batch.pk)))
         except Stopped as stopped:
             stops.add(stopped.stop)
-            if stopped.stop not in (Stop.NOTHING_LEFT, Stop.PAUSED):
+            may_return = stopped.stop in (Stop.NOTHING_LEFT, Stop.PAUSED)
+            if not may_return or worker.visit.enrolment.worker_id in batch.set_aside:
                 workers.remove(worker)
     return hits, stops

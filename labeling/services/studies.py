@@ -10,6 +10,7 @@ from labeling.core.money import format_money
 from labeling.core.wording import CHECKS_PER_HIT, Choice, Wording
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
+from labeling.engine.overrides import reverse_gold
 from labeling.models import Example, Gold, Question, Review, Study
 from urcw.core.text import text_hash
 
@@ -137,6 +138,8 @@ def current_wording(study: Study) -> Wording:
 
 def add_gold(study: Study, text: str, answer: bool, spans: list[list[int]], *, by: Any) -> Gold:
     with study_lock(study.pk):
+        for contradicted in study.gold.filter(text_hash=text_hash(text), answer=not answer):
+            reverse_gold(contradicted, by=by)
         gold, _ = study.gold.update_or_create(
             text_hash=text_hash(text),
             defaults={"text": text, "spans": spans, "answer": answer, "active": True},

@@ -10,10 +10,12 @@ from django.urls import reverse
 from django.utils import timezone
 
 from jobs.errors import UserError
+from jobs.files import local_copy
+from labeling.core.release.names import JUDGEMENTS
 from labeling.engine.audit import audit
 from labeling.engine.leases import expire, forget_unsubmitted
 from labeling.engine.lock import study_lock
-from labeling.models import Enrolment, Hit, Payment, Study, Visit, Worker
+from labeling.models import Batch, Dataset, Enrolment, Hit, Payment, Study, Visit, Worker
 
 MAX_INVITATIONS = 5000
 
@@ -92,7 +94,29 @@ def erase(worker: Worker, *, by: Any) -> None:
             )
         forget_unsubmitted(worker.hits.all())
         anonymous = f"erased {worker.pseudonym}"
-        worker.hits.update(comment="")
-        worker.payments.update(note="")
+        worker.hits.exclude(comment="").update(comment="")
+        worker.payments.exclude(note="").update(note="")
         worker.assignments.update(message="")
         Worker.objects.filter(pk=worker.pk).update(ref=anonymous, erased=True)
+
+
+def other_studies(enrolment: Enrolment) -> list[str]:
+    """The names of the other studies in which erasing this worker ends their part."""
+    theirs = Study.objects.filter(enrolments__worker_id=enrolment.worker_id).distinct()
+    return list(theirs.exclude(pk=enrolment.study_id).values_list("name", flat=True))
+
+
+def datasets_with_answers(enrolment: Enrolment) -> list[Dataset]:
+    """The dataset versions whose files hold answers that the worker gave in this study."""
+    worked_in = Batch.objects.filter(hits__visit__enrolment=enrolment)
+    batches = set(worked_in.values_list("name", flat=True))
+    found = []
+    for dataset in Dataset.objects.filter(ready=True).order_by("name", "version"):
+        exported = {batch["name"] for batch in dataset.manifest.get("crowd", {}).get("batches", [])}
+        if JUDGEMENTS not in dataset.files or not batches & exported:
+            continue
+        with local_copy(f"{dataset.folder}/{JUDGEMENTS}").open("rb") as lines:
+            pseudonym = enrolment.worker.pseudonym.encode()
+            if any(pseudonym in line for line in lines):
+                found.append(dataset)
+    return found

@@ -4,26 +4,32 @@ Learning runs beside the engine and leaves its results in `Batch.steering` and i
 priorities. A worker's request only reads them.
 """
 
+from typing import Any
+
 from django.db.models import Count, Q, Sum
 
 from jobs.models import Job
 from jobs.services import create_job, enqueue, jobs_for
 from labeling.core.adaptive import Adaptive
 from labeling.core.voting import Rule, tiebreak
+from labeling.engine.audit import audit
+from labeling.engine.lock import study_lock
 from labeling.models import Batch, Review
-from labeling.steering.snapshot import remember, stored_lesson
+from labeling.steering.snapshot import remember, stored_fit
 
 RANK_TASK = "rank_batch"
 GROWTH, LEAST_NEWS, MOST_NEWS = 0.1, 5, 1000
+# The ranker learns from this many of a file's examples, and as many of the crowd's: the latest.
+MOST_EXAMPLES = 20_000
 
 
 def rule_for(batch: Batch) -> Rule:
     """The batch's voting rule. Called for every submitted HIT."""
     if batch.rule != Batch.Rule.ADAPTIVE:
         return tiebreak
-    lesson = stored_lesson(batch)
-    lesson.pop("population", None)
-    return Adaptive(batch.certainty, batch.max_votes, **lesson)
+    fit = stored_fit(batch)
+    fit.pop("population", None)
+    return Adaptive(batch.certainty, batch.max_votes, **fit)
 
 
 def can_wait(batch: Batch, review: Review) -> bool:
@@ -36,8 +42,19 @@ def can_wait(batch: Batch, review: Review) -> bool:
         batch.rule == Batch.Rule.ADAPTIVE
         and bool(batch.wanted_positives)
         and review.chosen == Review.Chosen.RANKED
-        and 2 * review.yeses < review.votes
+        and review.yeses < review.votes / 2
     )
+
+
+def let_back_in(batch: Batch, *, by: Any) -> int:
+    """Give work again to all whom the rule has set aside. It will not set them aside again."""
+    with study_lock(batch.study_id):
+        batch.refresh_from_db(fields=["steering"])
+        count = len(batch.set_aside)
+        if count:
+            remember(batch, set_aside=[])
+            audit(batch, "let workers back in", by, f"{count} whom the rule had set aside")
+    return count
 
 
 def steer(batch: Batch, *, inline: bool = False) -> None:

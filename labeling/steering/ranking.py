@@ -12,20 +12,20 @@ from typing import Any
 from django.db import connection
 from django.db.models import Count, Q, QuerySet
 
+from jobs.database import chunks
 from jobs.progress import Progress, silent
 from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
 from labeling.core.draw import chance
 from labeling.core.ranker import CHUNK, Passage, Ranker, fit_ranker, interleave, passages_for
+from labeling.engine.lock import study_lock
 from labeling.models import Batch, Review
-from labeling.steering.snapshot import in_turns, remember
+from labeling.steering import MOST_EXAMPLES
+from labeling.steering.snapshot import remember
 from urcw.core.keywords import Query
 
 # Only the front of the queue is ordered. It is refilled long before it runs out.
 QUEUE = 3_000
-MOST_EXAMPLES = 20_000
-# Rows written under one hold of the lock.
-WRITES = 500
 RANDOM, RANKED = Review.Chosen.RANDOM.value, Review.Chosen.RANKED.value
 
 
@@ -78,7 +78,8 @@ def _examples(batch: Batch) -> tuple[list[Passage], list[bool]]:
     A review without a label teaches by the way its votes lean, which makes feedback quicker.
     """
     shown = [(example["text"], example["answer"]) for example in batch.wording["examples"]]
-    given = dict([*shown, *batch.examples[-MOST_EXAMPLES:]])
+    from_file = batch.ranker_examples.order_by("-pk").values_list("text", "label")[:MOST_EXAMPLES]
+    given = dict([*shown, *reversed(list(from_file))])
     passages = passages_for(Query.from_json(batch.mining.query), list(given))
     known = {passage.text: (passage, given[passage.text]) for passage in passages}
 
@@ -110,5 +111,6 @@ def _scores(
 def _update_untouched(batch: Batch, columns: str, rows: Sequence[tuple[Any, ...]]) -> None:
     """A review that a worker has got meanwhile keeps the record of how it was chosen."""
     sql = f"UPDATE {Review._meta.db_table} SET {columns} WHERE id = %s AND seen = 0 AND held = 0"
-    with connection.cursor() as cursor:
-        in_turns(batch, rows, WRITES, lambda some: cursor.executemany(sql, some))
+    for some in chunks(rows):
+        with study_lock(batch.study_id), connection.cursor() as cursor:
+            cursor.executemany(sql, some)

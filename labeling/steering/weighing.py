@@ -1,22 +1,21 @@
-"""Refit the workers' reliability, and bring blocks and labels into line with it."""
+"""Refit the workers' reliability, set the doubted aside, and bring the labels into line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 from django.db.models import Count, Q, QuerySet
 
-from labeling.core.learning import Lesson, learn
+from jobs.database import chunks
+from labeling.core.learning import CrowdFit, learn
 from labeling.core.reliability import Ballots, Record
 from labeling.core.voting import Vote
-from labeling.engine.audit import AUTOMATIC
 from labeling.engine.lock import study_lock
 from labeling.engine.settle import settle
-from labeling.engine.standing import block
 from labeling.models import Batch, Enrolment, Hit, Judgement
 from labeling.steering import rule_for
-from labeling.steering.snapshot import in_turns, remember, stored_lesson
+from labeling.steering.snapshot import remember, stored_fit
 
 # Reviews settled under one hold of the lock, so that no worker waits long for it.
 CHUNK = 100
@@ -36,22 +35,21 @@ def weigh(batch: Batch) -> None:
     crowd = Enrolment.objects.filter(
         study_id=batch.study_id, provisional=False, worker__in=batch.hits.values("worker")
     )
-    gone = set(
-        crowd.filter(Q(blocked=True) | ~Q(withdrawn_at=None)).values_list("worker", flat=True)
-    )
+    stopped = Q(blocked=True) | Q(withdrawn_at__isnull=False) | Q(worker__in=batch.set_aside)
+    gone = set(crowd.filter(stopped).values_list("worker", flat=True))
     starved = batch.reviews.filter(wanted__gt=0, seen__gte=max(crowd.count() - len(gone), 1))
-    lesson, unreliable = learn(
+    fit, unreliable = learn(
         ballots,
         names.tolist(),
-        Lesson(**earlier) if (earlier := stored_lesson(batch)) else None,
+        CrowdFit(**earlier) if (earlier := stored_fit(batch)) else None,
         gone,
         starved.count() / len(np.unique(reviews)),
         _records(crowd),
     )
-    weights = {str(worker): pair for worker, pair in lesson.weights.items()}
-    remember(batch, lesson=lesson._asdict() | {"weights": weights})
+    weights = {str(worker): pair for worker, pair in fit.weights.items()}
+    remember(batch, fit=fit._asdict() | {"weights": weights})
     if batch.study.block_after:
-        _block(batch, crowd, unreliable)
+        _set_aside(batch, unreliable)
     _settle_changed(batch, votes)
 
 
@@ -75,16 +73,13 @@ def _records(crowd: QuerySet[Enrolment]) -> dict[Hashable, Record]:
     }
 
 
-def _block(batch: Batch, crowd: QuerySet[Enrolment], unreliable: Mapping[Hashable, float]) -> None:
+def _set_aside(batch: Batch, unreliable: Iterable[Hashable]) -> None:
     """Each worker at most once, so that a researcher's decision to let them back in stands."""
-    before = batch.steering.get("blocked", [])
-    for enrolment in crowd.filter(worker__in=unreliable.keys() - before):
-        accuracy = unreliable[enrolment.worker_id]
-        reason = f"The adaptive rule of “{batch}” puts their accuracy at about {accuracy:.0%}."
-        before = [*before, enrolment.worker_id]
-        with study_lock(batch.study_id):
-            block(enrolment, reason, by=AUTOMATIC)
-            remember(batch, blocked=before)
+    with study_lock(batch.study_id):
+        batch.refresh_from_db(fields=["steering"])
+        doubted = batch.steering.get("doubted", [])
+        if new := [worker for worker in unreliable if worker not in doubted]:
+            remember(batch, doubted=doubted + new, set_aside=batch.set_aside + new)
 
 
 def _settle_changed(batch: Batch, votes: list[tuple[int, int, Any]]) -> None:
@@ -99,8 +94,7 @@ def _settle_changed(batch: Batch, votes: list[tuple[int, int, Any]]) -> None:
         if verdict.label != label or abs((verdict.probability or 0) - (probability or 0)) > DRIFT:
             stale.append(review)
 
-    def rerun(reviews: Sequence[int]) -> None:
-        batch.refresh_from_db(fields=["steering"])
-        settle(batch, reviews)
-
-    in_turns(batch, stale, CHUNK, rerun)
+    for reviews in chunks(stale, CHUNK):
+        with study_lock(batch.study_id):
+            batch.refresh_from_db(fields=["steering"])
+            settle(batch, reviews)

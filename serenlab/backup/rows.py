@@ -16,6 +16,7 @@ from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 
+from jobs.database import insert_rows, snapshot
 from jobs.errors import UserError
 
 FILE = "backup"
@@ -43,17 +44,14 @@ def _copy_table(model: type[Model], source: str, target: str) -> None:
     # Plain inserts, because saving through the ORM would stamp new times on the rows.
     database = connections[target]
     fields = [field for field in model._meta.local_concrete_fields if not field.generated]
-    table = database.ops.quote_name(model._meta.db_table)
-    columns = ", ".join(database.ops.quote_name(field.column) for field in fields)
-    insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
+    columns = [field.column for field in fields]
     everything = model._base_manager.using(source).order_by("pk")
     rows = (
         [field.get_db_prep_save(value, database) for field, value in zip(fields, row, strict=True)]
         for row in everything.values_list(*(field.attname for field in fields)).iterator()
     )
-    with database.cursor() as cursor:
-        while chunk := list(islice(rows, 2000)):
-            cursor.executemany(insert, chunk)
+    while chunk := list(islice(rows, 2000)):
+        insert_rows(model, columns, chunk, using=target)
 
 
 def _copy_all(source: str, target: str) -> None:
@@ -76,8 +74,7 @@ def save_rows(path: Path) -> None:
         with connection.cursor() as cursor:
             cursor.execute("VACUUM INTO %s", [str(path)])
         return
-    with _open_file(path), transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    with _open_file(path), snapshot():
         _copy_all(DEFAULT_DB_ALIAS, FILE)
 
 

@@ -40,8 +40,8 @@ def test_gold_and_checks_move_a_workers_weight():
         "fails": Record(hits_failed=4),
         "bad": Record(2, 3, 2, 3),
     }
-    lesson, _ = learn(ballots, ["gold", "new", "fails", "bad"], None, (), 0, records)
-    gold, new, fails, bad = (yes for _, yes in lesson.weights.values())
+    fit, _ = learn(ballots, ["gold", "new", "fails", "bad"], None, (), 0, records)
+    gold, new, fails, bad = (yes for _, yes in fit.weights.values())
     assert gold > new > fails
     assert new > bad
 

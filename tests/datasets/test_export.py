@@ -14,7 +14,7 @@ from jobs.models import Job
 from jobs.runner import run_here
 from labeling.core.release import datasheet
 from labeling.datasets.services import find_dataset, start_export, withdraw
-from labeling.engine.standing import override
+from labeling.engine.overrides import override
 from labeling.models import Batch, Dataset, Hit
 from labeling.services.studies import create_study
 from tests.datasets.studies import LUCKY, OPEN, PLOT, REVIEWS, labelled_batch

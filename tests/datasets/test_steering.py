@@ -11,8 +11,10 @@ from labeling.core.phrases import suggest_phrases
 from labeling.core.ranker import Passage, fit_ranker
 from labeling.core.voting import Vote
 from labeling.engine import leases
-from labeling.engine.standing import unblock
-from labeling.models import Enrolment, Judgement, Review, Study
+from labeling.engine.stops import Stopped
+from labeling.models import AuditEntry, Batch, Enrolment, Judgement, Review, Study
+from labeling.providers.exclusions import unwanted
+from labeling.reports import batch_report
 from labeling.services.simulation import Crowd, simulate
 from labeling.steering import rule_for, steer
 from labeling.steering.weighing import weigh
@@ -102,6 +104,28 @@ def test_a_ranked_batch_learns_from_a_cold_start_and_stops_at_its_positives(clie
     assert "texts chosen at random" in client_as("viewer").get(admin_url(batch)).text
 
 
+def test_keyword_yields_of_a_ranked_batch_come_from_the_random_share():
+    truth, examples = candidates(240), list(candidates(12, "x").items())
+    terms = {"ranked": True, "random_share": 0.5, "wanted_positives": 40, "examples": examples}
+    batch = make_batch(list(truth), **terms)
+    simulate(batch, hashed(truth), PERFECT)
+    report = batch_report([batch])
+    found = report.keywords["stumble upon"]
+    assert found.labelled == batch.reviews.filter(chosen="random").exclude(label=None).count()
+    assert found.share == pytest.approx(0.25, abs=0.1)
+    assert report.total.share > 0.4
+
+
+def test_examples_are_kept_in_neither_the_batchs_row_nor_its_job(command, corpus, tmp_path):
+    path = tmp_path / "examples.csv"
+    path.write_text("review,label\nA zebra.,1\nSome quartz.,0\n")
+    command("create_batch", "first", "--corpus", corpus, "--examples", path)
+    batch = Batch.objects.get(ranked=True)
+    kept = batch.ranker_examples.order_by("pk").values_list("text", "label")
+    assert list(kept) == [("A zebra.", True), ("Some quartz.", False)]
+    assert "zebra" not in str([*Batch.objects.values(), *Job.objects.values()])
+
+
 def test_the_tick_leaves_a_simulated_batch_to_its_simulation():
     steer(make_batch(ranked=True, simulated=True))
     assert not Job.objects.exists()
@@ -128,7 +152,7 @@ def test_reviews_that_lean_to_no_wait_only_when_positives_are_wanted(wanted):
     assert fresh(batch).labelled == 0
 
 
-def test_a_guesser_is_blocked_once_and_stored_labels_follow_the_new_weights():
+def test_a_guesser_is_set_aside_once_and_stored_labels_follow_the_new_weights(client_as):
     truth, rng = candidates(200), random.Random(0)
     batch = make_batch(list(truth), rule="adaptive", reviews_per_hit=10)
     Study.objects.update(budget_cents=10**6)
@@ -141,7 +165,11 @@ def test_a_guesser_is_blocked_once_and_stored_labels_follow_the_new_weights():
     for _ in range(2):
         weigh(batch)
 
-    assert list(Enrolment.objects.filter(blocked=True)) == [guesser.enrolment]
+    assert fresh(batch).set_aside == [guesser.enrolment.worker_id] == list(unwanted(batch))
+    assert not Enrolment.objects.filter(blocked=True).exists()
+    assert not AuditEntry.objects.filter(worker__isnull=False).exists()
+    with pytest.raises(Stopped, match="nothing_left"):
+        leases.claim(guesser, batch.pk)
     assert dict(batch.reviews.values_list("pk", "probability")) != before
     rule = rule_for(fresh(batch))
     for review in Review.objects.filter(votes__gt=0):
@@ -149,9 +177,13 @@ def test_a_guesser_is_blocked_once_and_stored_labels_follow_the_new_weights():
         verdict = rule([Vote(*vote) for vote in votes.values_list("worker", "answer")])
         assert (review.label, review.wanted) == (verdict.label, verdict.open_slots)
         assert review.probability == pytest.approx(verdict.probability, abs=0.005)
-    unblock(guesser.enrolment, by=None)
-    weigh(batch)
-    assert not Enrolment.objects.filter(blocked=True).exists()
+    assert work(make_batch(5), visit=guesser).judged == 5
+
+    researcher = client_as("researcher")
+    assert "1 set aside for this batch only" in researcher.get(admin_url(batch)).text
+    researcher.post(admin_url(batch, "let_back_in"))
+    weigh(fresh(batch))
+    assert leases.claim(guesser, batch.pk).items
 
 
 def test_an_adaptive_batch_finishes_with_labels_as_sure_as_asked():

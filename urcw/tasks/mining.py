@@ -2,11 +2,13 @@
 
 import json
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
-from django.db import connection
+from django.db import transaction
 
+from jobs.database import insert_rows
 from jobs.errors import UserError
 from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
@@ -22,12 +24,16 @@ from urcw.services import discard, open_store
 
 SHARDS_PER_PART = 128
 # Candidates are saved in short transactions, so that a crowd worker never waits behind one.
-SAVED_AT_ONCE = 2_000
+SAVED_AT_ONCE = 1_000
 
 
 def _undo(mining_id: int, **_: Any) -> None:
     for mining in Mining.objects.filter(pk=mining_id, ready=False):
-        discard(mining)
+        if mining.candidates.exists():
+            # They may be too many to delete within the transaction that ends the job.
+            transaction.on_commit(partial(discard, mining))
+        else:
+            discard(mining)
 
 
 @task(Queue.BULK, undo=_undo)
@@ -98,20 +104,10 @@ def _copy(attempt: Attempt, store: Store, mining: Mining, rows: np.ndarray) -> N
         cells["spans"] = [json.dumps(mark.spans) for mark in marks]
         cells["mining_id"] = [mining.pk] * len(texts)
         hashes.update(cells["text_hash"])
+        candidates = list(zip(*cells.values(), strict=True))
         with attempt.commit():
-            _insert(cells)
+            # An attempt that crashed may have left the same rows.
+            insert_rows(Candidate, list(cells), candidates, ignore_conflicts=True)
     mining.copied, mining.texts, mining.ready = len(rows), len(hashes), True
     with attempt.commit():
         mining.save()
-
-
-def _insert(cells: dict[str, list[Any]]) -> None:
-    """Far quicker than `bulk_create`. An attempt that crashed may have left the same rows."""
-    columns = ", ".join(map(connection.ops.quote_name, cells))
-    values = ", ".join(["%s"] * len(cells))
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {Candidate._meta.db_table} ({columns}) VALUES ({values}) "
-            "ON CONFLICT DO NOTHING",
-            list(zip(*cells.values(), strict=True)),
-        )

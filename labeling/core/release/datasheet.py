@@ -176,7 +176,7 @@ def _keywords(crowd: Facts) -> Section:
     ]
     remark = "Only reviews that match a keyword were judged. One review may match several."
     if any(batch["ranked"] for batch in crowd["batches"]):
-        remark += " A ranker chose most of them, so the shares of positives are too high."
+        remark += " Of a ranked batch, only the reviews chosen at random are counted here."
     return Section("Keywords", [remark], ["Keyword", "Drawn", "Labelled", "Positive"], rows)
 
 

@@ -1,5 +1,6 @@
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction
+from pathlib import Path
 from typing import Any
 
 from django import forms
@@ -13,7 +14,7 @@ from labeling.forms import TermsForm
 from labeling.models import Batch
 from labeling.providers.registry import PROVIDERS
 from labeling.services.batches import prepare_batch, publish_batch
-from labeling.services.draws import check_name, discard_draft, ranker_terms
+from labeling.services.draws import check_name, discard_draft
 from labeling.services.forecast import forecast
 from labeling.services.studies import find_study
 from urcw.options import add_query_arguments, query_from_options
@@ -68,6 +69,7 @@ class Command(Base):
             "terms": self._terms(options),
             "publish": options["publish"] and not ask,
             "confirmed": options["yes"],
+            "examples_file": options["examples"] and str(Path(options["examples"]).absolute()),
         }
         title = f"Make batch {options['name']}"
         made = self.finish(create_job("mine_for_batch", title=title, args=args))
@@ -106,7 +108,7 @@ class Command(Base):
         defaults = {name: field.initial for name, field in form.base_fields.items()}
         terms["provider_options"] = _cleaned(form(defaults | given), "--option ")
         if options["examples"]:
-            terms |= ranker_terms(options["examples"])
+            terms["ranked"] = True
         return terms
 
     def _publish(self, batch: Batch, amount: str) -> None:

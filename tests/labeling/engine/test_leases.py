@@ -1,6 +1,6 @@
 import pytest
 
-from labeling.engine import budget, entry, leases, standing, submissions
+from labeling.engine import budget, entry, leases, overrides, standing, submissions
 from labeling.engine.demand import people_needed, places_wanted
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import AuditEntry, Enrolment, Judgement, Payment, Study
@@ -257,9 +257,9 @@ def test_discarding_reopens_reviews_and_undoing_restores_the_first_labels():
 def test_a_researchers_label_overrides_the_crowd_and_can_be_taken_back():
     batch = make_batch(1)
     work(batch, True)
-    standing.override(batch.reviews.get(), False, by="owner")
+    overrides.override(batch.reviews.get(), False, by="owner")
     assert state(batch, "label", "origin", "wanted") == [(False, "researcher", 0)]
-    standing.override(batch.reviews.get(), None, by="owner")
+    overrides.override(batch.reviews.get(), None, by="owner")
     assert state(batch, "label", "wanted") == [(None, 1)]
 
 
@@ -267,9 +267,9 @@ def test_withdrawing_can_remove_the_answers_and_keeps_the_pay():
     batch = make_batch(10)
     done = work(batch, comment="about me")
     work(batch)
-    leases.claim(done.visit, batch.pk)
+    in_hand = leases.claim(done.visit, batch.pk)
     standing.withdraw(done.visit, remove_answers=True)
-    assert list(done.visit.hits.all()) == [done]
+    assert send(in_hand, comment="late").comment == ""
     assert not Judgement.objects.filter(worker=done.worker).exists()
     assert (fresh(done).answers, fresh(done).comment) == ([], "")
     assert state(batch, "label", "held") == [(None, 0)] * 10

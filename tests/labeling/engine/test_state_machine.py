@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from labeling.engine import entry, leases, standing, submissions
+from labeling.engine import entry, leases, overrides, standing, submissions
 from labeling.engine.stops import Stopped
 from labeling.models import Hit, Judgement, Payment, Study
 from labeling.services import studies
@@ -87,7 +87,7 @@ class World:
     def override(self):
         review = self.rng.choice(self.reviews)
         self.overrides[review.pk] = self.rng.choice([True, False, None, None])
-        standing.override(review, self.overrides[review.pk], by=None)
+        overrides.override(review, self.overrides[review.pk], by=None)
 
     def expected(self, pk):
         votes = [

@@ -215,4 +215,4 @@ def test_answers_that_come_after_a_time_out_still_count(prolific):
     prolific.sync()
     person.answer()
     prolific.sync()
-    assert set(Judgement.objects.values_list("standing", "counted")) == {("eligible", True)}
+    assert set(Judgement.objects.values_list("eligibility", "counted")) == {("eligible", True)}

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from labeling.engine import standing
+from labeling.engine import overrides, standing
 from labeling.engine.demand import places_wanted
 from labeling.models import Batch, Call, Listing, Place, Study
 from labeling.providers import ledger, sync, sync_lock, wire
@@ -140,7 +140,7 @@ def test_empty_funds_pause_the_batch_and_name_the_cause(market):
 def test_places_that_are_no_longer_needed_are_taken_off_offer(market):
     batch = market.publish(15)
     for review in batch.reviews.all()[:10]:
-        standing.override(review, True, by=None)
+        overrides.override(review, True, by=None)
     market.sync(times=2)
     assert market.on_offer() == 2
 
@@ -297,7 +297,7 @@ def test_a_stopped_study_reopens_as_far_as_the_budget_allows_or_says_why_not(
     batch = prolific.publish(4, reviews_per_hit=1, budget_cents=4 * 80)
     for label in (True, None):
         for review in batch.reviews.all():
-            standing.override(review, label, by=None)
+            overrides.override(review, label, by=None)
         Batch.objects.update(budget_cents=(4 if label else places) * batch.hit_cents)
         prolific.sync()
     assert prolific.on_offer() == offered

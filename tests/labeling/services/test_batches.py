@@ -4,7 +4,7 @@ import pytest
 from django.core.management import CommandError
 
 from jobs.errors import UserError
-from labeling.engine import entry, leases, standing
+from labeling.engine import entry, leases, overrides, standing
 from labeling.models import Batch, Judgement, Payment, Worker
 from labeling.reports import batch_report
 from labeling.selectors import known_labels
@@ -55,7 +55,7 @@ def test_a_text_taken_over_from_a_closed_batch_gets_one_label_only():
     standing.set_discarded(first, False, by=None)
     assert (state(old, "label"), state(new, "label")) == ([None], [False])
     with pytest.raises(UserError, match="Settle it there"):
-        standing.override(old.reviews.get(), True, by=None)
+        overrides.override(old.reviews.get(), True, by=None)
 
 
 def test_a_longer_hit_keeps_the_hourly_wage():

@@ -1,0 +1,68 @@
+"""Read and write many rows without keeping crowd workers waiting.
+
+SQLite has one write lock, and every transaction takes it. So a large change is made in chunks,
+each in a transaction of its own that leaves the data whole, and a large read takes no lock.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from time import monotonic, sleep
+from typing import Any, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, connection, connections
+from django.db.models import Model
+
+T = TypeVar("T")
+
+CHUNK = 500
+# SQLite's waiting writers try again at least this often.
+LONGEST_PAUSE_SECONDS = 0.1
+
+
+def chunks(rows: Sequence[T], size: int = CHUNK) -> Iterator[Sequence[T]]:
+    """`size` rows at a time, for a caller who writes each chunk in its own transaction.
+
+    SQLite has no queue for its lock, so without a pause this process would win it every time.
+    """
+    for start in range(0, len(rows), size):
+        began = monotonic()
+        yield rows[start : start + size]
+        if start + size < len(rows) and not connection.in_atomic_block:
+            sleep(min((monotonic() - began) / 2, LONGEST_PAUSE_SECONDS))
+
+
+def insert_rows(
+    model: type[Model],
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    *,
+    using: str = DEFAULT_DB_ALIAS,
+    ignore_conflicts: bool = False,
+) -> None:
+    """Insert values exactly as given: several times as fast as `bulk_create`, and no defaults."""
+    database = connections[using]
+    table = database.ops.quote_name(model._meta.db_table)
+    names = ", ".join(map(database.ops.quote_name, columns))
+    statement = f"INSERT INTO {table} ({names}) VALUES ({', '.join(['%s'] * len(columns))})"
+    if ignore_conflicts:
+        statement += " ON CONFLICT DO NOTHING"
+    with database.cursor() as cursor:
+        cursor.executemany(statement, rows)
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read the database as it is at one moment, while others go on writing. Write nothing here."""
+    if connection.in_atomic_block:
+        yield
+        return
+    begin = {
+        "sqlite": "BEGIN DEFERRED",
+        "postgresql": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    }
+    with connection.cursor() as cursor:
+        cursor.execute(begin[connection.vendor])
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")

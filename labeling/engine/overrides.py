@@ -1,0 +1,73 @@
+"""A researcher's own answer to a review, and what follows if its text is a gold review."""
+
+from typing import Any
+
+from django.db.models import F
+
+from jobs.errors import UserError
+from labeling.core.blocking import misses_gold
+from labeling.engine.audit import audit
+from labeling.engine.lock import study_lock
+from labeling.engine.settle import settle
+from labeling.engine.standing import unblock
+from labeling.engine.texts import may_label
+from labeling.models import Batch, Enrolment, Gold, Hit, Review
+
+
+def override(review: Review, label: bool | None, *, by: Any) -> Gold | None:
+    """Settle a review directly. None hands it back to the crowd.
+
+    A gold review with the same text follows the new label, and is returned if that changed it.
+    """
+    with study_lock(review.batch.study_id):
+        batch = Batch.objects.get(pk=review.batch_id)
+        review.refresh_from_db()
+        if review.override == label:
+            return None
+        if label is not None and not may_label(batch, review):
+            raise UserError("A later batch has taken this review over. Settle it there.")
+        Review.objects.filter(pk=review.pk).update(override=label)
+        settle(batch, [review.pk])
+        said = {True: "yes", False: "no", None: "left to the crowd"}[label]
+        audit(batch, "overrode", by, f"{review}: {said}")
+
+        review.refresh_from_db()
+        # A simulated crowd's label cannot measure real workers.
+        known = label if batch.simulated else review.label
+        return _follow(batch, review.text_hash, known, by)
+
+
+def _follow(batch: Batch, text_hash: str, answer: bool | None, by: Any) -> Gold | None:
+    gold = Gold.objects.filter(study_id=batch.study_id, text_hash=text_hash).first()
+    if gold is None or gold.answer == answer:
+        return None
+    if answer is not None:
+        reverse_gold(gold, by=by)
+        return gold
+    if not gold.active:
+        return None
+    gold.active = False
+    gold.save(update_fields=["active"])
+    audit(batch.study, "retired a gold review", by, f"Gold {gold.pk} no longer has an answer")
+    return gold
+
+
+def reverse_gold(gold: Gold, *, by: Any) -> None:
+    """Give a gold review the other answer, and mark again everyone who has answered it."""
+    with study_lock(gold.study_id):
+        gold.answer = not gold.answer
+        gold.save(update_fields=["answer"])
+        marked = gold.hits.exclude(gold_right=None)
+        # A HIT enters its worker's record only once it is done.
+        done = marked.filter(state=Hit.State.DONE)
+        wronged = Enrolment.objects.filter(visits__hits__in=done.filter(gold_right=False))
+        favoured = Enrolment.objects.filter(visits__hits__in=done.filter(gold_right=True))
+        wronged.update(gold_right=F("gold_right") + 1, gold_wrong=F("gold_wrong") - 1)
+        favoured.update(gold_right=F("gold_right") - 1, gold_wrong=F("gold_wrong") + 1)
+        for record in wronged.filter(blocked=True, blocked_reason__endswith="gold reviews."):
+            shown = record.gold_right + record.gold_wrong
+            if not misses_gold(record.gold_wrong, shown, gold.study.block_after):
+                unblock(record, by=by)
+        marked.update(gold_right=~F("gold_right"))
+        said = "yes" if gold.answer else "no"
+        audit(gold.study, "corrected a gold review", by, f"Gold {gold.pk}: {said}")

@@ -1,0 +1,36 @@
+"""Which batch may label a text. In a study only one may: the one whose review has `taken_in`.
+
+A text changes hands only when its batch has abandoned it. Call these under the study's lock.
+"""
+
+from collections.abc import Collection
+
+from django.db.models import Q, QuerySet
+
+from labeling.models import Batch, Review
+
+ABANDONED = Q(batch__simulated=True) | Q(batch__state=Batch.State.CLOSED, label=None, held=0)
+
+
+def free_texts(study_id: int, hashes: Collection[str]) -> set[str]:
+    """Release those of the texts that are abandoned. Returns all that no batch holds now."""
+    holders = Review.objects.filter(taken_in=study_id, text_hash__in=hashes)
+    holders.filter(ABANDONED).update(taken_in=None)
+    return set(hashes) - set(holders.values_list("text_hash", flat=True))
+
+
+def may_label(batch: Batch, review: Review) -> bool:
+    """A batch that has handed a text on takes it back here, unless another batch still needs it."""
+    if not batch.exclusive or review.taken_in_id is not None:
+        return True
+    if not free_texts(batch.study_id, [review.text_hash]):
+        return False
+    review.taken_in_id = batch.study_id
+    review.save(update_fields=["taken_in"])
+    return True
+
+
+def withheld_labels(study_id: int) -> QuerySet[Review]:
+    """Reviews that have all their votes, but no label because a later batch took their text."""
+    closed = Batch.objects.filter(study_id=study_id, state=Batch.State.CLOSED)
+    return Review.objects.filter(batch__in=closed, wanted=0, label=None)
