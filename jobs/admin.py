@@ -5,6 +5,7 @@ from django.shortcuts import redirect
 
 from jobs.models import Job
 from jobs.pages import Pages, admin_url, page
+from jobs.registry import find_task
 from jobs.services import cancel_job, silent_services
 
 
@@ -26,5 +27,9 @@ class JobAdmin(Pages):
         return self.render(request, "jobs/job.html", job, subject_url=subject_url, stalled=stalled)
 
     @page("change", post=True)
-    def cancel(self, request: HttpRequest, job: Job) -> None:
+    def cancel(self, request: HttpRequest, job: Job) -> HttpResponse | None:
         cancel_job(job)
+        # A job that undoes nothing leaves its subject, whose page says how to go on.
+        if job.subject and not find_task(job.task).undo:
+            return redirect(admin_url(job.subject))
+        return None

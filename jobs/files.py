@@ -80,6 +80,10 @@ def delete_folder(folder: str) -> None:
         for name in files:
             default_storage.delete(f"{folder}/{name}")
         default_storage.delete(folder)
+    drop_local_copies(folder)
+
+
+def drop_local_copies(folder: str) -> None:
     shutil.rmtree(settings.SERENLAB_HOME / "cache" / folder, ignore_errors=True)
 
 

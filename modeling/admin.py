@@ -1,10 +1,10 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.contenttypes.models import ContentType
-from django.core.files.storage import default_storage
 from django.db.models import OuterRef, QuerySet, Subquery
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
@@ -13,11 +13,12 @@ from jobs.errors import UserError
 from jobs.models import Job
 from jobs.pages import Pages, page
 from jobs.services import enqueue, jobs_for, silent_services
+from labeling.datasets.downloads import download_name, zip_of
 from labeling.models import Dataset
 from modeling import selectors, services
 from modeling.core import tables
 from modeling.core.config import MODELS, PROTOCOLS, WITH_LABELS
-from modeling.forms import RunForm, initial_from
+from modeling.forms import RunForm, initial_from, not_cloned
 from modeling.models import Run
 
 PROTOCOL_HELP = {
@@ -28,6 +29,7 @@ PROTOCOL_HELP = {
     "full": "Each positive is ranked among all items that the user has not reviewed.",
 }
 MAX_COMPARED = 8
+COMPARE_CHOICES = 50
 
 
 @admin.register(Run)
@@ -35,6 +37,7 @@ class RunAdmin(Pages):
     list_display = ["__str__", "state", "model_list", "created_by", "created_at"]
     list_select_related = ["dataset", "created_by"]
     list_filter = ["dataset"]
+    list_before_template = "modeling/list_actions.html"
     add_label = "Train models"
     empty_text = "A run trains recommenders on a dataset and tests them on held-out users."
 
@@ -51,18 +54,23 @@ class RunAdmin(Pages):
         return ", ".join(run.config["models"])
 
     def add(self, request: HttpRequest) -> HttpResponseBase | None:
-        if not Dataset.objects.filter(ready=True).exists():
-            raise UserError("There is no dataset to train on yet. Export or import one first.")
         return self._form(request, "Train models", {})
 
     @page("add")
     def clone(self, request: HttpRequest, run: Run) -> HttpResponseBase | None:
         initial = initial_from(run.config) | {"dataset": run.dataset_id}
-        return self._form(request, f"Clone run {run.pk}", initial)
+        return self._form(request, f"Clone run {run.pk}", initial, not_cloned(run))
 
     def _form(
-        self, request: HttpRequest, title: str, initial: dict[str, Any]
+        self,
+        request: HttpRequest,
+        title: str,
+        initial: dict[str, Any],
+        warnings: Sequence[str] = (),
     ) -> HttpResponseBase | None:
+        if not Dataset.objects.filter(ready=True).exists():
+            raise UserError("There is no dataset to train on. Export or import one first.")
+
         def start(form: RunForm) -> HttpResponse:
             options = form.options()
             if "all" in request.POST:
@@ -79,6 +87,7 @@ class RunAdmin(Pages):
             submit="Train",
             template="modeling/form.html",
             form_options={"initial": initial},
+            warnings=warnings,
             intro="Each model learns from some users and is tested on the others.",
         )
 
@@ -120,13 +129,15 @@ class RunAdmin(Pages):
 
     @page("view")
     def cases(self, request: HttpRequest, run: Run) -> HttpResponse:
-        study = selectors.case_study(run, request.GET.get("user", "").strip())
+        study = selectors.case_study(
+            services.require_models(run), request.GET.get("user", "").strip()
+        )
         return self._show(request, "cases", run, **study)
 
     @page("view")
     def record(self, request: HttpRequest, run: Run) -> HttpResponse:
-        names = sorted(name for name in services.require_finished(run).files if "/" not in name)
-        return self._show(request, "record", run, fits=selectors.fits(run), files=names)
+        fits = selectors.fits(services.require_finished(run))
+        return self._show(request, "record", run, fits=fits, files=selectors.downloadable(run))
 
     def _show(self, request: HttpRequest, tab: str, run: Run, **context: Any) -> HttpResponse:
         title = f"Run {run.pk} on {run.dataset}"
@@ -154,28 +165,36 @@ class RunAdmin(Pages):
 
             response, suffix = HttpResponse(content_type="text/csv; charset=utf-8"), "csv"
             write_csv(pa.Table.from_pylist(table.records()), response)  # type: ignore[arg-type]
-        filename = f"run{run.pk}{'-simulated' * run.simulated}-{name}-{protocol}.{suffix}"
+        stem = f"run{run.pk}-simulated" if run.simulated else f"run{run.pk}"
+        filename = f"{stem}-{name}-{protocol}.{suffix}"
         response["Content-Disposition"] = content_disposition_header(True, filename) or ""
         return response
 
     @page("view")
-    def download(self, request: HttpRequest, run: Run) -> FileResponse:
-        name = request.GET.get("file", "results.json")
-        if name not in services.require_finished(run).files:
-            raise Http404
-        return FileResponse(
-            default_storage.open(run.files[name]), as_attachment=True, filename=name
-        )
+    def download(self, request: HttpRequest, run: Run) -> HttpResponseBase:
+        """One folder, because a model is of no use beside another run's catalogue."""
+        stem = f"run{run.pk}-{download_name(run.dataset)}"
+        names = selectors.downloadable(services.require_finished(run))
+        return zip_of({f"{stem}/{name}": run.files[name] for name in names}, f"{stem}.zip")
 
     @page("view", detail=False)
     def compare(self, request: HttpRequest) -> HttpResponse:
         finished = Run.objects.exclude(finished_at=None).select_related("dataset")
-        wanted = [pk for pk in request.GET.getlist("run") if pk.isdecimal() and len(pk) < 10]
-        runs = list(finished.filter(pk__in=wanted[:MAX_COMPARED]).order_by("pk"))
-        context: dict[str, Any] = {"runs": runs, "choices": finished.defer("results")[:50]}
-        if len(runs) > 1:
-            shared = [p for p in PROTOCOLS if all(p in tables.protocols(r.results) for r in runs)]
-            context["tables"] = [selectors.side_by_side(runs, protocol) for protocol in shared]
+        wanted = {int(pk) for pk in request.GET.getlist("run") if pk.isdecimal() and len(pk) < 10}
+        listed = finished.defer("results", "files")
+        chosen = list(listed.filter(pk__in=wanted))
+        newest = listed.exclude(pk__in=wanted)[:COMPARE_CHOICES]
+        context: dict[str, Any] = {
+            "chosen": chosen,
+            "choices": sorted([*chosen, *newest], key=lambda run: -run.pk),
+            "unknown": sorted(wanted - {run.pk for run in chosen}),
+            "limit": MAX_COMPARED,
+        }
+        if 1 <= len(chosen) <= MAX_COMPARED:
+            runs = list(finished.filter(pk__in=wanted).order_by("pk"))
+            held = [p for p in PROTOCOLS if any(p in tables.protocols(r.results) for r in runs)]
+            context["runs"] = runs
+            context["tables"] = [selectors.side_by_side(runs, protocol) for protocol in held]
             context["differences"] = selectors.differences(runs)
         return self.render(request, "modeling/compare.html", title="Compare runs", **context)
 

@@ -11,10 +11,13 @@ from typing import Any
 from zlib import crc32
 
 from jobs.errors import UserError
+from labeling.core.release import names
+from labeling.core.release.manifest import read_manifest, sha256
 from modeling.core import splits
 from modeling.core.catalogue import Catalogue
-from modeling.core.config import DATASET_FILES, ROWS_FILE, RunConfig
-from modeling.core.experiment import Experiment, check_models, choose_device
+from modeling.core.checks import check_config
+from modeling.core.config import RESULTS_FILE, RunConfig
+from modeling.core.experiment import Experiment, choose_device
 from modeling.core.journal import Listener, unheard
 from modeling.core.ragged import Ragged
 from modeling.core.recommender import Recommender, Settings, Training
@@ -45,13 +48,16 @@ def train(
     """
     experiment = _experiment(dataset, out, options)
     config = experiment.config
-    check_models(config)
+    check_config(config)
+    provenance = _provenance(Path(dataset), experiment.files)
     _claim_folder(experiment)
     for name in config.models:
         device = choose_device(config.device, name)
         for folds in experiment.pending(name, device):
             experiment.run(name, folds, device, listener)
-    return summarise(experiment)
+    results = summarise(experiment) | provenance
+    (experiment.folder / RESULTS_FILE).write_text(json.dumps(results))
+    return results
 
 
 def export_splits(dataset: Path | str, out: Path | str, **options: Any) -> None:
@@ -60,10 +66,29 @@ def export_splits(dataset: Path | str, out: Path | str, **options: Any) -> None:
 
 
 def _experiment(dataset: Path | str, out: Path | str, options: dict[str, Any]) -> Experiment:
-    files = {name: Path(dataset, name) for name in DATASET_FILES if Path(dataset, name).exists()}
-    if ROWS_FILE not in files:
-        raise UserError(f"{dataset} holds no {ROWS_FILE}. Give the folder of an exported dataset.")
+    files = {
+        name: Path(dataset, name) for name in names.FOR_TRAINING if Path(dataset, name).exists()
+    }
+    if names.PARQUET not in files:
+        raise UserError(
+            f"{dataset} holds no {names.PARQUET}. Give the folder of an exported dataset."
+        )
     return Experiment(files, RunConfig(**options), Path(out), Path(out, "cache"))
+
+
+def _provenance(folder: Path, files: dict[str, Path]) -> dict[str, Any]:
+    """What an export's manifest says. Its checksum is given only if it covers these very files."""
+    try:
+        manifest = read_manifest(folder)
+    except UserError:
+        # Any folder with the rows may be trained on, export or not.
+        return {}
+    listed = {n: file["sha256"] for n, file in manifest["files"].items() if n in names.FOR_TRAINING}
+    unchanged = listed == {name: sha256(path) for name, path in files.items()}
+    return {
+        "simulated": manifest["simulated"],
+        "checksum": manifest["checksum"] if unchanged else None,
+    }
 
 
 def _claim_folder(experiment: Experiment) -> None:

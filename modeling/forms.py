@@ -16,6 +16,7 @@ from modeling.core.config import (
     parse_settings,
 )
 from modeling.core.tables import label
+from modeling.models import Run
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -34,14 +35,24 @@ def _number(name: str, help_text: str) -> forms.IntegerField:
 
 class DatasetField(forms.ModelChoiceField):
     def label_from_instance(self, obj: Any) -> str:
-        simulated = ", simulated" * obj.simulated
+        simulated = ", simulated" if obj.simulated else ""
         return f"{obj} ({obj.users:,} users, {obj.positive:,} positives{simulated})"
 
 
 class RunForm(forms.Form):
     """Offers built-in models and encoders only: naming any other would run its code."""
 
-    advanced = ("folds", "seed", "epochs", "trials", "encoder", "dimensions", "device", "settings")
+    advanced = (
+        "folds",
+        "seed",
+        "epochs",
+        "trials",
+        "encoder",
+        "dimensions",
+        "device",
+        "threads",
+        "settings",
+    )
 
     dataset = DatasetField(Dataset.objects.filter(ready=True), empty_label=None)
     models = forms.MultipleChoiceField(
@@ -75,12 +86,22 @@ class RunForm(forms.Form):
     )
     dimensions = _number("dimensions", "The size of the item vectors.")
     device = forms.ChoiceField(choices=[(name, name) for name in DEVICES], initial="auto")
+    threads = _number("threads", "For each fold. Folds share the other cores.")
     settings = forms.CharField(
         required=False,
         max_length=2000,
         widget=forms.Textarea({"rows": 2}),
         help_text="One on each line, such as sasrec.width=128.",
     )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # A browser shows a list's first choice in place of a value that is not on offer.
+        for name in ("dataset", "encoder"):
+            field: Any = self.fields[name]
+            offered = [str(value) for value, _ in field.choices]
+            if name in self.initial and str(self.initial[name]) not in offered:
+                field.widget.choices = [("", "Choose one"), *field.choices]
 
     def options(self) -> dict[str, Any]:
         """The arguments of `start_run`."""
@@ -96,3 +117,16 @@ def initial_from(config: dict[str, Any]) -> dict[str, Any]:
         if model in MODELS
     ]
     return config | {"settings": "\n".join(lines)}
+
+
+def not_cloned(run: Run) -> list[str]:
+    """What the form cannot carry over from a run."""
+    warnings = []
+    if run.dataset.withdrawn:
+        warnings.append(f"{run.dataset} was withdrawn. Choose another dataset.")
+    left_out = [name for name in run.config["models"] if name not in MODELS]
+    if run.config["encoder"] not in (OFFLINE_ENCODER, SENTENCE_ENCODER):
+        left_out.append(f"the encoder {run.config['encoder']}")
+    if left_out:
+        warnings.append(f"This form cannot offer {', '.join(left_out)}. The train command can.")
+    return warnings

@@ -22,7 +22,7 @@ class Run(models.Model):
         ordering = ["-pk"]
 
     def __str__(self) -> str:
-        return f"Run {self.pk} on {self.dataset}{' (simulated)' * self.simulated}"
+        return f"Run {self.pk} on {self.dataset}{' (simulated)' if self.simulated else ''}"
 
     def get_absolute_url(self) -> str:
         return reverse("admin:modeling_run_change", args=[self.pk])
@@ -47,3 +47,12 @@ class Fit(models.Model):
 
     def __str__(self) -> str:
         return self.model
+
+
+class GpuWorker(models.Model):
+    """What the gpu worker that started last can do, for sites of several machines. One row."""
+
+    abilities = models.JSONField()
+
+    def __str__(self) -> str:
+        return "gpu worker"

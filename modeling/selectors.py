@@ -4,7 +4,7 @@ from typing import Any
 
 from jobs import files
 from modeling.core import tables
-from modeling.core.config import CASES_FILE, METRICS
+from modeling.core.config import CASES_FILE, METRICS, RESULTS_FILE
 from modeling.models import Run
 from modeling.services import model_names
 
@@ -75,13 +75,7 @@ def fits(run: Run) -> list[dict[str, Any]]:
         {
             "model": tables.label(name),
             "trials": len(folds[0]["trials"]),
-            "chosen": [
-                ", ".join(
-                    [f"trial {fold['chosen']}"] * (len(fold["trials"]) > 1)
-                    + [f"{key} {value:g}" for key, value in fold["choices"].items()]
-                )
-                for fold in folds
-            ],
+            "chosen": [_chosen(fold) for fold in folds],
             "settings": [
                 ", ".join(f"{key}={value}" for key, value in trial["settings"].items())
                 for trial in folds[0]["trials"]
@@ -92,6 +86,13 @@ def fits(run: Run) -> list[dict[str, Any]]:
         for name in run.config["models"]
         for folds in [run.results["fits"][name]]
     ]
+
+
+def _chosen(fold: dict[str, Any]) -> str:
+    choices = [f"{key} {value:g}" for key, value in fold["choices"].items()]
+    if len(fold["trials"]) > 1:
+        choices.insert(0, f"trial {fold['chosen']}")
+    return ", ".join(choices)
 
 
 def case_study(run: Run, user_id: str) -> dict[str, Any]:
@@ -123,21 +124,30 @@ def case_study(run: Run, user_id: str) -> dict[str, Any]:
     }
 
 
+def downloadable(run: Run) -> list[str]:
+    """The results, and unless the dataset is withdrawn, the cases, models and their catalogue."""
+    if run.dataset.withdrawn:
+        return [RESULTS_FILE]
+    return sorted(name for name in run.files if "/" not in name)
+
+
 def side_by_side(runs: list[Run], protocol: str) -> tables.Table:
     """The main target of several finished runs in one table."""
-    rows = {
-        f"{tables.label(row['model'])}, run {run.pk}{' (simulated)' * run.simulated}": [
-            tables.Cell(row[kind], row["intervals"][kind]) for kind in METRICS
-        ]
+    rows = {}
+    for run in runs:
+        name = f"run {run.pk} (simulated)" if run.simulated else f"run {run.pk}"
+        for row in run.results["rows"]:
+            if (row["target"], row["protocol"]) == (run.config["target"], protocol):
+                cells = [tables.Cell(row[kind], row["intervals"][kind]) for kind in METRICS]
+                rows[f"{tables.label(row['model'])}, {name}"] = cells
+    notes = [
+        f"Run {run.pk} has no figures under this protocol; its page says why."
         for run in runs
-        for row in run.results["rows"]
-        if (row["target"], row["protocol"]) == (run.config["target"], protocol)
-    }
+        if protocol not in tables.protocols(run.results)
+    ]
     keys = ("target", "folds", "seed")
-    alike = len({(run.checksum, *(run.config[key] for key in keys)) for run in runs}) == 1
-    notes = ["These runs differ in dataset, target, folds or seed, so their cases differ."] * (
-        not alike
-    )
+    if len({(run.checksum, *(run.config[key] for key in keys)) for run in runs}) > 1:
+        notes.append("These runs differ in dataset, target, folds or seed, so their cases differ.")
     columns = [("", kind.upper()) for kind in METRICS]
     title = f"{protocol.capitalize()} protocol"
     return tables.Table(title, columns, dict(sorted(rows.items())), notes + tables.notes({}, rows))

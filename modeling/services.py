@@ -1,38 +1,55 @@
 """Start, resume, delete and use runs."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
+from django.core.files.storage import default_storage
 from django.db import transaction
 
 from jobs import files
 from jobs.errors import UserError
 from jobs.models import Job
-from jobs.services import create_job, jobs_for
-from labeling.datasets.services import require_ready, stored_path
+from jobs.services import cancel_job, create_job, jobs_for
+from labeling.core.release import names
+from labeling.datasets.services import lock_ready, require_ready, stored_path
 from labeling.models import Dataset
-from modeling.core.config import CATALOGUE_FILE, DATASET_FILES, ROWS_FILE, RunConfig, model_file
-from modeling.models import Fit, Run
+from modeling import vector_cache
+from modeling.core.checks import needs_check
+from modeling.core.config import (
+    CATALOGUE_FILE,
+    MODELS,
+    RESULTS_FILE,
+    RunConfig,
+    is_plugin,
+    model_file,
+)
+from modeling.core.supervisor import supervise
+from modeling.models import Fit, GpuWorker, Run
 
 if TYPE_CHECKING:
     from modeling.core.saved import Recommendation
 
 
-def start_run(dataset: Dataset, *, by: Any = None, **options: Any) -> Job:
-    """`options` are the fields of `RunConfig`. Data that cannot be trained on makes no run."""
+def start_run(dataset: Dataset, *, by: Any = None, here: bool = False, **options: Any) -> Job:
+    """`options` are the fields of `RunConfig`. Data or options that cannot work make no run.
+
+    `here` says that the caller will do the job itself, and not hand it to a worker.
+    """
     from modeling.core.folds import split
     from modeling.core.interactions import Interactions
     from modeling.core.protocols import check_catalogue
 
     config = RunConfig(**options)
-    data = Interactions.read(stored_path(require_ready(dataset), ROWS_FILE), text=False)
+    data = Interactions.read(stored_path(require_ready(dataset), names.PARQUET), text=False)
     check_catalogue(split(data, config).folds)
+    _check_options(config, here=here)
     with transaction.atomic():
         run = Run.objects.create(
-            dataset=dataset,
+            dataset=lock_ready(dataset),
             checksum=dataset.checksum,
             config=asdict(config),
             folder=files.new_folder("runs"),
@@ -42,13 +59,34 @@ def start_run(dataset: Dataset, *, by: Any = None, **options: Any) -> Job:
         return _create_job(run, by)
 
 
+def _check_options(config: RunConfig, *, here: bool) -> None:
+    """A child process checks them, because that takes torch."""
+    worker = None
+    if not here:
+        # A researcher's own model may be installed on the worker alone.
+        built_in = tuple(name for name in config.models if not is_plugin(name)) or tuple(MODELS)
+        changes = {name: each for name, each in config.settings.items() if not is_plugin(name)}
+        config = replace(config, models=built_in, settings=changes)
+        if settings.REDIS_URL:
+            worker = GpuWorker.objects.values_list("abilities", flat=True).first()
+    if needs_check(config):
+        list(supervise({"do": "check", "config": asdict(config), "worker": worker}))
+
+
+def describe_worker() -> None:
+    """Record what this gpu worker can do. Without Redis, the site is on the same machine."""
+    if settings.REDIS_URL:
+        (found,) = filter(None, supervise({"do": "describe"}))
+        GpuWorker.objects.update_or_create(pk=1, defaults=found)
+
+
 @transaction.atomic
 def resume_run(run: Run, *, by: Any = None) -> Job:
     """Go on with a cancelled or failed run from its checkpoints."""
+    lock_ready(run.dataset)
     run = _lock_idle(run)
     if run.finished_at:
         raise UserError(f"{run} has finished. Clone it to train again.")
-    require_ready(run.dataset)
     return _create_job(run, by)
 
 
@@ -56,6 +94,28 @@ def delete_run(run: Run) -> None:
     with transaction.atomic():
         _lock_idle(run).delete()
     files.delete_folder(run.folder)
+    vector_cache.drop_unused()
+
+
+def close_runs(dataset: Dataset) -> None:
+    """Stop a withdrawn dataset's runs. Only their figures stay: all else holds some of its data."""
+    for pk in dataset.runs.values_list("pk", flat=True):
+        for job in jobs_for(Run(pk=pk)).filter(state__in=Job.ACTIVE):
+            cancel_job(job)
+        # Read only now, since a run may finish up to the moment that it is cancelled.
+        run = Run.objects.get(pk=pk)
+        run.files = {name: place for name, place in run.files.items() if name == RESULTS_FILE}
+        run.save(update_fields=["files"])
+        run.fits.update(files={})
+        transaction.on_commit(partial(drop_stray_files, run))
+    transaction.on_commit(vector_cache.drop_unused)
+
+
+def drop_stray_files(run: Run) -> None:
+    """Delete from the run's folder all that its row does not list."""
+    for place in set(files.stored_names(f"{run.folder}/")) - set(run.files.values()):
+        default_storage.delete(place)
+    files.drop_local_copies(run.folder)
 
 
 def _lock_idle(run: Run) -> Run:
@@ -85,13 +145,18 @@ def require_finished(run: Run) -> Run:
     return run
 
 
+def require_models(run: Run) -> Run:
+    if require_finished(run).dataset.withdrawn:
+        raise UserError(
+            f"{run.dataset} was withdrawn, so run {run.pk} keeps its tables, but has no models, "
+            "recommendations or case studies."
+        )
+    return run
+
+
 def dataset_files(dataset: Dataset) -> dict[str, Path]:
-    names = require_ready(dataset).files
-    return {name: stored_path(dataset, name) for name in DATASET_FILES if name in names}
-
-
-def vector_cache() -> Path:
-    return settings.SERENLAB_HOME / "cache" / "vectors"
+    stored = require_ready(dataset).files
+    return {name: stored_path(dataset, name) for name in names.FOR_TRAINING if name in stored}
 
 
 def model_names(run: Run) -> list[str]:
@@ -103,7 +168,7 @@ def recommend(run: Run, user_id: str, k: int, model: str) -> "list[Recommendatio
     """Loads torch, so the web process must not call it."""
     from modeling.core.saved import load
 
-    if model not in model_names(run):
+    if model not in model_names(require_models(run)):
         raise UserError(f"{run} has no model {model!r}. It has: {', '.join(model_names(run))}.")
     with TemporaryDirectory() as folder:
         for name in (model_file(model), CATALOGUE_FILE):
@@ -116,7 +181,10 @@ def export_splits(dataset: Dataset, out: Path, **options: Any) -> None:
     from modeling.core import splits
     from modeling.core.experiment import Experiment
 
-    experiment = Experiment(dataset_files(dataset), RunConfig(**options), out, vector_cache())
+    config = RunConfig(**options)
+    _check_options(config, here=True)
+    cache = vector_cache.folder_for(dataset.checksum, config)
+    experiment = Experiment(dataset_files(dataset), config, out, cache)
     splits.export_splits(experiment, out)
 
 

@@ -7,18 +7,18 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Any
 
-from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from jobs.errors import UserError
-from jobs.files import stored_names
 from jobs.registry import Queue, task
 from jobs.runner import Attempt
-from modeling.core.config import RESULTS_FILE
+from labeling.datasets.services import checksum_notes
+from modeling import vector_cache
+from modeling.core.config import RESULTS_FILE, RunConfig
 from modeling.core.supervisor import supervise
-from modeling.mirror import Mirror
 from modeling.models import Fit, Run
-from modeling.services import dataset_files, summary, vector_cache
+from modeling.run_folder import RunFolder
+from modeling.services import dataset_files, drop_stray_files, summary
 
 SAVE_SECONDS = 2.0
 
@@ -34,8 +34,7 @@ def train(attempt: Attempt, run: int) -> dict[str, Any]:
         _summarise(attempt, row)
         row.refresh_from_db()
     # An attempt that was killed while it stored a checkpoint has left that file behind.
-    for place in set(stored_names(f"{row.folder}/")) - set(row.files.values()):
-        default_storage.delete(place)
+    drop_stray_files(row)
     return summary(row)
 
 
@@ -44,7 +43,9 @@ def fit_model(attempt: Attempt, fit: int) -> dict[str, Any]:
     row = Fit.objects.select_related("run__dataset").get(pk=fit)
     if row.done:
         return {}
-    mirror = Mirror(attempt.scratch / "run", row.run.folder, row.files)
+    # Deleting a run frees only the site's own disk, and this worker may have another.
+    vector_cache.drop_unused()
+    folder = RunFolder(attempt.scratch / "run", row.run.folder, row.files)
     if row.files:
         attempt.log(f"Resuming {row.model} from its checkpoints.")
 
@@ -53,7 +54,7 @@ def fit_model(attempt: Attempt, fit: int) -> dict[str, Any]:
             Fit.objects.filter(pk=fit).update(files=stored, curves=row.curves, done=row.done)
 
     tested, message, next_save = 0, "starting", time.monotonic() + SAVE_SECONDS
-    with closing(_events(row.run, mirror, model=row.model)) as events:
+    with closing(_events(row.run, folder, model=row.model)) as events:
         for event in events:
             tested += event.get("tested", 0)
             message = event.get("message", message)
@@ -63,22 +64,23 @@ def fit_model(attempt: Attempt, fit: int) -> dict[str, Any]:
                 message = "fold {fold}, {stage}, epoch {number}".format(**epoch)
             attempt.progress(tested, row.run.config["folds"], f"{row.model}: {message}")
             if time.monotonic() >= next_save:
-                mirror.push(save)
+                folder.store_changes(save)
                 next_save = time.monotonic() + SAVE_SECONDS
     row.done = True
-    mirror.push(save)
+    folder.store_changes(save)
     return {}
 
 
 def _summarise(attempt: Attempt, run: Run) -> None:
     stored = {name: place for fit in run.fits.all() for name, place in fit.files.items()}
     by_fold = {name: place for name, place in stored.items() if "/" in name}
-    mirror = Mirror(attempt.scratch / "run", run.folder, by_fold)
-    with closing(_events(run, mirror)) as events:
+    folder = RunFolder(attempt.scratch / "run", run.folder, by_fold)
+    with closing(_events(run, folder)) as events:
         for _ in events:
             attempt.progress(1, 1, "Making the tables")
-    path = mirror.local / RESULTS_FILE
+    path = folder.local / RESULTS_FILE
     results = json.loads(path.read_text()) | {"simulated": run.simulated, "checksum": run.checksum}
+    results["notes"] += checksum_notes(run.dataset)
     path.write_text(json.dumps(results))
 
     def finish(made: dict[str, str]) -> None:
@@ -86,20 +88,20 @@ def _summarise(attempt: Attempt, run: Run) -> None:
             this = Run.objects.filter(pk=run.pk)
             this.update(files=stored | made, results=results, finished_at=timezone.now())
 
-    mirror.push(finish)
+    folder.store_changes(finish)
 
 
-def _events(run: Run, mirror: Mirror, **order: Any) -> Generator[dict[str, Any], None, None]:
-    return supervise(
-        order
-        | {
-            "config": run.config,
-            "files": {name: str(path) for name, path in dataset_files(run.dataset).items()},
-            "folder": str(mirror.local),
-            "cache": str(vector_cache()),
-            "cores": _cores(),
-        }
-    )
+def _events(run: Run, folder: RunFolder, **order: Any) -> Generator[dict[str, Any], None, None]:
+    config = RunConfig(**run.config)
+    order |= {
+        "do": "work",
+        "config": run.config,
+        "files": {name: str(path) for name, path in dataset_files(run.dataset).items()},
+        "folder": str(folder.local),
+        "cache": str(vector_cache.folder_for(run.checksum, config)),
+        "cores": _cores(),
+    }
+    return supervise(order, config.threads)
 
 
 def _cores() -> int:

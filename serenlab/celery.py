@@ -17,6 +17,7 @@ from django.utils.module_loading import import_string
 
 from jobs.broker import app, prepare_broker
 from jobs.logs import about
+from jobs.models import Queue
 from jobs.runner import run_attempt, shutting_down
 from jobs.services import note_alive, sweep
 
@@ -99,12 +100,22 @@ def _show_life(queue: str) -> None:
         time.sleep(15)
 
 
+def _describe_gpu_worker() -> None:
+    from modeling.services import describe_worker
+
+    with _outlasting_the_database():
+        describe_worker()
+    connection.close()
+
+
 def run_worker(queue: str) -> int:
     """Serve one queue, a job at a time, until SIGTERM. Returns the exit status."""
     # Celery warns root about pickled messages. Ours are JSON, and carry only a number or a name.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     prepare_broker()
     threading.Thread(target=_show_life, args=[queue], daemon=True).start()
+    if queue == Queue.GPU:
+        threading.Thread(target=_describe_gpu_worker, daemon=True).start()
     # The solo pool lets a task start processes of its own, and takes the next message at once.
     worker = app.Worker(
         queues=[queue],

@@ -1,10 +1,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 
+from jobs.models import Job
 from jobs.pages import Pages, page, show_job
 from jobs.services import jobs_for
 from labeling.core.release import datasheet, names
@@ -111,10 +113,44 @@ class DatasetAdmin(Pages):
         name = request.GET.get("file")
         return downloads.one_file(dataset, name) if name else downloads.whole_folder(dataset)
 
-    @page("delete", post=True)
-    def withdraw(self, request: HttpRequest, dataset: Dataset) -> None:
-        services.withdraw(dataset)
-        messages.success(request, f"The files of {dataset} are removed.")
+    @page("change")
+    def rename(self, request: HttpRequest, dataset: Dataset) -> HttpResponseBase | None:
+        class RenameForm(forms.Form):
+            name = forms.CharField(max_length=100, initial=dataset.name)
+
+        return self.form_page(
+            request,
+            RenameForm,
+            lambda form: services.rename(dataset, form.cleaned_data["name"]),
+            title=f"Rename “{dataset.name}”",
+            submit="Rename",
+            row=dataset,
+            intro="Every version gets the new name, and keeps its number and checksum. Files "
+            "never change, so each datasheet keeps the name that it was made with.",
+        )
+
+    @page("delete")
+    def withdraw(self, request: HttpRequest, dataset: Dataset) -> HttpResponseBase | None:
+        def withdraw(form: forms.Form) -> None:
+            services.withdraw(dataset)
+            messages.success(request, f"The files of {dataset} are removed.")
+
+        runs = services.require_ready(dataset).runs.only("finished_at", "dataset").order_by("pk")
+        unfinished = runs.filter(finished_at=None)
+        training = [run for run in unfinished if jobs_for(run).filter(state__in=Job.ACTIVE)]
+        return self.form_page(
+            request,
+            forms.Form,
+            withdraw,
+            title=f"Withdraw {dataset}",
+            submit="Withdraw",
+            row=dataset,
+            template="datasets/withdraw.html",
+            danger=True,
+            training=training,
+            stopped=[run for run in unfinished if run not in training],
+            finished=runs.exclude(finished_at=None),
+        )
 
 
 def _kept(files: Sequence[Given]) -> Path | None:

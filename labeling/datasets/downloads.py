@@ -1,8 +1,8 @@
-"""Send a dataset's files to a browser."""
+"""Send stored files to a browser."""
 
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.core.files.storage import default_storage
@@ -16,24 +16,30 @@ from labeling.models import Dataset
 BLOCK = 1 << 20
 
 
-def _stem(dataset: Dataset) -> str:
-    name = slugify(dataset.name, allow_unicode=True)
-    return f"{name}-v{dataset.version}{'-simulated' * dataset.simulated}"
+def download_name(dataset: Dataset) -> str:
+    name = f"{slugify(dataset.name, allow_unicode=True)}-v{dataset.version}"
+    return f"{name}-simulated" if dataset.simulated else name
 
 
 def one_file(dataset: Dataset, name: str) -> FileResponse:
     if name not in dataset.files:
         raise Http404
     file = default_storage.open(f"{dataset.folder}/{name}")
-    response = FileResponse(file, as_attachment=True, filename=f"{_stem(dataset)}-{name}")
+    response = FileResponse(file, as_attachment=True, filename=f"{download_name(dataset)}-{name}")
     response.block_size = BLOCK
     return response
 
 
 def whole_folder(dataset: Dataset) -> StreamingHttpResponse:
-    disposition = content_disposition_header(True, f"{_stem(dataset)}.zip")
+    places = {name: f"{dataset.folder}/{name}" for name in published_files(dataset)}
+    return zip_of(places, f"{download_name(dataset)}.zip")
+
+
+def zip_of(places: Mapping[str, str], filename: str) -> StreamingHttpResponse:
+    """`places` gives each file's place in storage, by its name in the zip."""
+    disposition = content_disposition_header(True, filename)
     headers = {"Content-Type": "application/zip", "Content-Disposition": disposition}
-    return StreamingHttpResponse(_zipped(dataset), headers=headers)
+    return StreamingHttpResponse(_zipped(places), headers=headers)
 
 
 class _Outbox(io.RawIOBase):
@@ -51,11 +57,11 @@ class _Outbox(io.RawIOBase):
         return b"".join(parts)
 
 
-def _zipped(dataset: Dataset) -> Iterator[bytes]:
+def _zipped(places: Mapping[str, str]) -> Iterator[bytes]:
     outbox: Any = _Outbox()
     with zipfile.ZipFile(outbox, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name in published_files(dataset):
-            source = default_storage.open(f"{dataset.folder}/{name}")
+        for name, place in places.items():
+            source = default_storage.open(place)
             large = source.size > zipfile.ZIP64_LIMIT // 2
             with source, archive.open(name, "w", force_zip64=large) as target:
                 for block in source.chunks(BLOCK):

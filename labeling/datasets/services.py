@@ -1,4 +1,4 @@
-"""Find, make, copy and withdraw datasets. A version never changes once it is ready."""
+"""Find, make, copy, rename and withdraw datasets. A version never changes once it is ready."""
 
 import os
 import re
@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import Max
+from django.db.models import Max, Q, QuerySet
 
 from jobs import files
 from jobs.errors import UserError
 from jobs.models import Job
 from jobs.services import create_job
 from labeling.core.release import names
+from labeling.datasets.signals import dataset_withdrawn
 from labeling.models import Batch, Dataset
 from urcw.models import Corpus
 
@@ -131,7 +132,7 @@ def checked_name(name: str) -> str:
 def _reserve(name: str, source: Dataset.Source, corpus: Corpus | None, by: Any) -> Dataset:
     name = checked_name(name)
     while True:
-        last = Dataset.objects.filter(name=name).aggregate(last=Max("version"))["last"] or 0
+        last = _ever_named(name).aggregate(last=Max("version"))["last"] or 0
         try:
             with transaction.atomic():
                 return Dataset.objects.create(
@@ -152,11 +153,35 @@ def _start(verb: str, dataset: Dataset, by: Any, **args: Any) -> Job:
     )
 
 
+def lock_ready(dataset: Dataset) -> Dataset:
+    """The dataset as it is now. Nobody else can withdraw it until the transaction ends."""
+    return require_ready(Dataset.objects.select_for_update().get(pk=dataset.pk))
+
+
 def withdraw(dataset: Dataset) -> None:
     """Remove the files. The row stays, so that the version number never names other data."""
-    this = Dataset.objects.filter(pk=require_ready(dataset).pk)
-    this.update(ready=False, files=[], folder="")
-    files.delete_folder(dataset.folder)
+    with transaction.atomic():
+        folder = lock_ready(dataset).folder
+        Dataset.objects.filter(pk=dataset.pk).update(ready=False, files=[], folder="")
+        dataset_withdrawn.send(Dataset, dataset=dataset)
+    files.delete_folder(folder)
+
+
+@transaction.atomic
+def rename(dataset: Dataset, name: str) -> None:
+    """Rename every version. Their files never change, and so keep the name they were made with."""
+    name = checked_name(name)
+    versions = Dataset.objects.filter(name=dataset.name)
+    if versions.select_for_update().filter(checksum="").exists():
+        raise UserError(f"A version of “{dataset.name}” is still being made. Wait until it ends.")
+    if other := _ever_named(name).exclude(name=dataset.name).first():
+        raise UserError(f"“{name}” is or was the name of {other}. Choose another.")
+    versions.update(name=name)
+
+
+def _ever_named(name: str) -> QuerySet[Dataset]:
+    """A renamed dataset may have been cited under the name in its manifest."""
+    return Dataset.objects.filter(Q(name=name) | Q(manifest__name=name))
 
 
 def summary(dataset: Dataset) -> dict[str, Any]:

@@ -19,6 +19,7 @@ class Catalogue:
 
     `profiles` holds every user's visible history, and `categories` a number per item or −1.
     `vectors` has a zero row for an item that nothing describes, and is None without any text.
+    `fingerprint` stands for the data and options that it was made from.
     """
 
     item_ids: np.ndarray
@@ -26,6 +27,7 @@ class Catalogue:
     vectors: np.ndarray | None
     categories: np.ndarray
     dimensions: int
+    fingerprint: str = ""
 
     def __len__(self) -> int:
         return len(self.item_ids)

@@ -1,7 +1,8 @@
 """The process that does a run's work, so that a worker never holds torch or a GPU.
 
-It reads an order as one JSON line and prints events as JSON lines. It ends the moment that its
-standard input closes, which happens however its parent dies.
+It reads an order as one JSON line and prints events as JSON lines. An order's `do` is `work`,
+`check` (a run's options) or `describe` (this machine). It ends the moment that its standard input
+closes, which happens however its parent dies.
 """
 
 import errno
@@ -18,8 +19,10 @@ from pathlib import Path
 from typing import Any
 
 from jobs.errors import UserError
+from modeling.core.checks import abilities, check_config
 from modeling.core.config import RunConfig
 from modeling.core.experiment import Experiment, choose_device
+from modeling.core.features import Features
 
 MAX_ERROR_LENGTH = 600
 OUT_OF_MEMORY = (
@@ -38,7 +41,13 @@ def main() -> None:
     os.dup2(2, 1)
     order = json.loads(sys.stdin.readline())
     try:
-        _work(order)
+        _exit_with_parent()
+        if order["do"] == "describe":
+            _emit(abilities=abilities())
+        elif order["do"] == "check":
+            check_config(RunConfig(**order["config"]), order["worker"])
+        else:
+            _work(order)
     except Exception as error:
         _emit(error=_explain(error)[:MAX_ERROR_LENGTH])
         os._exit(1)
@@ -46,7 +55,6 @@ def main() -> None:
 
 
 def _work(order: dict[str, Any]) -> None:
-    _exit_with_parent()
     config, name = RunConfig(**order["config"]), order.get("model")
     device = choose_device(config.device, name) if name else "cpu"
     experiment = Experiment(
@@ -74,12 +82,22 @@ def _train(experiment: Experiment, name: str, device: str, processes: int) -> No
         for group in groups:
             _fit(group)
         return
-    # Encode the text once, before the forks.
-    experiment.features  # noqa: B018
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _exit_with_parent)
+    # A fork hangs if its parent's torch has started threads, as a pretrained encoder makes it.
+    # So the text is encoded in a fork too, and this process computes nothing.
+    with _forks(1) as encoder:
+        experiment.features = encoder.submit(_features).result()
+    pool = _forks(processes)
     for future in as_completed([pool.submit(_fit, group) for group in groups]):
         future.result()
     pool.shutdown()
+
+
+def _forks(count: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _exit_with_parent)
+
+
+def _features() -> Features:
+    return _task[0].features
 
 
 def _fit(numbers: list[int]) -> None:

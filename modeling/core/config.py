@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jobs.errors import UserError
+from labeling.core.release import names
 
 SERENDIPITY = "serendipity"
 RELEVANCE = "relevance"
@@ -16,11 +17,7 @@ METRICS = ("hr@1", "hr@5", "hr@10", "ndcg@5", "ndcg@10")
 DEVICES = ("auto", "cpu", "cuda")
 OFFLINE_ENCODER = "tfidf"
 WITH_LABELS = "+labels"
-ROWS_FILE = "serenlens.parquet"
-VECTORS_FILE = "item_vectors.npz"
-ITEMS_FILE = "items.parquet"
-OTHER_REVIEWS_FILE = "item_reviews.parquet"
-DATASET_FILES = (ROWS_FILE, VECTORS_FILE, ITEMS_FILE, OTHER_REVIEWS_FILE)
+ROWS_FILE, VECTORS_FILE = names.PARQUET, names.VECTORS
 RESULTS_FILE = "results.json"
 CASES_FILE = "cases.parquet"
 CATALOGUE_FILE = "catalogue.safetensors"
@@ -110,6 +107,11 @@ class RunConfig:
             if value is not None and not low <= value <= high:
                 raise UserError(f"{name.capitalize()} must be from {low} to {high:,}, not {value}.")
 
+    @property
+    def catalogue_key(self) -> str:
+        """The options that decide, with the dataset, which histories and vectors models see."""
+        return json.dumps([self.target, self.folds, self.seed, self.encoder, self.dimensions])
+
 
 def parse_settings(lines: Iterable[str]) -> dict[str, dict[str, Any]]:
     """Read MODEL.NAME=VALUE lines.
@@ -127,7 +129,8 @@ def parse_settings(lines: Iterable[str]) -> dict[str, dict[str, Any]]:
             value = json.loads(text.lower())
         except ValueError:
             value = text.strip()
-        settings.setdefault(model, {})[name] = value
+        if settings.setdefault(model, {}).setdefault(name, value) != value:
+            raise UserError(f"{model}.{name} was given twice, with different values.")
     return settings
 
 

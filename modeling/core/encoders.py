@@ -24,10 +24,13 @@ def encode(
     dimensions: int,
     cache: Path | None,
     progress: Progress,
+    device: str = "auto",
 ) -> np.ndarray:
     """One vector per text. An encoder that needs fitting sees only the texts at `fit_on`."""
     texts = list(map(readable, texts))
-    digest = hashlib.sha256(json.dumps([encoder, dimensions, fit_on.tolist()]).encode())
+    # A GPU's vectors differ from a CPU's in their last digits. The offline encoder uses no GPU.
+    device = "cpu" if encoder == OFFLINE_ENCODER else device
+    digest = hashlib.sha256(json.dumps([encoder, dimensions, device, fit_on.tolist()]).encode())
     for text in texts:
         digest.update(hashlib.sha256(text.encode()).digest())
     path = cache / f"{digest.hexdigest()}.safetensors" if cache else None
@@ -38,7 +41,7 @@ def encode(
         sample = np.random.default_rng(0).permutation(fit_on)[:MAX_FIT_TEXTS]
         model: _Offline | _Pretrained = _Offline([texts[index] for index in sample], dimensions)
     else:
-        model = _Pretrained(encoder)
+        model = _Pretrained(encoder, device)
     chunks = []
     for start in range(0, len(texts), CHUNK_TEXTS):
         progress(start, len(texts), "Encoding reviews")
@@ -76,11 +79,11 @@ class _Offline:
 class _Pretrained:
     """A sentence-transformers model, by name or folder."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: str) -> None:
         try:
             from sentence_transformers import SentenceTransformer
 
-            self.model = SentenceTransformer(name)
+            self.model = SentenceTransformer(name, device=None if device == "auto" else device)
         except ImportError as error:
             raise UserError(
                 f"The encoder {name!r} needs sentence-transformers. Install SerenLab's "

@@ -7,6 +7,7 @@
 Work whose file exists is not done again, which is all that resuming needs.
 """
 
+import hashlib
 import shutil
 import sys
 import time
@@ -19,8 +20,10 @@ import numpy as np
 
 from jobs.errors import UserError
 from jobs.progress import Progress, silent
+from labeling.core.release import names
+from labeling.core.release.manifest import sha256
 from modeling.core.catalogue import Catalogue
-from modeling.core.config import ROWS_FILE, WITH_LABELS, RunConfig, file_stem, is_plugin, model_file
+from modeling.core.config import WITH_LABELS, RunConfig, file_stem, model_file
 from modeling.core.evaluation import evaluate
 from modeling.core.features import Features, load_categories, load_features
 from modeling.core.folds import Fold, split
@@ -45,7 +48,7 @@ class Experiment:
     ) -> None:
         self.files, self.config, self.folder = files, config, folder
         self.cache, self.progress = cache, progress
-        self.data = Interactions.read(files[ROWS_FILE])
+        self.data = Interactions.read(files[names.PARQUET])
         self.split = split(self.data, config)
         check_catalogue(self.split.folds)
 
@@ -53,10 +56,21 @@ class Experiment:
     def features(self) -> Features:
         return load_features(self.files, self.split.folds, self.config, self.cache, self.progress)
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two runs only if their catalogues are made from the same files and options."""
+        parts = [self.config.catalogue_key, *(sha256(self.files[n]) for n in sorted(self.files))]
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
+
     def catalogue(self, fold: Fold) -> Catalogue:
         vectors, categories = self.features.of_fold(fold), load_categories(self.files, self.data)
         return Catalogue(
-            self.data.item_ids, fold.histories, vectors, categories, self.config.dimensions
+            self.data.item_ids,
+            fold.histories,
+            vectors,
+            categories,
+            self.config.dimensions,
+            self.fingerprint,
         )
 
     def sampler(self, fold: Fold, catalogue: Catalogue) -> Sampler:
@@ -150,10 +164,3 @@ def choose_device(wanted: str, name: str) -> str:
 
 def describe_device(device: str) -> str:
     return sys.modules["torch"].cuda.get_device_name() if device == "cuda" else device
-
-
-def check_models(config: RunConfig) -> None:
-    """Refuse a plug-in that does not load, or a setting that is wrong, before any work."""
-    for name in config.models:
-        if is_plugin(name) or name in config.settings:
-            trial_settings(name, config.settings.get(name, {}), config.trials)

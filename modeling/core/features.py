@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from jobs.progress import Progress, silent
+from labeling.core.release import names
+from labeling.core.release.vectors import read_vectors
 from modeling.core.catalogue import unit
-from modeling.core.config import ITEMS_FILE, OTHER_REVIEWS_FILE, VECTORS_FILE, RunConfig
+from modeling.core.config import RunConfig
 from modeling.core.encoders import encode
 from modeling.core.folds import Fold
 from modeling.core.interactions import Interactions
@@ -55,13 +57,10 @@ def load_features(
     progress: Progress = silent,
 ) -> Features:
     data = folds[0].data
-    if VECTORS_FILE in files:
-        with np.load(files[VECTORS_FILE]) as file:
-            items = _index(data, pa.array(file["item_ids"].astype(str)))
-            vectors = file["vectors"][items >= 0].astype(np.float32)
-        return Features(
-            "file", vectors, items[items >= 0], np.full(len(vectors), -1), config.dimensions
-        )
+    if names.VECTORS in files:
+        ids, vectors = read_vectors(files[names.VECTORS], pa.array(data.item_ids, pa.string()))
+        items, no_rows = _index(data, pa.array(ids.tolist())), np.full(len(ids), -1)
+        return Features("file", vectors.astype(np.float32), items, no_rows, config.dimensions)
 
     # The encoder is fitted once, so it may see only rows that are visible in every fold.
     written = pc.not_equal(data.texts, "").to_numpy(zero_copy_only=False) & ~data.revealing
@@ -74,7 +73,7 @@ def load_features(
     fit_on = np.flatnonzero(np.concatenate([safe, np.ones(len(outside_texts), bool)]))
     return Features(
         config.encoder,
-        encode(texts, fit_on, config.encoder, config.dimensions, cache, progress),
+        encode(texts, fit_on, config.encoder, config.dimensions, cache, progress, config.device),
         np.concatenate([data.items[rows], outside_items]),
         np.concatenate([rows, np.full(len(outside_texts), -1)]),
         config.dimensions,
@@ -84,22 +83,22 @@ def load_features(
 def load_categories(files: dict[str, Path], data: Interactions) -> np.ndarray:
     """A number for each item's set of categories, or −1 where it has none."""
     codes = np.full(len(data.item_ids), -1)
-    if ITEMS_FILE in files:
-        table = pq.read_table(files[ITEMS_FILE])
-        items, names = _index(data, table["item_id"]), _as_text(table["categories"])
-        known = (items >= 0) & (names != "")
-        codes[items[known]] = np.unique(names[known], return_inverse=True)[1]
+    if names.ITEMS in files:
+        table = pq.read_table(files[names.ITEMS])
+        items, texts = _index(data, table["item_id"]), _as_text(table["categories"])
+        known = (items >= 0) & (texts != "")
+        codes[items[known]] = np.unique(texts[known], return_inverse=True)[1]
     return codes
 
 
 def load_titles(files: dict[str, Path], data: Interactions) -> np.ndarray:
     """Each item's title, or its id where it has none."""
     titles = data.item_ids.copy()
-    if ITEMS_FILE in files:
-        table = pq.read_table(files[ITEMS_FILE])
-        items, names = _index(data, table["item_id"]), _as_text(table["title"])
-        known = (items >= 0) & (names != "")
-        titles[items[known]] = names[known]
+    if names.ITEMS in files:
+        table = pq.read_table(files[names.ITEMS])
+        items, texts = _index(data, table["item_id"]), _as_text(table["title"])
+        known = (items >= 0) & (texts != "")
+        titles[items[known]] = texts[known]
     return titles
 
 
@@ -121,7 +120,7 @@ def _outside_texts(files: dict[str, Path], data: Interactions) -> tuple[np.ndarr
     """Titles with their categories, and reviews by users who are not in the dataset."""
     ids: list[str] = []
     texts: list[str] = []
-    for name, columns in ((ITEMS_FILE, ["title", "categories"]), (OTHER_REVIEWS_FILE, ["review"])):
+    for name, columns in ((names.ITEMS, ["title", "categories"]), (names.ITEM_REVIEWS, ["review"])):
         if name in files:
             table = pq.read_table(files[name])
             ids += table["item_id"].to_pylist()

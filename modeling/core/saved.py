@@ -65,6 +65,7 @@ class SavedModel:
 
 def save_model(path: Path, name: str, model: Recommender) -> None:
     header = {"model": name, "settings": asdict(model.settings), "seed": model.seed}
+    header["catalogue"] = model.catalogue.fingerprint
     write_arrays(path, model.state(), header)
 
 
@@ -79,7 +80,9 @@ def save_catalogue(
         arrays |= {f"{name}/offsets": each.offsets, f"{name}/values": each.values}
     if catalogue.vectors is not None:
         arrays["vectors"] = catalogue.vectors
-    write_arrays(path, arrays, {"dimensions": catalogue.dimensions})
+    write_arrays(
+        path, arrays, {"dimensions": catalogue.dimensions, "fingerprint": catalogue.fingerprint}
+    )
 
 
 def load(path: Path | str, *, plugins: Collection[str] = ()) -> SavedModel:
@@ -90,7 +93,13 @@ def load(path: Path | str, *, plugins: Collection[str] = ()) -> SavedModel:
         raise UserError(f"{Path(path).name} is not a model. Open the file named after one.")
     if name not in MODELS and name not in plugins:
         raise UserError(f"This model needs code from {name}. To allow it, pass plugins=[{name!r}].")
-    arrays, shape = read_arrays(Path(path).with_name(CATALOGUE_FILE))
+    arrays, about = read_arrays(Path(path).with_name(CATALOGUE_FILE))
+    # A model saved by SerenLab 0.1 does not name its catalogue.
+    if "catalogue" in header and header["catalogue"] != about.get("fingerprint"):
+        raise UserError(
+            f"{Path(path).name} and the {CATALOGUE_FILE} beside it come from different runs. "
+            "Keep each run's files in a folder of their own, as its download has them."
+        )
     names = json.loads(arrays["names"].tobytes())
     profiles, histories = (
         Ragged(arrays[f"{each}/offsets"], arrays[f"{each}/values"])
@@ -98,7 +107,7 @@ def load(path: Path | str, *, plugins: Collection[str] = ()) -> SavedModel:
     )
     ids = np.array(names["items"], object)
     catalogue = Catalogue(
-        ids, profiles, arrays.get("vectors"), arrays["categories"], shape["dimensions"]
+        ids, profiles, arrays.get("vectors"), arrays["categories"], about["dimensions"]
     )
     kind = find_model(name)
     model = kind(catalogue, kind.defaults.changed(header["settings"]), header["seed"], "cpu")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from jobs.errors import UserError
@@ -193,6 +194,18 @@ def _notes(experiment: Experiment, main: Tested) -> list[str]:
     notes = []
     if (users := len(np.unique(main.users))) < FEW_USERS:
         notes.append(f"Only {users} users were tested, so read the intervals, not the means.")
+    has_text = pc.any(pc.not_equal(experiment.data.texts, "")).as_py()
+    described = experiment.catalogue(experiment.split.folds[0]).described
+    if described.mean() < 0.5:
+        notes.append(
+            f"{(~described).sum():,} of the {len(described):,} items have no vector, so models "
+            "that use content know nothing about most items. Import the dataset with its corpus, "
+            "item metadata or item vectors."
+        )
+    if experiment.features.source == "ids" and has_text:
+        notes.append(
+            "Too few items have text to make vectors from, so the models use only the histories."
+        )
     if experiment.features.source == "file":
         notes.append(
             "The item vectors came with the dataset. If they were made from a target's own "

@@ -69,3 +69,21 @@ def test_only_listed_files_of_a_ready_dataset_are_served(client_as, batch):
     client_as("researcher").post(admin_url(job.subject, "withdraw"))
     assert Dataset.objects.get().withdrawn
     assert client.get(url).status_code == 302
+
+
+def test_renaming_moves_every_version_and_no_old_name_gets_other_data(command, client_as, batch):
+    client = client_as("researcher")
+    for name in ("lens", "lens", "other"):
+        command("export_dataset", name, "--batch", batch)
+
+    def rename(old, new):
+        return client.post(admin_url(find_dataset(old), "rename"), {"name": new}, follow=True).text
+
+    assert "Its files carry its first name, “lens”" in rename("lens", "books")
+    assert find_dataset("books@1").manifest["name"] == "lens"
+    assert "is or was the name of other@1" in rename("books", "other")
+    assert "is or was the name of books@2" in rename("other", "lens")
+    assert "starts with a letter" in rename("books", "a@1")
+    assert command("export_dataset", "lens", "--batch", batch)["version"] == 3
+    start_export("books", [batch])
+    assert "still being made" in rename("books", "novels")

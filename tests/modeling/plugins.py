@@ -1,5 +1,8 @@
 """Models as a researcher would write them."""
 
+import threading
+import time
+
 import numpy as np
 
 from modeling.api import Recommender
@@ -22,3 +25,27 @@ class NotNumbers(Recommender):
 class Greedy(Recommender):
     def fit(self, training):
         np.empty(2**60, np.uint8)
+
+
+class Stuck(Recommender):
+    def fit(self, training):
+        threading.Event().wait()
+
+
+class Slow(Neighbours):
+    """Works for some seconds without a word."""
+
+    def fit(self, training):
+        end = time.process_time() + 3
+        while time.process_time() < end:
+            pass
+
+
+class Threaded(Neighbours):
+    """Multiplies on all of torch's threads."""
+
+    def fit(self, training):
+        import torch
+
+        torch.set_num_threads(2)
+        (torch.ones(1000, 1000) + 1).sum()

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -75,6 +76,40 @@ def test_a_newer_or_broken_model_file_is_refused(tmp_path):
     ):
         with pytest.raises(api.UserError, match=message):
             api.load(tmp_path / name)
+
+
+def test_a_model_refuses_the_catalogue_of_another_run(folder, rows, tmp_path):
+    data = folder(rows)
+    api.train(data, tmp_path / "first", **QUICK)
+    for other, options in (
+        (data, {"seed": 1}),
+        (folder(rows.assign(review=rows["review"] + " too")), {}),
+    ):
+        out = tmp_path / f"other{len(options)}"
+        api.train(other, out, **QUICK, **options)
+        shutil.copy(tmp_path / "first/content.safetensors", out)
+        with pytest.raises(api.UserError, match="come from different runs"):
+            api.load(out / "content.safetensors")
+
+
+def test_items_that_mostly_lack_vectors_are_mentioned_in_the_tables(folder, rows, tmp_path):
+    def latex(name, data):
+        results = api.train(data, tmp_path / name, **QUICK, folds=1)
+        return tables.all_tables(results, "full")["table4"].latex()
+
+    def with_text(share):
+        return folder(rows.assign(review=rows["review"].where(rows["item_id"] < share, "")))
+
+    assert "have no vector" not in latex("all", folder(rows))
+    assert "items have no vector" in latex("some", with_text("i0080"))
+    assert "Too few items have text" in latex("few", with_text("i0003"))
+
+
+def test_damaged_vectors_in_a_folder_are_explained(folder, rows, tmp_path):
+    data = folder(rows)
+    (data / "item_vectors.npz").write_bytes(b"PK")
+    with pytest.raises(api.UserError, match=r"item_vectors\.npz is damaged"):
+        api.train(data, tmp_path, **QUICK)
 
 
 def test_a_folder_of_another_run_is_not_resumed(folder, rows, tmp_path):

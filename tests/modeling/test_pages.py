@@ -1,5 +1,7 @@
 import csv
 import io
+import re
+import zipfile
 
 import pytest
 from django.urls import reverse
@@ -7,10 +9,14 @@ from django.urls import reverse
 from jobs.models import Job
 from jobs.runner import run_here
 from jobs.services import cancel_job, jobs_for
+from labeling.datasets.services import withdraw
 from labeling.models import Dataset
 from modeling import services
+from modeling.api import load
+from modeling.core.checks import abilities
 from modeling.core.config import MODELS
-from modeling.models import Run
+from modeling.forms import SENTENCE_ENCODER
+from modeling.models import GpuWorker, Run
 from tests.modeling.toy import histories
 
 pytestmark = pytest.mark.django_db
@@ -27,7 +33,7 @@ def form(client, page):
 
 
 def test_a_finished_run_shows_its_tables_curves_and_cases_and_says_it_is_simulated(
-    client_as, imported, rows
+    client_as, imported, rows, tmp_path
 ):
     dataset = imported(rows)
     Dataset.objects.update(simulated=True)
@@ -65,8 +71,11 @@ def test_a_finished_run_shows_its_tables_curves_and_cases_and_says_it_is_simulat
     record = client.get(url("record", run.pk))
     assert dataset.checksum in record.text
     assert "learning_rate=0.0001" in record.text
-    assert client.get(url("download", run.pk), {"file": "../secret"}).status_code == 404
-    assert b'"simulated": true' in client.get(url("download", run.pk)).getvalue()
+    download, stem = client.get(url("download", run.pk)), f"run{run.pk}-toy-v1-simulated"
+    assert f"{stem}.zip" in download["Content-Disposition"]
+    zipfile.ZipFile(io.BytesIO(download.getvalue())).extractall(tmp_path)
+    assert '"simulated": true' in (tmp_path / stem / "results.json").read_text()
+    assert len(load(tmp_path / stem / "serenenhance.safetensors").recommend("u001")) == 10
 
     latex = client.get(url("table", run.pk), {"name": "table5-serenenhance", "format": "tex"}).text
     assert r"w/o Unexp \& Rel" in latex
@@ -122,10 +131,75 @@ def test_a_stopped_run_can_be_resumed_or_deleted(client_as, imported, rows):
     client, job = client_as("researcher"), services.start_run(imported(rows))
     run = job.subject
     assert "has not finished" in client.get(url("cases", run.pk), follow=True).text
-    cancel_job(job)
-    assert "Resume" in client.get(url("change", run.pk)).text
+    cancelled = client.post(reverse("admin:jobs_job_cancel", args=[job.pk]), follow=True)
+    assert url("resume", run.pk) in cancelled.text
     client.post(url("resume", run.pk))
     assert [each.state for each in jobs_for(run)] == [Job.State.QUEUED, Job.State.CANCELLED]
     cancel_job(jobs_for(run)[0])
     client.post(url("remove", run.pk))
     assert not Run.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"settings": "base.widht=8"}, "no setting called &#x27;widht&#x27;"),
+        ({"device": "cuda"}, "the gpu worker has no GPU"),
+        ({"encoder": SENTENCE_ENCODER}, "which the gpu worker lacks"),
+    ],
+)
+def test_the_form_refuses_what_the_worker_would_fail_on(
+    client_as, imported, rows, settings, change, message
+):
+    client, _ = client_as("researcher"), imported(rows)
+    settings.REDIS_URL = "redis://127.0.0.1:1"
+    GpuWorker.objects.create(abilities={"cuda": False, "embeddings": False})
+    sent = form(client, url("add")) | {"dataset": Dataset.objects.get().pk} | change
+    assert message in client.post(url("add"), sent).text
+    assert not Run.objects.exists()
+
+
+def test_a_gpu_on_another_machine_counts(imported, rows, settings):
+    settings.REDIS_URL = "redis://127.0.0.1:1"
+    services.describe_worker()
+    assert GpuWorker.objects.get().abilities == abilities()
+    GpuWorker.objects.update(abilities={"cuda": True, "embeddings": True})
+    job = services.start_run(imported(rows), device="cuda", encoder=SENTENCE_ENCODER)
+    assert job.subject.config["device"] == "cuda"
+
+
+def test_a_clone_never_swaps_in_another_dataset_or_encoder_unasked(client_as, imported, rows):
+    client, dataset = client_as("researcher"), imported(rows)
+    run = services.start_run(dataset, models=["content", "mine:Model"], threads=2).subject
+    Run.objects.update(config=run.config | {"encoder": "my/encoder"})
+    imported(rows, "other")
+    withdraw(dataset)
+    page = client.get(url("clone", run.pk))
+    assert "toy@1 was withdrawn" in page.text
+    assert "cannot offer mine:Model, the encoder my/encoder" in page.text
+    for name in ("dataset", "encoder"):
+        assert re.search('<option value="(.*?)"', str(page.context["form"][name]))[1] == ""
+    assert page.context["form"]["threads"].value() == 2
+
+
+def test_compare_says_what_it_leaves_out(client_as, imported):
+    client, options = client_as("viewer"), {"models": ["popularity"], "folds": 1}
+    small = run_here(services.start_run(imported(histories(items=90)), **options))["run"]
+    large = run_here(services.start_run(imported(histories()), **options))["run"]
+
+    def compare(*runs):
+        return client.get(url("compare"), {"run": runs}).text
+
+    assert url("compare") in client.get(url("changelist")).text
+    assert f"popularity, run {large}" in compare(large)
+    assert "Tick another run" in compare(large)
+    both = compare(small, large, 999)
+    assert "Uniform protocol" in both
+    assert f"Run {small} has no figures under this protocol" in both
+    assert f"Run {large}: Only " in both
+    assert "Run 999 is left out" in both
+    twin = Run.objects.get(pk=large)
+    for _ in range(7):
+        twin.pk = None
+        twin.save()
+    assert "You chose 9 runs" in compare(*Run.objects.values_list("pk", flat=True))

@@ -12,7 +12,8 @@ from jobs.errors import Cancelled, UserError
 from jobs.models import Job
 from jobs.runner import run_attempt, run_here
 from jobs.services import enqueue
-from modeling import services
+from modeling import api, services
+from modeling.core import supervisor
 from modeling.models import Fit, Run
 from tests.modeling.toy import histories
 from tests.servers import is_running, wait_for
@@ -60,6 +61,8 @@ def test_train_and_recommend_with_a_researchers_own_model(command, imported, row
         ({}, ["--folds", 0], "Folds must be from 1"),
         ({}, ["--set", "width=3"], "Write a setting like"),
         ({}, ["--set", "base.depth=3"], "no setting called 'depth'"),
+        ({}, ["--set", "base.depth=3", "--queue"], "no setting called 'depth'"),
+        ({}, ["--set", "base.width=8", "--set", "base.width=16"], "was given twice"),
         ({}, ["--resume", 1], "Give it alone"),
     ],
 )
@@ -81,6 +84,64 @@ def test_running_out_of_memory_is_said_plainly(command, imported, rows):
     imported(rows)
     with pytest.raises(CommandError, match="ran out of memory on the CPU"):
         command("train", "toy", "--model", "tests.modeling.plugins:Greedy")
+
+
+def test_a_stuck_child_is_stopped_and_a_busy_one_is_not(command, imported, rows, monkeypatch):
+    imported(rows)
+    monkeypatch.setattr(supervisor, "STUCK_SECONDS", 2)
+    monkeypatch.setattr(supervisor, "STUCK_CPU_SECONDS", 0.005)
+    with pytest.raises(CommandError, match="did nothing for"):
+        command("train", "toy", "--model", "tests.modeling.plugins:Stuck", "--folds", 1)
+    assert command("train", "toy", "--model", "tests.modeling.plugins:Slow", "--folds", 1)[
+        "results"
+    ]
+
+
+# Like the real package, it computes on torch's threads. It refuses any device but the CPU.
+ENCODER = """
+import torch
+
+class SentenceTransformer:
+    def __init__(self, name, device=None):
+        assert device == "cpu", device
+
+    def encode(self, texts, **options):
+        torch.set_num_threads(2)
+        return (torch.rand(len(texts), 1000) + 1)[:, :16].numpy()
+"""
+
+
+def test_folds_train_side_by_side_after_an_encoder_that_used_threads(
+    command, rows, tmp_path, monkeypatch
+):
+    (tmp_path / "sentence_transformers.py").write_text(ENCODER)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("SERENLAB_TRAIN_CORES", "4")
+    monkeypatch.setattr(supervisor, "STUCK_SECONDS", 20)
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    command("import_dataset", "toy", tmp_path / "rows.csv")
+    options = ["--encoder", "any", "--threads", 2, "--folds", 2, "--device", "cpu"]
+    run = command("train", "toy", "--model", "tests.modeling.plugins:Threaded", *options)["run"]
+    assert Run.objects.get(pk=run).results["vectors"] == "any"
+
+
+def test_an_export_gives_the_same_numbers_imported_and_through_the_api(command, rows, tmp_path):
+    outside = rows.drop(columns="label").assign(user_id="x" + rows["user_id"])
+    outside.assign(review=outside["review"].str.replace("note", "aside")).to_csv(
+        tmp_path / "corpus.csv", index=False
+    )
+    rows.assign(review="").to_csv(tmp_path / "rows.csv", index=False)
+    command("import_corpus", "books", tmp_path / "corpus.csv")
+    made = command("import_dataset", "first", tmp_path / "rows.csv", "--corpus", "books")
+    command("export_dataset", "first", "--out", tmp_path / "out")
+    command("import_dataset", "second", tmp_path / "out")
+    options = ["--model", "content", "--folds", 1, "--dimensions", 16]
+    first, second = (command("train", name, *options)["results"] for name in ("first", "second"))
+    third = api.train(tmp_path / "out", tmp_path / "a", models=["content"], folds=1, dimensions=16)
+    assert first == second == third["rows"]
+    assert (third["vectors"], third["checksum"]) == ("tfidf", made["checksum"])
+    (tmp_path / "out/item_reviews.parquet").unlink()
+    assert api.train(tmp_path / "out", tmp_path / "b", models=["random"])["checksum"] is None
 
 
 def test_exported_splits_need_an_empty_folder(command, imported, rows, tmp_path):

@@ -22,7 +22,9 @@ class Command(Base):
         model = options["model"] or run.results["reference"]
         items = services.recommend(run, options["user"], options["k"], model)
         for rank, item in enumerate(items, start=1):
-            title = "".join(filter(str.isprintable, item.title)) * (item.title != item.item_id)
+            title = (
+                "" if item.title == item.item_id else "".join(filter(str.isprintable, item.title))
+            )
             self.say(f"{rank:>3}  {item.score:>8.3f}  {item.item_id}  {title}".rstrip())
         if run.simulated:
             self.say(SIMULATED)

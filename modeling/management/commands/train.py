@@ -9,7 +9,7 @@ from jobs.errors import UserError
 from labeling.datasets.services import find_dataset
 from modeling import services
 from modeling.core import tables
-from modeling.core.config import DEFAULT_MODELS, DEVICES, MODELS, TARGETS, RunConfig, parse_settings
+from modeling.core.config import DEFAULT_MODELS, DEVICES, MODELS, TARGETS, parse_settings
 
 NUMBERS = {
     "folds": "folds by user; 1 is a single 80/20 split (default: 5)",
@@ -58,7 +58,7 @@ class Command(Base):
         names = ["models", "target", "device", "encoder", *NUMBERS]
         chosen = {name: options[name] for name in names if options[name] is not None}
         if options["resume"] is not None:
-            if chosen or options["dataset"] or options["set"]:
+            if chosen or options["dataset"] or options["set"] or options["export_splits"]:
                 raise UserError("--resume keeps the run's dataset and options. Give it alone.")
             return self._show(
                 self.finish(services.resume_run(services.find_run(options["resume"])))
@@ -71,26 +71,13 @@ class Command(Base):
             services.export_splits(dataset, out, **chosen)
             self.say(f"Wrote the folds and negatives to {out}.")
             return {"out": str(out)}
-        if not options["queue"]:
-            _check_here(RunConfig(**chosen))
-        job = services.start_run(dataset, **chosen)
+        job = services.start_run(dataset, here=not options["queue"], **chosen)
         self.say(f"Run {job.subject_id}. If it stops: serenlab train --resume {job.subject_id}")
         return self._show(self.finish(job))
 
     def _show(self, summary: dict[str, Any]) -> dict[str, Any]:
         run = services.find_run(summary["run"])
         self.say(f"\n{run}\n")
-        self.say(tables.comparison(run.results, run.results["protocol"]).text())
-        for note in summary["notes"]:
-            self.say(note)
+        self.say(tables.all_tables(run.results, run.results["protocol"])["table4"].text())
         self.say(f"Intervals and other protocols: {settings.SERENLAB_URL}{run.get_absolute_url()}")
         return summary
-
-
-def _check_here(config: RunConfig) -> None:
-    """What only the machine that trains can know."""
-    from modeling.core.experiment import check_models, choose_device
-
-    check_models(config)
-    if config.device == "cuda":
-        choose_device(config.device, config.models[0])

@@ -12,7 +12,7 @@ from django.core.files.storage import default_storage
 from jobs import files
 
 
-class Mirror:
+class RunFolder:
     """`stored` maps each file's name within `local` to its place in storage, under `folder`."""
 
     def __init__(self, local: Path, folder: str, stored: dict[str, str]) -> None:
@@ -24,7 +24,7 @@ class Mirror:
                 shutil.copyfileobj(source, target)
         self._stamps = self._look()
 
-    def push(self, record: Callable[[dict[str, str]], None]) -> None:
+    def store_changes(self, record: Callable[[dict[str, str]], None]) -> None:
         """Store what changed under new names, `record` the new map, then drop what it replaced."""
         stamps, stored = self._look(), {}
         try:
@@ -36,7 +36,7 @@ class Mirror:
                 try:
                     self._store(name, stored[name])
                 except FileNotFoundError:
-                    # A checkpoint of a fold that has just finished. The next push has its results.
+                    # A checkpoint of a fold that has just finished. Its results come next time.
                     del stored[name]
             record(stored)
         except OSError:

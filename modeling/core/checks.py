@@ -1,0 +1,48 @@
+"""Refuse options that cannot work, before any work starts."""
+
+from importlib.util import find_spec
+
+from jobs.errors import UserError
+from modeling.core.config import OFFLINE_ENCODER, RunConfig, is_plugin
+
+Abilities = dict[str, bool]
+"""What a machine that trains has: `cuda` and `embeddings`."""
+
+
+def abilities() -> Abilities:
+    """This machine's. Imports torch."""
+    import torch
+
+    return {"cuda": torch.cuda.is_available(), "embeddings": _has_embeddings()}
+
+
+def needs_check(config: RunConfig) -> bool:
+    """Built-in models with their defaults run anywhere."""
+    own_code = any(map(is_plugin, config.models))
+    special = config.device == "cuda" or config.encoder != OFFLINE_ENCODER
+    return own_code or special or bool(config.settings)
+
+
+def check_config(config: RunConfig, worker: Abilities | None = None) -> None:
+    """For a `worker` on another machine, or else for this one. May import torch."""
+    from modeling.core.recommender import trial_settings
+
+    for name in config.models:
+        if is_plugin(name) or name in config.settings:
+            trial_settings(name, config.settings.get(name, {}), config.trials)
+    where = "the gpu worker" if worker else "this machine"
+    if config.device == "cuda" and not (worker or abilities())["cuda"]:
+        raise UserError(
+            f"CUDA was asked for, but {where} has no GPU that PyTorch can use. "
+            "Choose the device cpu or auto."
+        )
+    embeddings = worker["embeddings"] if worker else _has_embeddings()
+    if config.encoder != OFFLINE_ENCODER and not embeddings:
+        raise UserError(
+            f"The encoder {config.encoder!r} needs sentence-transformers, which {where} lacks. "
+            f"Install SerenLab's 'embeddings' extra there, or use {OFFLINE_ENCODER!r}."
+        )
+
+
+def _has_embeddings() -> bool:
+    return find_spec("sentence_transformers") is not None

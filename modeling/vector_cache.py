@@ -1,0 +1,32 @@
+"""Encoded texts on this machine's disk, kept for as long as some run can use them."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from django.conf import settings
+
+from modeling.core.config import RunConfig
+from modeling.models import Run
+
+
+def folder_for(checksum: str, config: RunConfig) -> Path:
+    """Runs that encode the same texts in the same way share a folder."""
+    name = hashlib.sha256(f"{checksum} {config.catalogue_key}".encode()).hexdigest()
+    return _root() / name
+
+
+def drop_unused() -> None:
+    # The folders first: a run's row exists before its folder does.
+    found = set(_root().glob("*"))
+    runs = Run.objects.filter(dataset__ready=True).values_list("checksum", "config")
+    for path in found - {folder_for(checksum, RunConfig(**config)) for checksum, config in runs}:
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            # SerenLab 0.1 kept its files here without folders.
+            path.unlink(missing_ok=True)
+
+
+def _root() -> Path:
+    return settings.SERENLAB_HOME / "cache" / "vectors"
