@@ -2,7 +2,7 @@
 
 python benchmarks/models_speed.py eq11 [--scale 10]
 python benchmarks/models_speed.py epoch
-python benchmarks/models_speed.py folds [--epochs 100] [--device cuda]
+python benchmarks/models_speed.py folds [--epochs 100]
 """
 
 import argparse
@@ -25,18 +25,33 @@ from modeling.core.unexpectedness import Unexpectedness
 USERS, ITEMS, ROWS = 2346, 113_876, 265_037
 
 
-def generate(scale: int = 1) -> Ragged:
+def generate(users: int = USERS, items: int = ITEMS, rows: int = ROWS) -> Ragged:
     """Long-tailed histories in which every item occurs, and the commonest has a tenth of users."""
     rng = np.random.default_rng(0)
-    shares = rng.lognormal(0, 1.2, USERS * scale)
-    lengths = 4 + rng.multinomial((ROWS - 4 * USERS) * scale, shares / shares.sum())
-    weights = (np.arange(ITEMS) + 10.0) ** -0.65
-    repeats = rng.choice(ITEMS, ROWS * scale - ITEMS, p=weights / weights.sum())
-    return Ragged.from_lengths(lengths, rng.permutation(np.append(np.arange(ITEMS), repeats)))
+    shares = rng.lognormal(0, 1.2, users)
+    lengths = 4 + rng.multinomial(rows - 4 * users, shares / shares.sum())
+    weights = (np.arange(items) + 10.0) ** -0.65
+    repeats = rng.choice(items, rows - items, p=weights / weights.sum())
+    return Ragged.from_lengths(lengths, rng.permutation(np.append(np.arange(items), repeats)))
+
+
+def write_dataset(folder: Path, profiles: Ragged, *, vectors: bool = True) -> dict[str, Path]:
+    """Each user's last item is a positive, and the item vectors are random."""
+    folder.mkdir(exist_ok=True)
+    steps = np.arange(len(profiles.values))
+    last = np.isin(steps, profiles.offsets[1:] - 1)
+    rows = {"user_id": profiles.owners, "item_id": profiles.values, "timestamp": steps}
+    pd.DataFrame(rows).assign(label=last.astype(int), review="").to_parquet(folder / ROWS_FILE)
+    if not vectors:
+        return {ROWS_FILE: folder / ROWS_FILE}
+    items = np.unique(profiles.values)
+    drawn = np.random.default_rng(0).normal(0, 0.1, (len(items), 128)).astype(np.float32)
+    np.savez(folder / VECTORS_FILE, item_ids=items, vectors=drawn)
+    return {name: folder / name for name in (ROWS_FILE, VECTORS_FILE)}
 
 
 def eq11(scale: int) -> None:
-    profiles, started = generate(scale), time.process_time()
+    profiles, started = generate(USERS * scale, ITEMS, ROWS * scale), time.process_time()
     model = Unexpectedness(profiles, ITEMS)
     model.extremes(profiles, np.random.default_rng(0))
     print(f"{len(profiles):,} users, training pairs: {time.process_time() - started:.1f} CPU s")
@@ -47,23 +62,13 @@ def eq11(scale: int) -> None:
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10:.0f} MiB")
 
 
-def experiment_in(folder: Path, config: RunConfig) -> Experiment:
-    profiles = generate()
-    last = np.isin(np.arange(ROWS), profiles.offsets[1:] - 1)
-    rows = {"user_id": profiles.owners, "item_id": profiles.values, "timestamp": np.arange(ROWS)}
-    pd.DataFrame(rows).assign(label=last * 1, review="").to_parquet(folder / ROWS_FILE)
-    vectors = np.random.default_rng(0).normal(0, 0.1, (ITEMS, 128)).astype(np.float32)
-    np.savez(folder / VECTORS_FILE, item_ids=np.arange(ITEMS), vectors=vectors)
-    return Experiment({name: folder / name for name in (ROWS_FILE, VECTORS_FILE)}, config, folder)
-
-
 def epoch(folder: Path, repeats: int = 5) -> None:
     """Ours includes sampling and validation. The plain loop gets its batches ready-made."""
     import torch
     from torch import nn
 
     torch.set_num_threads(1)
-    experiment = experiment_in(folder, RunConfig())
+    experiment = Experiment(write_dataset(folder, generate()), RunConfig(), folder)
     fold, kind = experiment.split.folds[0], find_model("serenenhance")
     catalogue = experiment.catalogue(fold)
     marks: dict[str, list[float]] = {}
@@ -105,34 +110,31 @@ def epoch(folder: Path, repeats: int = 5) -> None:
     print(f"ratio {plain / ours:.2f}")
 
 
-def folds(folder: Path, epochs: int, device: str, count: int) -> None:
+def folds(folder: Path, epochs: int, count: int) -> None:
     """Training with no early stop, then the time that all of Figure 3 and Table 5 add."""
     import torch
 
     torch.set_num_threads(1)
-    clock = time.perf_counter if device == "cuda" else time.process_time
-    experiment, kind = experiment_in(folder, RunConfig()), find_model("serenenhance")
+    experiment = Experiment(write_dataset(folder, generate()), RunConfig(), folder)
+    kind, clock = find_model("serenenhance"), time.process_time
     settings = kind.defaults.changed({"patience": epochs, "choose_mix": False})
     models, trainings, started = [], [], clock()
     for fold in experiment.split.folds[:count]:
         catalogue, journal = experiment.catalogue(fold), Journal(folder / str(fold.number), 1)
-        models.append(kind(catalogue, settings, fold.number, device))
+        models.append(kind(catalogue, settings, fold.number, "cpu"))
         trainings.append(
             Training(experiment.sampler(fold, catalogue), SERENDIPITY, epochs, journal)
         )
     pairs = list(zip(models, trainings, strict=True))
-    if device == "cuda":
-        kind.fit_together(models, trainings)
-    else:
-        for model, training in pairs:
-            model.fit(training)
+    for model, training in pairs:
+        model.fit(training)
     trained = clock()
     for model, training in pairs:
         weights = np.stack([*model.ablations().values(), *model.grid().values()])
         rankings = training.sampler.test(SERENDIPITY)
         for ranking in (training.validation(labels=True), rankings["matched"], rankings["uniform"]):
             ranking.mixed_ranks(model.facets, weights)
-    print(f"{count} folds of {epochs} epochs on {device}: {trained - started:.1f} s")
+    print(f"{count} folds of {epochs} epochs: {trained - started:.1f} CPU s")
     print(f"with Figure 3 and Table 5: {(clock() - started) / (trained - started):.3f} times that")
 
 
@@ -142,7 +144,6 @@ def main() -> None:
     parser.add_argument("--scale", type=int, default=1, help="times the users")
     parser.add_argument("--epochs", type=int, default=100)
     parser.add_argument("--folds", type=int, default=5)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if args.what == "eq11":
@@ -150,7 +151,7 @@ def main() -> None:
         elif args.what == "epoch":
             epoch(Path(folder))
         else:
-            folds(Path(folder), args.epochs, args.device, args.folds)
+            folds(Path(folder), args.epochs, args.folds)
 
 
 if __name__ == "__main__":

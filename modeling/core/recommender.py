@@ -83,6 +83,7 @@ class Recommender:
     uses_labels: ClassVar[bool] = False
     fine_tunes: ClassVar[bool] = False
     stacks_folds: ClassVar[bool] = False
+    uses_gpu: ClassVar[bool] = True
 
     def __init__(self, catalogue: Catalogue, settings: Any, seed: int, device: str) -> None:
         self.catalogue = catalogue

@@ -10,7 +10,11 @@ from modeling.core.ragged import Ragged
 from modeling.core.recommender import Recommender
 
 
-class Popularity(Recommender):
+class Untrained(Recommender):
+    uses_gpu = False
+
+
+class Popularity(Untrained):
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
         return np.tile(self.catalogue.counts[items].astype(np.float32), (len(histories), 1))
 
@@ -20,14 +24,14 @@ class Rarity(Popularity):
         return -super().score(histories, items)
 
 
-class Content(Recommender):
+class Content(Untrained):
     """Cosine between an item's whitened vector and the mean of the history's."""
 
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
         return unit(self.catalogue.mean_content(histories)) @ self.catalogue.content[items].T
 
 
-class Random(Recommender):
+class Random(Untrained):
     """A hash of the seed, the history and the item, so that asking twice gives the same score."""
 
     @cached_property
