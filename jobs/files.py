@@ -101,11 +101,12 @@ def keep_upload(upload: UploadedFile) -> Path:
     return path
 
 
-def drop_upload(path: Path | str) -> None:
-    """Remove a file that `keep_upload` saved. Any other file is the user's, and stays."""
-    folder = Path(path).parent
-    if folder.parent == settings.SERENLAB_HOME / "uploads":
-        shutil.rmtree(folder, ignore_errors=True)
+def drop_upload(*paths: Path | str | None) -> None:
+    """Remove files that `keep_upload` saved. Any other file is the user's, and stays."""
+    for path in filter(None, paths):
+        folder = Path(path).parent
+        if folder.parent == settings.SERENLAB_HOME / "uploads":
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def drop_leftovers() -> None:

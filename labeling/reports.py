@@ -9,26 +9,9 @@ from django.db.models import Count, Q, Sum
 
 from labeling.core.agreement import Pairs
 from labeling.core.money import hourly_cents
+from labeling.core.shares import Yield
 from labeling.models import Batch, Hit, Review
 from urcw.models import Candidate
-
-
-@dataclass
-class Yield:
-    reviews: int = 0
-    labelled: int = 0
-    positive: int = 0
-
-    @property
-    def share(self) -> float | None:
-        return self.positive / self.labelled if self.labelled else None
-
-    def add(self, label: bool | None, count: int) -> None:
-        self.reviews += count
-        if label is not None:
-            self.labelled += count
-        if label:
-            self.positive += count
 
 
 @dataclass

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from jobs.database import snapshot
 from labeling.core.release import rows
+from labeling.core.shares import Yield
 from labeling.models import Batch, Hit, Judgement, Review
-from labeling.reports import Report, Yield, batch_report
+from labeling.reports import Report, batch_report
 from urcw.models import Candidate
 from urcw.selectors import KEYWORD_SEPARATOR
 
@@ -188,6 +189,8 @@ def _by_text(report: Report, final: dict[str, Row], reviews: list[Row]) -> Repor
     """A report adds up its batches. A text that several of them share must count once."""
     texts_of: dict[str, set[str]] = defaultdict(set)
     for review in reviews:
+        if review["chosen"] != Review.Chosen.RANDOM:
+            continue
         for place in review["found_by"].split(","):
             texts_of[review["batch"].mining.keywords[int(place)]].add(review["text_hash"])
 
@@ -208,6 +211,7 @@ def _figures(report: Report) -> dict[str, Any]:
         "hits": report.hits_done,
         "table3": report.table3(),
         "keywords": {keyword: asdict(found) for keyword, found in report.keywords.items()},
+        "keywords_from": "random",
         "pairs": report.pairs.total,
         "agreement": report.pairs.raw,
         "alpha": report.pairs.alpha,

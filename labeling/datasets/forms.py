@@ -16,7 +16,7 @@ class BatchesField(forms.ModelMultipleChoiceField):
 
     def label_from_instance(self, batch: Any) -> str:
         counts = f"{batch.labelled:,} of {batch.size:,} labelled, {batch.positive:,} positive"
-        return f"{batch} ({'simulated; ' * batch.simulated}{counts})"
+        return f"{batch} (simulated; {counts})" if batch.simulated else f"{batch} ({counts})"
 
 
 class ExportForm(NamedForm):

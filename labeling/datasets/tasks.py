@@ -40,12 +40,7 @@ def _undo(dataset_id: int, root: str, **args: Any) -> None:
     if not Dataset.objects.filter(pk=dataset_id).exclude(checksum="").exists():
         Dataset.objects.filter(pk=dataset_id).delete()
         files.delete_folder(root)
-    _drop_uploads(*map(args.get, UPLOADS))
-
-
-def _drop_uploads(*paths: str | None) -> None:
-    for path in filter(None, paths):
-        files.drop_upload(path)
+    files.drop_upload(*map(args.get, UPLOADS))
 
 
 def _corpus(dataset: Dataset) -> Corpus:
@@ -128,7 +123,7 @@ def import_dataset(
         _add_items(writer, items, item_vectors)
         writer.write()
         writer.publish(root)
-    _drop_uploads(path, item_vectors, items)
+    files.drop_upload(path, item_vectors, items)
     return summary(dataset)
 
 
@@ -223,7 +218,7 @@ def rebuild_dataset(
     dataset = Dataset.objects.get(pk=dataset_id)
     if not dataset.checksum:
         _rebuilt(attempt, dataset, Path(path)).publish(root)
-    _drop_uploads(path)
+    files.drop_upload(path)
     return _deliver(dataset, out)
 
 

@@ -1,6 +1,6 @@
 """Tries keywords on a corpus, at once and without saving anything."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 from django.db.models import Count
 
 from jobs.errors import UserError
-from labeling.core.release.datasheet import wilson
+from labeling.core.shares import Yield
 from labeling.models import Review, SnippetMark, Study
 from labeling.selectors import known_labels
 from urcw.core.keywords import Query, compile_keyword, hint_for
@@ -27,21 +27,6 @@ SAMPLE = 100
 UNMARKED_SHOWN = 5
 EXAMPLES = 10_000
 SUGGESTIONS = 15
-
-
-class Yield(NamedTuple):
-    """The share of positives among some of a keyword's matches."""
-
-    yes: int
-    of: int
-
-    @property
-    def share(self) -> float:
-        return self.yes / self.of
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return wilson(self.yes, self.of)
 
 
 class Snippet(NamedTuple):
@@ -68,13 +53,13 @@ class Trial:
     @property
     def marked(self) -> Yield | None:
         answers = [each.answer for each in self.snippets if each.answer is not None]
-        return Yield(sum(answers), len(answers)) if answers else None
+        return Yield(len(answers), len(answers), sum(answers)) if answers else None
 
     @property
     def positives(self) -> int | None:
         """How many of the matches the best known yield promises."""
         best = self.crowd or self.marked
-        return round(self.count * best.share) if best else None
+        return round(self.count * best.positive / best.labelled) if best else None
 
 
 class Phrase(NamedTuple):
@@ -191,12 +176,12 @@ def _crowd_yields(corpus: Corpus, study: Study | None) -> dict[str, Yield]:
         label__isnull=False,
     )
     keywords = dict(corpus.minings.values_list("pk", "keywords"))
-    counts: Counter[tuple[str, bool]] = Counter()
+    yields: dict[str, Yield] = defaultdict(Yield)
     groups = labelled.values_list("batch__mining", "found_by", "label").order_by()
     for mining, found_by, label, texts in groups.annotate(texts=Count("text_hash", distinct=True)):
         for place in filter(None, found_by.split(",")):
-            counts[keywords[mining][int(place)], bool(label)] += texts
-    return {k: Yield(counts[k, True], counts[k, True] + counts[k, False]) for k, _ in counts}
+            yields[keywords[mining][int(place)]].add(label, texts)
+    return dict(yields)
 
 
 def _examples(study: Study) -> dict[str, bool]:

@@ -3,7 +3,7 @@ from typing import Any
 from django import template
 from django.db.models import Count, Q
 
-from labeling.core.release.datasheet import prevalence
+from labeling.core.shares import prevalence
 from labeling.models import Batch, Review
 
 register = template.Library()

@@ -1,9 +1,10 @@
 """Intervals and paired tests over cases. One user's cases are not independent, so users count."""
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import stdtr
 
-Z = float(ndtri(0.975))
+from labeling.core.shares import wilson
+
 TEST_NAME = "plus-four paired t-test"
 
 
@@ -19,9 +20,7 @@ def interval(values: np.ndarray, users: np.ndarray) -> list[float]:
     size = mean * (1 - mean) / error**2 if error > 1e-9 else len(np.unique(users))
     # Ties make values nearly constant, which must not pass for a larger sample than there is.
     size = min(size, len(values))
-    centre = (mean + Z**2 / (2 * size)) / (1 + Z**2 / size)
-    half = Z * np.sqrt(mean * (1 - mean) / size + (Z / (2 * size)) ** 2) / (1 + Z**2 / size)
-    return [max(0.0, float(centre - half)), min(1.0, float(centre + half))]
+    return list(wilson(mean, size))
 
 
 def paired_test(first: np.ndarray, second: np.ndarray, users: np.ndarray) -> float:

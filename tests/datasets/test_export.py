@@ -267,3 +267,4 @@ def test_prevalence_comes_from_the_random_share_alone(command, batch, tmp_path):
     text = (tmp_path / "out/datasheet.md").read_text()
     assert "0.0% (95% interval 0.0% to 65.8%): 0 of 2 texts chosen at random" in text
     assert "A ranker sent the likeliest positives first" in text
+    assert "| stumble on/stumble upon | 3 | 2 | 0 |" in text

@@ -26,7 +26,7 @@ SHARDS_PER_INDEX_PART = 32
 def _undo(corpus_id: int, paths: list[str], items: str | None, **_: Any) -> None:
     for corpus in Corpus.objects.filter(pk=corpus_id, ready=False):
         discard(corpus)
-    _drop_uploads(paths, items)
+    drop_upload(*paths, items)
 
 
 @task(Queue.BULK, undo=_undo)
@@ -37,7 +37,7 @@ def import_corpus(
     corpus = Corpus.objects.get(pk=corpus_id)
     if not corpus.ready:
         _fill(attempt, corpus, paths, items, reading)
-    _drop_uploads(paths, items)
+    drop_upload(*paths, items)
     counts = {name: getattr(corpus, name) for name in ("reviews", "users", "items", "skipped")}
     return {"corpus": corpus.name, **counts, "seconds": round(time.perf_counter() - began, 3)}
 
@@ -171,8 +171,3 @@ def _report(files: list[dict[str, Any]], parts: Sequence[Part]) -> dict[str, Any
         "without_text": sum(part.without_text for part in parts),
         "times": [min(times), max(times)] if times else None,
     }
-
-
-def _drop_uploads(paths: list[str], items: str | None) -> None:
-    for path in filter(None, [*paths, items]):
-        drop_upload(path)

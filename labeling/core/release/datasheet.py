@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import sqrt
 from typing import Any
 
 from labeling.core.money import format_money
 from labeling.core.release import names
 from labeling.core.release.names import Manifest
+from labeling.core.shares import prevalence
 
 SIMULATED = (
     "SIMULATED: these labels come, in whole or in part, from a simulated crowd. They show that "
@@ -75,18 +75,6 @@ def markdown(manifest: Manifest) -> str:
         if section.verbatim:
             blocks.append("\n".join(f"    {x}".rstrip() for x in section.verbatim.splitlines()))
     return "\n\n".join(blocks) + "\n"
-
-
-def wilson(successes: int, trials: int) -> tuple[float, float]:
-    """Wilson's 95% interval for a share.
-
-    >>> [round(bound, 4) for bound in wilson(81, 263)]
-    [0.2553, 0.3662]
-    """
-    z2 = 1.96**2
-    centre = successes + z2 / 2
-    spread = sqrt(z2 * (successes * (trials - successes) / trials + z2 / 4))
-    return max(centre - spread, 0) / (trials + z2), (centre + spread) / (trials + z2)
 
 
 def _plain(text: str) -> str:
@@ -176,7 +164,11 @@ def _keywords(crowd: Facts) -> Section:
     ]
     remark = "Only reviews that match a keyword were judged. One review may match several."
     if any(batch["ranked"] for batch in crowd["batches"]):
-        remark += " Of a ranked batch, only the reviews chosen at random are counted here."
+        if crowd.get("keywords_from") == "random":
+            remark += " Of a ranked batch, only the reviews chosen at random are counted here."
+        else:
+            # As SerenLab 0.1 counted them.
+            remark += " A ranker chose most of them, so the shares of positives are too high."
     return Section("Keywords", [remark], ["Keyword", "Drawn", "Labelled", "Positive"], rows)
 
 
@@ -205,16 +197,6 @@ def _batch(batch: Facts) -> Section:
         ("Prevalence", prevalence(batch["random_positive"], batch["random_labelled"])),
     ]
     return Section(f"Batch “{batch['name']}”", list(_biases(batch)), ["What", "Value"], rows)
-
-
-def prevalence(positive: int, labelled: int) -> str:
-    if not labelled:
-        return "not known: no review chosen at random has a label"
-    low, high = wilson(positive, labelled)
-    return (
-        f"{positive / labelled:.1%} (95% interval {low:.1%} to {high:.1%}): {positive:,} of "
-        f"{labelled:,} texts chosen at random"
-    )
 
 
 def _biases(batch: Facts) -> Iterator[str]:

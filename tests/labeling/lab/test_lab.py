@@ -3,6 +3,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from jobs.runner import run_here
+from labeling.core.shares import Yield
 from labeling.lab import trials
 from labeling.lab.marks import mark_snippet
 from labeling.lab.trials import suggest, try_keywords
@@ -51,7 +52,7 @@ def test_marks_extend_the_sample_and_estimate_the_yield(corpus):
         assert len(trial.snippets) == shown
         for snippet in trial.snippets:
             mark_snippet(study, corpus, snippet.row, "gem" in snippet.html, None)
-    assert (trial.marked, trial.positives) == ((8, 20), 8)
+    assert (trial.marked, trial.positives) == (Yield(20, 20, 8), 8)
     assert trial.marked.interval == pytest.approx((0.2188, 0.6134), abs=1e-4)
     assert try_keywords(corpus, query, None)[1][0].marked is None
 
@@ -72,7 +73,7 @@ def test_the_crowds_yield_comes_from_real_random_draws_only(corpus):
     def yields():
         return [trial.crowd for trial in try_keywords(corpus, Query([STUMBLE, "gem"]), study)[1]]
 
-    assert yields() == [(5, 17), None]
+    assert yields() == [Yield(17, 17, 5), None]
     assert suggest(corpus, query, study)[0].positives == 8
     Batch.objects.update(simulated=True)
     assert yields() == [None, None]

@@ -1,0 +1,54 @@
+"""The share of positives among some reviews, and how sure it is."""
+
+from dataclasses import dataclass
+from math import sqrt
+from statistics import NormalDist
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+def wilson(share: float, size: float) -> tuple[float, float]:
+    """Wilson's 95% interval for a share of a sample of this size.
+
+    >>> [round(bound, 4) for bound in wilson(81 / 263, 263)]
+    [0.2553, 0.3662]
+    """
+    added = Z**2 / size
+    centre = (share + added / 2) / (1 + added)
+    half = sqrt(added * share * (1 - share) + added**2 / 4) / (1 + added)
+    return max(centre - half, 0.0), min(centre + half, 1.0)
+
+
+@dataclass
+class Yield:
+    """Of some reviews, how many have a label, and how many of those labels are yes."""
+
+    reviews: int = 0
+    labelled: int = 0
+    positive: int = 0
+
+    @property
+    def share(self) -> float | None:
+        return self.positive / self.labelled if self.labelled else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return None if self.share is None else wilson(self.share, self.labelled)
+
+    def add(self, label: bool | None, count: int = 1) -> None:
+        self.reviews += count
+        if label is not None:
+            self.labelled += count
+        if label:
+            self.positive += count
+
+
+def prevalence(positive: int, labelled: int) -> str:
+    """A sentence about the labelled texts that were chosen at random."""
+    if not labelled:
+        return "not known: no review chosen at random has a label"
+    low, high = wilson(positive / labelled, labelled)
+    return (
+        f"{positive / labelled:.1%} (95% interval {low:.1%} to {high:.1%}): {positive:,} of "
+        f"{labelled:,} texts chosen at random"
+    )
