@@ -59,7 +59,8 @@ def run(mining, truth, setup, seed):
     with transaction.atomic():
         study = find_study()
         study.max_hits = HITS_PER_WORKER
-        study.block_after *= setup["blocking"]
+        if not setup["blocking"]:
+            study.block_after = 0
         study.save()
         wanted = -(-sum(truth.values()) // 2)
         batch = create_batch("bench", study, mining, seed=seed, wanted_positives=wanted, **terms)

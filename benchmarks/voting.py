@@ -55,7 +55,7 @@ def header(*cells):
 def compare_rules(sets, seeds):
     header(
         *("Set", "Votes per task", "Tie-break", "Adaptive", "Difference (95%)", "Less error"),
-        *("Blocked", "Expected error"),
+        *("Set aside", "Expected error"),
     )
     gains = []
     for name, (ballots, gold) in sets.items():
@@ -66,15 +66,15 @@ def compare_rules(sets, seeds):
             ours = replay(RecordedCrowd(ballots, seed), Adaptive(), spent)
             doubt = np.nanmean(np.minimum(ours.probabilities, 1 - ours.probabilities))
             errors = error(paper.labels, gold), error(ours.labels, gold)
-            results.append((spent, *errors, ours.blocked / (ballots.workers.max() + 1), doubt))
-        spent, before, after, blocked, doubt = np.mean(results, axis=0)
+            results.append((spent, *errors, ours.set_aside / (ballots.workers.max() + 1), doubt))
+        spent, before, after, set_aside, doubt = np.mean(results, axis=0)
         differences = [ours - paper for _, paper, ours, *_ in results]
         margin = 1.96 * np.std(differences, ddof=1) / np.sqrt(len(seeds))
         gains.append(1 - after / before)
         row(
             *(name, f"{spent:.2f}", f"{before:.3f}", f"{after:.3f}"),
             *(f"{after - before:+.3f} ± {margin:.3f}", f"{gains[-1]:.1%}"),
-            *(f"{blocked:.0%}", f"{doubt:.3f}"),
+            *(f"{set_aside:.0%}", f"{doubt:.3f}"),
         )
     print(f"\nMean gain: {np.mean(gains):.1%}\n")
 

@@ -36,7 +36,7 @@ class Outcome:
     probabilities: np.ndarray
     """NaN where the rule gives none."""
     votes: int
-    blocked: int
+    set_aside: int
 
 
 def read_votes(path: Path | str) -> tuple[Ballots, np.ndarray]:
@@ -79,14 +79,14 @@ class RecordedCrowd:
     def __init__(self, ballots: Ballots, seed: int) -> None:
         rng = np.random.default_rng(seed)
         self.tasks: list[int] = rng.permutation(ballots.reviews.max() + 1).tolist()
-        self.blocked: set[Hashable] = set()
+        self.set_aside: set[Hashable] = set()
         self._waiting: list[list[Vote]] = [[] for _ in self.tasks]
         for task, worker, answer in rng.permutation(np.column_stack(ballots)).tolist():
             self._waiting[task].append(Vote(worker, bool(answer)))
 
     def ask(self, task: int) -> Vote | None:
         while self._waiting[task]:
-            if (vote := self._waiting[task].pop()).worker not in self.blocked:
+            if (vote := self._waiting[task].pop()).worker not in self.set_aside:
                 return vote
         return None
 
@@ -159,21 +159,21 @@ class _Run:
     def learn(self) -> None:
         if isinstance(self.rule, Adaptive) and self.asked:
             ballots, workers = Ballots(*np.array(self.asked).T), list(self._numbers)
-            blocked = self.crowd.blocked
+            set_aside = self.crowd.set_aside
             # With budget left over, every task that ran out of voters still wants one.
             short = [
                 task for task in self._exhausted if self._votes_to_spare or self._in_doubt(task)
             ]
             starved = len(short) / len(self.votes)
-            self._fit, unreliable = learn(ballots, workers, self._fit, blocked, starved)
+            self._fit, unreliable = learn(ballots, workers, self._fit, set_aside, starved)
             self.rule = replace(self.rule, **self._fit.arguments())
-            blocked.update(unreliable)
+            set_aside.update(unreliable)
 
     def outcome(self) -> Outcome:
         verdicts = [self.rule(self.votes[task]) for task in sorted(self.votes)]
         labels = [self._best_guess(task, verdict) for task, verdict in enumerate(verdicts)]
         probabilities = np.array([verdict.probability for verdict in verdicts], float)
-        return Outcome(np.array(labels), probabilities, len(self.asked), len(self.crowd.blocked))
+        return Outcome(np.array(labels), probabilities, len(self.asked), len(self.crowd.set_aside))
 
     def _ask(self, task: int) -> None:
         if vote := self.crowd.ask(task):

@@ -17,6 +17,8 @@ def offers_for(visit: Visit) -> list[Batch]:
     def why_not(batch: Batch) -> Stop | None:
         if stop := leases.batch_stop(batch):
             return stop
+        if visit.enrolment.worker_id in batch.set_aside:
+            return Stop.NOTHING_LEFT
         # A place's slots may be held by whoever had the place before: claiming frees them.
         if not visit.place_id and batch.pk not in with_reviews:
             return Stop.NOTHING_LEFT

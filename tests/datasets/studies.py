@@ -35,10 +35,10 @@ def labelled_batch(command, name, corpus, *options):
     """Two workers agree on every review but OPEN. A third fails the checks before them."""
     command("create_batch", name, "--corpus", corpus, "--publish", *options)
     batch = Batch.objects.get(name=name)
-    for turn, worker in enumerate(["Careless Carl", "Real Rita", "Real Ron"]):
+    for number, worker in enumerate(["Careless Carl", "Real Rita", "Real Ron"]):
         hit = leases.claim(ready(batch, f"{worker} {name}"), batch.pk)
         texts = [Review.objects.get(pk=pk).candidate.text for pk in hit.items]
-        answers = [turn == 1 if text == OPEN else TRUTH.get(text, False) for text in texts]
-        send(hit, answers, passing=turn > 0)
+        answers = [number == 1 if text == OPEN else TRUTH.get(text, False) for text in texts]
+        send(hit, answers, passing=number > 0)
     batch.refresh_from_db()
     return batch

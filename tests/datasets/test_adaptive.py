@@ -46,7 +46,7 @@ def test_gold_and_checks_move_a_workers_weight():
     assert new > bad
 
 
-def test_guessers_are_blocked_unless_voters_are_short():
+def test_guessers_are_set_aside_unless_voters_are_short():
     ballots, _ = simulated_votes(workers=12, votes=12, guessers=0.25, accuracy=0.93, spread=0.1)
     assert set(learn(ballots, range(12), None, (), 0)[1]) == {0, 1, 2}
     assert not learn(ballots, range(12), None, (), 0.5)[1]
@@ -77,7 +77,7 @@ def test_votes_that_were_not_asked_for_change_nothing():
     class Watched(RecordedCrowd):
         def ask(self, task):
             vote = super().ask(task)
-            assert vote is None or vote.worker not in self.blocked
+            assert vote is None or vote.worker not in self.set_aside
             asked.add((task, vote and vote.worker))
             return vote
 
@@ -86,7 +86,7 @@ def test_votes_that_were_not_asked_for_change_nothing():
     unseen = [pair not in asked for pair in zip(ballots.reviews, ballots.workers, strict=True)]
     flipped = ballots._replace(answers=ballots.answers ^ np.array(unseen))
     second = replay(Watched(flipped, 1), Adaptive(), 2.4)
-    assert first.blocked > 0
+    assert first.set_aside > 0
     assert np.array_equal(first.probabilities, second.probabilities)
 
 

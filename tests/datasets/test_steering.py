@@ -18,6 +18,7 @@ from labeling.reports import batch_report
 from labeling.services.simulation import Crowd, simulate
 from labeling.steering import rule_for, steer
 from labeling.steering.weighing import weigh
+from labeling.work.offers import offers_for
 from tests.labeling.crowd import fresh, make_batch, ready, send, work
 from urcw.core.text import text_hash
 
@@ -170,6 +171,8 @@ def test_a_guesser_is_set_aside_once_and_stored_labels_follow_the_new_weights(cl
     assert not AuditEntry.objects.filter(worker__isnull=False).exists()
     with pytest.raises(Stopped, match="nothing_left"):
         leases.claim(guesser, batch.pk)
+    with pytest.raises(Stopped, match="nothing_left"):
+        offers_for(guesser)
     assert dict(batch.reviews.values_list("pk", "probability")) != before
     rule = rule_for(fresh(batch))
     for review in Review.objects.filter(votes__gt=0):

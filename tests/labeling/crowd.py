@@ -15,7 +15,7 @@ _numbers = itertools.count(1)
 
 
 def make_mining(texts, keywords=("stumble upon",)):
-    """Candidates with the given texts, or with that many made-up ones. Keywords take turns."""
+    """Candidates with the given texts, or with that many made-up ones. Keywords alternate."""
     if isinstance(texts, int):
         prefix = next(_numbers)
         texts = [f"I stumbled upon book {prefix}-{number}." for number in range(texts)]

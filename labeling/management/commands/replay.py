@@ -59,10 +59,10 @@ class Command(BaseCommand):
             "votes_per_task": outcome.votes / len(gold),
             "tasks": len(gold),
             "votes": outcome.votes,
-            "blocked": outcome.blocked,
+            "set_aside": outcome.set_aside,
         }
         self.say(
             "{error:.1%} of the labels are wrong, at {votes_per_task:.2f} votes for each of "
-            "{tasks:,} tasks. Workers blocked: {blocked:,}.".format(**result)
+            "{tasks:,} tasks. Workers set aside: {set_aside:,}.".format(**result)
         )
         return result

@@ -73,6 +73,6 @@ def test_a_draw_per_keyword_gives_a_rare_keyword_its_share():
 def test_checks_go_round_the_bank_with_shuffled_options():
     bank = [{"options": list("abcd")}] * 8
     rng = random.Random(0)
-    dealt = [check for turn in range(4) for check in deal_checks(bank, turn, rng)]
+    dealt = [check for hit in range(4) for check in deal_checks(bank, hit, rng)]
     assert [position for position, _ in dealt] == list(range(8))
     assert len({order.index(0) for _, order in dealt}) > 1
