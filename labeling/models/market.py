@@ -28,12 +28,16 @@ class Listing(models.Model):
 
     ref = models.CharField(max_length=100, blank=True)
     blocklist = models.CharField(max_length=100, blank=True)
-    # The workers on the blocklist, by our own ids. An id is negated while a change is unconfirmed.
+    # By our own ids: the workers who are on the blocklist, and those who may or may not be,
+    # because the marketplace has not answered a call to add or remove them.
     excluded = models.JSONField(default=list)
+    maybe_excluded = models.JSONField(default=list)
     # Prolific's places are a number that only grows. A stopped study offers none of them.
     status = models.CharField(max_length=30, blank=True)
     total_places = models.PositiveIntegerField(default=0)
     stopped = models.BooleanField(default=False)
+    # How many finished submissions had been returned or rejected when `status` was read.
+    freed_places = models.PositiveIntegerField(default=0)
 
     balance_cents = models.BigIntegerField(null=True)
     synced_at = models.DateTimeField(null=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import QuerySet
 from django.template.defaultfilters import pluralize
@@ -11,6 +12,7 @@ from django.urls import reverse
 
 from labeling.models import Assignment, Call, Payment, Place
 from labeling.providers import wire
+from labeling.providers.ledger import Charge
 from labeling.providers.sync_lock import SyncLock
 
 
@@ -40,7 +42,8 @@ class Adapter:
     bonus_token_hours = 0
     """For how long the marketplace refuses a second bonus with the same key."""
 
-    def __init__(self, lock: SyncLock) -> None:
+    def __init__(self, lock: SyncLock, options: dict[str, Any]) -> None:
+        self.options = options
         self.listing, self.batch, self.lock = lock.listing, lock.listing.batch, lock
 
     def balance(self) -> int:
@@ -82,6 +85,10 @@ class Adapter:
         """The cents of each bonus that the marketplace shows as paid."""
         raise NotImplementedError
 
+    def charges(self) -> dict[str, Charge]:
+        """What it has charged so far for each kind of payment. Empty if it does not say."""
+        return {}
+
     @property
     def join_url(self) -> str:
         return self.listing.public_url + reverse("work:join", args=[self.batch.key])
@@ -90,10 +97,13 @@ class Adapter:
     def description(self) -> str:
         reviews = self.batch.reviews_per_hit
         entry = "a consent form and a short quiz" if self.batch.quiz else "a consent form"
-        return (
+        task = (
             f"Read up to {reviews} product review{pluralize(reviews)}, and answer yes or no for "
             f"each: {self.batch.wording['question']} The first time, there is {entry}."
         )
+        # First, because a marketplace may cut a long description short.
+        warning = self.options["content_warning"]
+        return f"Content warning: {warning}\n\n{task}" if warning else task
 
     @contextmanager
     def recorded(self, action: str, subject: object, cents: int = 0) -> Iterator[None]:

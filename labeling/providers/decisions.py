@@ -12,7 +12,7 @@ from labeling.engine.lock import study_lock
 from labeling.models import Assignment, Batch, Call, Payment
 from labeling.providers import ledger
 from labeling.providers.registry import MARKETPLACES
-from labeling.providers.visits import Ground, work_of
+from labeling.providers.visits import LEFT, Ground, work_of
 
 State, Status = Payment.State, Assignment.Status
 OPEN_TO_DECISION = (State.UNDECIDED, State.OWED, State.FAILED)
@@ -121,8 +121,7 @@ def close_unapprovable(assignment: Assignment, *, pay: bool, by: Any) -> None:
     """Settle work whose submission was returned or timed out: pay it as a bonus, or not at all."""
     batch = assignment.batch
     with ledger.spending(batch):
-        left = (Status.RETURNED, Status.TIMED_OUT)
-        payment = _reward(assignment, left, (State.UNDECIDED, State.FAILED))
+        payment = _reward(assignment, LEFT, (State.UNDECIDED, State.FAILED))
         payment.state, payment.error = State.DECLINED, ""
         payment.note = (
             "Paid as a bonus instead." if pay else "Not paid, by a researcher's decision."

@@ -24,6 +24,8 @@ def unwanted(batch: Batch) -> set[int]:
         worker__provider=batch.provider,
         worker__simulated=batch.simulated,
     )
+    if batch.simulated:
+        barred = barred.filter(visits__batch=batch)
     free = free_reviews(batch)
     spent = (
         Judgement.objects.filter(review__in=free)
@@ -35,12 +37,13 @@ def unwanted(batch: Batch) -> set[int]:
 
 
 def update_blocklist(adapter: Adapter) -> None:
-    listing, wanted = adapter.listing, unwanted(adapter.batch)
-    changed = {abs(pk) for pk in wanted ^ set(listing.excluded)}
-    workers = Worker.objects.filter(pk__in=changed, erased=False)
-    for worker in adapter.lock.while_time_lasts(workers, "Updating the blocklist"):
-        others = set(listing.excluded) - {worker.pk, -worker.pk}
-        adapter.lock.store(excluded=sorted(others | {-worker.pk}))
+    listing, lock, wanted = adapter.listing, adapter.lock, unwanted(adapter.batch)
+    to_send = (wanted ^ set(listing.excluded)) | set(listing.maybe_excluded)
+    workers = Worker.objects.filter(pk__in=to_send, erased=False)
+    for worker in lock.while_time_lasts(workers, "Updating the blocklist"):
+        excluded = set(listing.excluded) - {worker.pk}
+        unsure = set(listing.maybe_excluded) - {worker.pk}
+        lock.store(excluded=sorted(excluded), maybe_excluded=sorted(unsure | {worker.pk}))
         try:
             adapter.exclude(worker.ref, excluded=worker.pk in wanted)
         except wire.NoAnswer:
@@ -48,4 +51,6 @@ def update_blocklist(adapter: Adapter) -> None:
         except wire.Refusal:
             # Such as a closed account. Our own pages turn a barred worker away in any case.
             pass
-        adapter.lock.store(excluded=sorted(others | (wanted & {worker.pk})))
+        if worker.pk in wanted:
+            excluded.add(worker.pk)
+        lock.store(excluded=sorted(excluded), maybe_excluded=sorted(unsure))

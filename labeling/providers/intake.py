@@ -18,6 +18,7 @@ from labeling.providers.registry import MARKETPLACES
 from labeling.providers.visits import (
     ASK_TO_RETURN,
     IN_VAIN,
+    LEFT,
     answered,
     earns_in_vain,
     end_visits,
@@ -26,7 +27,6 @@ from labeling.providers.visits import (
 )
 
 Status, State = Assignment.Status, Payment.State
-LEFT = (Status.RETURNED, Status.TIMED_OUT)
 
 
 def absorb_all(adapter: Adapter, reports: Iterable[Seen]) -> None:
@@ -174,6 +174,7 @@ def take_late_answers(batch: Batch) -> None:
     ended = batch.assignments.exclude(status=Status.WORKING)
     for pk in ended.filter(ref__in=late.values("visit__assignment")).values_list("pk", flat=True):
         with study_lock(batch.study_id):
+            batch.refresh_from_db(fields=["reward_cents", "fee_cents"])
             assignment = batch.assignments.get(pk=pk)
             payment = ledger.rewards(batch).filter(assignment=assignment.ref).first()
             if payment and payment.state != State.UNDECIDED and assignment.status not in LEFT:

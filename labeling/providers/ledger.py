@@ -5,12 +5,14 @@ Nothing here adds or subtracts step by step, so no crash or repeat can make the 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from django.db.models import Count, F, Q, QuerySet, Sum
 
 from jobs.errors import UserError
 from labeling.core.money import format_money
 from labeling.engine import budget
+from labeling.engine.audit import AUTOMATIC, audit
 from labeling.engine.lock import study_lock
 from labeling.models import Assignment, Batch, Difference, Listing, Payment, Place
 
@@ -19,6 +21,14 @@ Status = Assignment.Status
 
 class OverBudget(UserError):
     pass
+
+
+@dataclass(frozen=True)
+class Charge:
+    """What workers get, and what the marketplace adds to that in fees and tax."""
+
+    cents: int
+    fee_cents: float
 
 
 def rewards(batch: Batch) -> QuerySet[Payment]:
@@ -47,7 +57,9 @@ def exposure(batch: Batch) -> int:
         | Q(state=Payment.State.UNDECIDED, assignment__in=awaiting)
     )
     total = payments.aggregate(all=Sum(F("cents") + F("fee_cents"), default=0))["all"]
-    return total + seats(batch) * batch.hit_cents
+    # A sync may have changed the price since `batch` was read.
+    reward, fee = Batch.objects.values_list("reward_cents", "fee_cents").get(pk=batch.pk)
+    return total + seats(batch) * (reward + fee)
 
 
 def _committed(batch: Batch) -> int:
@@ -79,6 +91,39 @@ def spending(batch: Batch) -> Iterator[None]:
         elif not budget.reserve(batch, more):
             amount = format_money(more, batch.currency)
             raise OverBudget(f"{amount} would go beyond the budget. Top it up first.")
+
+
+def reprice(batch: Batch, reward_cents: int, fee_cents: int) -> None:
+    """Take a marketplace's price for every place, those already paid included. Hold the lock."""
+    old = format_money(batch.hit_cents, batch.currency)
+    batch.reward_cents, batch.fee_cents = reward_cents, fee_cents
+    batch.save(update_fields=["reward_cents", "fee_cents"])
+    rewards(batch).update(cents=reward_cents, fee_cents=fee_cents)
+    new = format_money(batch.hit_cents, batch.currency)
+    audit(batch, "changed the price", AUTOMATIC, f"The marketplace charges {new} a HIT, not {old}.")
+    recount(batch)
+
+
+def correct_fees(batch: Batch, kind: str, charged: Charge) -> bool:
+    """Make the fees of the paid rewards, or bonuses, add up to what was charged. Hold the lock.
+
+    Each fee is set aside rounded up, and the marketplace names only their sum, so the latest
+    payments take the correction. False if its sum covers other payments than ours.
+    """
+    paid = batch.payments.filter(kind=kind, state=Payment.State.PAID)
+    ours = paid.aggregate(paid=Sum("cents", default=0), fees=Sum("fee_cents", default=0))
+    if ours["paid"] != charged.cents:
+        return False
+    excess = ours["fees"] - round(charged.fee_cents)
+    latest = list(paid.order_by("-paid_at", "-pk")[: abs(excess)])
+    if -excess > len(latest):
+        note_difference(batch, f"The marketplace's fee on a {kind} is higher than we expected.")
+    for done, payment in enumerate(latest):
+        share = min(round(excess / (len(latest) - done)), payment.fee_cents)
+        payment.fee_cents -= share
+        excess -= share
+    Payment.objects.bulk_update(latest, ["fee_cents"])
+    return True
 
 
 def note_difference(batch: Batch, text: str) -> None:

@@ -34,6 +34,14 @@ class MarketOptions(forms.Form):
         help_text="Work that could be rejected waits this long for you, and is then paid. "
         "All other work is paid at once.",
     )
+    content_warning = forms.CharField(
+        required=False,
+        max_length=500,
+        initial="The reviews are real and unfiltered. Some may mention sex or violence, or use "
+        "offensive language. You can skip any review, at the same pay.",
+        widget=forms.Textarea(attrs={"rows": 2}),
+        help_text="People read this before they take a place. Empty means no warning.",
+    )
 
 
 def split_list(text: str) -> list[str]:

@@ -25,6 +25,9 @@ State, Status = Payment.State, Assignment.Status
 # What has been tried goes to the back, so that one slow failure cannot use up every sync's time.
 UNTRIED_FIRST = (F("retry_at").asc(nulls_first=True), "pk")
 
+# How long a payment may take to show in what a marketplace says it has charged.
+CHARGE_LAG = timedelta(minutes=15)
+
 
 def _assignment(payment: Payment) -> Assignment:
     rows = Assignment.objects.select_related("worker")
@@ -210,6 +213,28 @@ def send_orders(adapter: Adapter) -> None:
     for assignment in settled:
         done = assignment.status == Status.REJECTED or assignment.return_requested
         adapter.looked_up(assignment.ref, done=done)
+
+
+def compare_charges(adapter: Adapter, *, thorough: bool) -> None:
+    """Replace the fees that we worked out with those that the marketplace has charged."""
+    batch = adapter.batch
+    if not thorough and not batch.payments.filter(paid_at__gt=timezone.now() - CHARGE_LAG).exists():
+        return
+    try:
+        charges = adapter.charges()
+    except (wire.Refusal, wire.NoAnswer) as error:
+        if thorough:
+            ledger.note_difference(batch, f"The fees could not be compared. {error}")
+        return
+    unsettled = batch.assignments.filter(status__in=[Status.WORKING, Status.SUBMITTED])
+    unpaid = batch.payments.filter(state__in=Payment.UNPAID)
+    for kind, charged in charges.items():
+        with adapter.lock.transaction():
+            agrees = ledger.correct_fees(batch, kind, charged)
+            if thorough and not agrees and not unsettled.exists() and not unpaid.exists():
+                amount = format_money(charged.cents, batch.currency)
+                text = f"The marketplace's {kind} payments come to {amount}, and ours do not."
+                ledger.note_difference(batch, text)
 
 
 def reconcile_bonuses(adapter: Adapter) -> None:

@@ -52,9 +52,10 @@ def has_business(batch: Batch) -> bool:
     """A batch that only waits for a person, or for an auto-approval, is looked at less often."""
     now, State = timezone.now(), Payment.State
     due = Q(state__in=Payment.UNPAID) & ~Q(state=State.FAILED, retry_at__gt=now)
+    seats = ledger.seats(batch)
     if (
         places_wanted(batch)
-        or ledger.seats(batch)
+        or (seats and not _is_resting(batch))
         or batch.payments.filter(due).exists()
         or batch.assignments.filter(Q(pay_at__lte=now) | ~Q(order="")).exists()
         or ledger.exposure(batch) != batch.committed_cents
@@ -66,7 +67,14 @@ def has_business(batch: Batch) -> bool:
     if Listing.objects.filter(~Q(problem=""), batch=batch, held_until__lt=now - WATCH_EVERY):
         return True
     waiting = batch.assignments.filter(status=Assignment.Status.SUBMITTED)
-    return waiting.exists() or batch.payments.filter(state=State.FAILED).exists()
+    return bool(seats) or waiting.exists() or batch.payments.filter(state=State.FAILED).exists()
+
+
+def _is_resting(batch: Batch) -> bool:
+    """Whether its places are in a paused Prolific study, which is to stay so, with nobody in it."""
+    paused = Listing.objects.filter(batch=batch, status="PAUSED", problem="").exists()
+    working = batch.assignments.filter(status=Assignment.Status.WORKING).exists()
+    return paused and not working and batch.state != Batch.State.CLOSED
 
 
 def sync_batch(
@@ -134,6 +142,7 @@ def _sync(adapter: Adapter, thorough: bool) -> None:
         payments.send_owed(adapter)
         if thorough:
             payments.reconcile_bonuses(adapter)
+        payments.compare_charges(adapter, thorough=thorough)
         ledger.recount(batch)
     try:
         _recruit(adapter)

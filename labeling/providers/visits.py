@@ -11,6 +11,8 @@ from labeling.models import Assignment, Hit, Payment, Visit
 
 # Ends that are our doing. The worker is paid as if there had been a HIT, once in each batch.
 IN_VAIN = (Stop.NOTHING_LEFT, Stop.PAUSED, Stop.CLOSED, Stop.CAPPED)
+# The worker left without submitting, or took the submission back.
+LEFT = (Assignment.Status.RETURNED, Assignment.Status.TIMED_OUT)
 ASK_TO_RETURN: dict[str, str] = {
     Stop.NO_CONSENT: "You did not consent to take part.",
     Stop.FAILED_QUIZ: "You did not pass the comprehension questions in two tries.",
@@ -31,6 +33,8 @@ class Work:
 
     visit: Visit | None
     hit: Hit | None
+    seconds: int | None
+    """From taking the place to submitting it, by the marketplace's clock."""
 
 
 def visit_of(assignment: Assignment) -> Visit | None:
@@ -55,7 +59,7 @@ def end_visits(visits: QuerySet[Visit]) -> None:
 
 def work_of(assignment: Assignment) -> Work:
     visit = visit_of(assignment) if assignment.genuine else None
-    return Work(visit, answered(visit) if visit else None)
+    return Work(visit, answered(visit) if visit else None, assignment.seconds)
 
 
 def first_time(visit: Visit, stops: Sequence[Stop]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
@@ -35,8 +36,8 @@ TAKEN = Exists(Hit.objects.filter(visit__place=OuterRef("pk"), holding=True))
 class MTurkAdapter(Adapter):
     bonus_token_hours = 23
 
-    def __init__(self, lock: SyncLock, client: Client) -> None:
-        super().__init__(lock)
+    def __init__(self, lock: SyncLock, options: dict[str, Any], client: Client) -> None:
+        super().__init__(lock, options)
         self.client, client.guard = client, lock.check
         self.places = self.batch.places
         self.duration = timedelta(minutes=self.batch.lease_minutes) + CONSENT_AND_QUIZ

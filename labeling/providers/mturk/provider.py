@@ -64,7 +64,7 @@ class MTurk(Marketplace):
         return Client(Access(endpoint, key_id, secret, token))
 
     def adapter(self, lock: SyncLock) -> MTurkAdapter:
-        return MTurkAdapter(lock, self.client(lock.listing))
+        return MTurkAdapter(lock, self.options(lock.listing.batch), self.client(lock.listing))
 
     def fee_cents(self, batch: Batch) -> int:
         return terms.fee(batch.reward_cents, masters=self.options(batch)["masters"])

@@ -14,7 +14,7 @@ from xml.sax.saxutils import escape
 from labeling.providers import wire
 from labeling.providers.mturk.client import SCHEMAS
 from labeling.providers.mturk.model_check import violations
-from labeling.providers.mturk.terms import MASTERS, PREVIEW, WORKER_ID, fee
+from labeling.providers.mturk.terms import MASTERS, PREVIEW, fee
 from labeling.providers.standin.records import Row
 from labeling.providers.standin.server import Denied, Reply, Request, StandIn
 
@@ -75,6 +75,9 @@ class MTurkStandIn(StandIn):
         if not (handler := getattr(self, f"_{operation}", None)):
             raise _error("NotImplemented", f"The stand-in has no {operation}.")
         return Reply.json(handler(given) or {})
+
+    def format_id(self, digits: str) -> str:
+        return f"A{digits[:13].upper()}"
 
     def fall_due(self, row: Row) -> None:
         if row["kind"] == "assignment":
@@ -328,27 +331,26 @@ class MTurkStandIn(StandIn):
 
     def page(self, request: Request) -> Reply:
         if request.path == "/mturk/externalSubmit" and request.method == "POST":
-            worker = self.submit(request.form)
-            back = f"{request.site}/?{urlencode({'worker': worker})}"
+            name = self.worker_name(self.submit(request.form))
+            back = f"{request.site}/?{urlencode({'worker': name})}"
             return Reply.page("notice", market="MTurk", text="HIT submitted.", back=back)
         if request.path != "/":
             raise _notice("There is no such page.", 404)
-        worker = (request.form or request.query).get("worker", "AREHEARSAL1")
-        if not WORKER_ID.fullmatch(worker):
-            raise _notice("A worker id is an A followed by capital letters and digits.")
+        name = request.worker_name
+        worker = self.worker_id(name)
         mine = [hit for hit in self.records.all("hit", "held") if hit["holder"] == worker]
         if request.method == "POST":
             if request.form.get("do") == "return":
                 self.give_back(worker)
             elif not mine:
                 self.accept(worker)
-            return Reply.redirect(f"{request.site}/", worker=worker)
+            return Reply.redirect(f"{request.site}/", worker=name)
         offers = self.offers(worker)
         hit = next(iter(mine or offers), None)
         return Reply.page(
             "mturk",
             market="MTurk",
-            worker=worker,
+            worker=name,
             offers=len(offers),
             holding=bool(mine),
             kind=hit and self._find("type", hit["type"]),

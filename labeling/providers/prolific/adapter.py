@@ -10,6 +10,7 @@ from html import escape
 from typing import Any
 
 from django.db.models import Q
+from django.utils.html import linebreaks
 
 from labeling.core.money import format_money
 from labeling.engine import budget
@@ -37,6 +38,8 @@ STATUSES = {
     "SCREENED OUT": Status.RETURNED,
     "TIMED-OUT": Status.TIMED_OUT,
 }
+FREED = (Status.RETURNED, Status.REJECTED)
+RUNNING = ("PUBLISHING", "ACTIVE")
 ENDED = ("AWAITING REVIEW", "COMPLETED")
 REFUSED = "DID NOT START"
 CONSENT_AND_QUIZ_MINUTES = 15
@@ -60,10 +63,9 @@ def completion_code(listing: Listing, stop: Stop) -> str:
 
 
 class ProlificAdapter(Adapter):
-    def __init__(self, lock: SyncLock, client: Client, *, repeat: bool) -> None:
-        super().__init__(lock)
+    def __init__(self, lock: SyncLock, options: dict[str, Any], client: Client) -> None:
+        super().__init__(lock, options)
         self.client, client.guard = client, lock.check
-        self.repeat = repeat
         self.name = f"SerenLab {self.listing.key[:12]}"
 
     def balance(self) -> int:
@@ -86,10 +88,10 @@ class ProlificAdapter(Adapter):
             "selected_values": [self.listing.blocklist],
         }
         allowed = batch.lease_minutes + CONSENT_AND_QUIZ_MINUTES
-        return {
+        draft = {
             "name": batch.wording["title"],
             "internal_name": f"{batch.name} ({self.name})",
-            "description": escape(self.description, quote=False),
+            "description": linebreaks(escape(self.description, quote=False)),
             "external_study_url": f"{self.join_url}?{ids}",
             "prolific_id_option": "url_parameters",
             "completion_codes": [
@@ -107,12 +109,16 @@ class ProlificAdapter(Adapter):
             "reward": batch.reward_cents,
             "device_compatibility": ["desktop", "tablet", "mobile"],
             "filters": [*self.listing.filters, hidden],
-            "submissions_config": self._config(-1),
+            "submissions_config": self._config(terms.NO_LIMIT),
         }
+        if warning := self.options["content_warning"]:
+            draft["content_warnings"] = [self.options["content_category"]]
+            draft["content_warning_details"] = warning
+        return draft
 
     def _config(self, at_once: int) -> dict[str, int]:
         return {
-            "max_submissions_per_participant": -1 if self.repeat else 1,
+            "max_submissions_per_participant": terms.NO_LIMIT if self.options["repeat"] else 1,
             "max_concurrent_submissions": at_once,
         }
 
@@ -141,7 +147,7 @@ class ProlificAdapter(Adapter):
                 continue
 
     def _read_study(self) -> RemoteStudy:
-        """Prolific's number of places is the truth, whatever became of our last request."""
+        """Prolific's places and reward are the truth, whatever became of our last request."""
         study, listing = self.client.study(self.listing.ref), self.listing
         total = 0 if study.status == "UNPUBLISHED" else study.places
         stopped = listing.stopped and study.status in (*ENDED, terms.PROCESSING)
@@ -152,49 +158,97 @@ class ProlificAdapter(Adapter):
                 text = f"Prolific has {total} places, but SerenLab asked for {asked}."
                 ledger.note_difference(self.batch, text)
             self.lock.store(total_places=total, stopped=stopped)
+            self._follow_reward(study.reward_cents)
         return study
+
+    def _follow_reward(self, cents: int) -> None:
+        """A reward that is raised on Prolific is also raised for those already paid."""
+        batch = self.batch
+        if not cents or cents == batch.reward_cents:
+            return
+        old, new = (format_money(each, batch.currency) for each in (batch.reward_cents, cents))
+        ledger.note_difference(batch, f"The reward was changed on Prolific from {old} to {new}.")
+        fee = terms.fee_at_rate(cents, fee=batch.fee_cents, on=batch.reward_cents)
+        ledger.reprice(batch, cents, fee)
+
+    def _take_fee_from_draft(self) -> None:
+        """The calculator knows the account's rates. Only a study shows those of its workspace."""
+        batch, (cost, _) = self.batch, self.client.cost(self.listing.ref, projected=True)
+        if not cost.cents:
+            return
+        fee = terms.fee_at_rate(batch.reward_cents, fee=cost.fee_cents, on=cost.cents)
+        confirmed = batch.hit_cents
+        # We round a fee up, so a cent less is no other rate.
+        if fee not in (batch.fee_cents, batch.fee_cents - 1):
+            with self.lock.transaction():
+                ledger.reprice(batch, batch.reward_cents, fee)
+        if batch.hit_cents > confirmed:
+            old, new = (format_money(each, batch.currency) for each in (confirmed, batch.hit_cents))
+            raise Halt(
+                f"Prolific charges {new} a place for this study, not the {old} that you confirmed. "
+                "Nothing is on offer yet. Resume to publish at that price."
+            )
 
     def recruit(self) -> None:
         study, listing, batch = self._read_study(), self.listing, self.batch
         if study.status == terms.PROCESSING:
             return
-        # What we last saw or asked for. A pause that we did not ask for is a researcher's.
-        expected = listing.status
-        self.lock.store(status=study.status)
-        if (expected, study.status, batch.state) == ("ACTIVE", "PAUSED", Batch.State.OPEN):
+        # What we last saw or asked for.
+        expected, is_open = listing.status, batch.state == Batch.State.OPEN
+        paused_unasked = is_open and study.status == "PAUSED" and expected in RUNNING
+        paused_by_hand = paused_unasked and not self._paused_itself(study)
+        freed = batch.assignments.filter(status__in=FREED, submitted_at__isnull=False)
+        self.lock.store(status=study.status, freed_places=freed.count())
+        if paused_by_hand:
             raise Halt("The study was paused on Prolific's site.")
-
-        working = batch.assignments.filter(status=Status.WORKING)
-        with study_lock(batch.study_id):
-            # Someone still reading the consent form will want reviews in a moment.
-            served = Q(hits__holding=True) | Q(hits__submitted_at__isnull=False) | ~Q(stopped="")
-            entering = working.exclude(ref__in=batch.visits.filter(served).values("assignment"))
-            wanted = places_wanted(batch) - entering.count()
-        taken = (
-            working.count()
-            + batch.assignments.filter(status__in=[Status.SUBMITTED, Status.APPROVED]).count()
-        )
-
         if study.status not in ("UNPUBLISHED", "ACTIVE", "PAUSED", *ENDED):
             return
-        free = listing.total_places - taken
-        if batch.state == Batch.State.CLOSED or (batch.complete and wanted <= 0):
+        if study.status == "UNPUBLISHED" and is_open:
+            self._take_fee_from_draft()
+
+        wanted, working = self._wanted(), batch.assignments.filter(status=Status.WORKING).count()
+        filled = batch.assignments.filter(status__in=[Status.SUBMITTED, Status.APPROVED]).count()
+        free = listing.total_places - working - filled
+        if batch.state == Batch.State.CLOSED:
+            # Stopping may be final, so a batch that could want more work is only ever paused.
             if study.status not in ("ACTIVE", "PAUSED") or self._move("STOP", "STOPPING"):
                 self.lock.store(stopped=True)
         elif wanted <= 0:
-            if study.status == "ACTIVE" and (free > 0 or batch.state != Batch.State.OPEN):
+            if study.status == "ACTIVE" and (free > 0 or batch.complete or not is_open):
                 self._move("PAUSE", "PAUSED")
         else:
+            # Only a new place reopens a stopped study.
+            more = max(wanted - free, 1 if listing.stopped else 0)
             # Places cannot be taken back, so a surplus is held back by how many may work at once.
-            at_once = working.count() + wanted if free + listing.stopped > wanted else -1
+            at_once = working + wanted if free + more > wanted else terms.NO_LIMIT
             if at_once != study.at_once:
                 with suppress(wire.Refusal):
                     self.client.configure(study.id, self._config(at_once))
-            idle = study.status == "PAUSED" or (
-                study.status in ENDED and free > 0 and not listing.stopped
+            can_refill = study.status in ENDED and free > 0 and not listing.stopped
+            needs_start = study.status == "PAUSED" or can_refill
+            if needs_start and not self._start(study, again=expected == REFUSED):
+                return
+            self._add_places(study, more, free)
+
+    def _paused_itself(self, study: RemoteStudy) -> bool:
+        """Prolific pauses a full study when a finished submission is returned or rejected."""
+        # Read afresh, since that may have happened after this sync's first look.
+        listed = self.client.submissions(study.id)
+        taken = sum(row.status in terms.TAKES_PLACE for row in listed)
+        freed = sum(STATUSES.get(row.status) in FREED for row in listed if row.completed_at)
+        newly_freed = freed - self.listing.freed_places
+        return newly_freed > 0 and taken + newly_freed >= study.places
+
+    def _wanted(self) -> int:
+        """How many more people should start now."""
+        batch = self.batch
+        with study_lock(batch.study_id):
+            # Someone still reading the consent form will want reviews in a moment.
+            served = Q(hits__holding=True) | Q(hits__submitted_at__isnull=False) | ~Q(stopped="")
+            entering = batch.assignments.filter(status=Status.WORKING).exclude(
+                ref__in=batch.visits.filter(served).values("assignment")
             )
-            if not idle or self._start(study, again=expected == REFUSED):
-                self._add_places(study, max(wanted - free, int(listing.stopped)), free)
+            return places_wanted(batch) - entering.count()
 
     def _move(self, action: str, status: str) -> bool:
         """A refusal means that the study has moved on by itself. The next sync sees where to."""
@@ -212,7 +266,10 @@ class ProlificAdapter(Adapter):
             # Once, the last place may just have been filled. Twice, someone stopped the study.
             self.lock.store(status=REFUSED, stopped=again)
             if again:
-                raise Halt("The study was stopped on Prolific. Resuming reopens it.") from None
+                raise Halt(
+                    "The study was stopped on Prolific, which may be final. Resuming tries to "
+                    "reopen it. If that fails, close this batch and create another."
+                ) from None
             return False
         self.lock.store(status="ACTIVE")
         return True
@@ -288,6 +345,10 @@ class ProlificAdapter(Adapter):
 
     def bonuses(self, assignment: Assignment) -> list[int]:
         return self.client.submission(assignment.ref).bonuses
+
+    def charges(self) -> dict[str, ledger.Charge]:
+        rewards, bonuses = self.client.cost(self.listing.ref)
+        return {Payment.Kind.REWARD: rewards, Payment.Kind.BONUS: bonuses}
 
 
 def _seen(found: Submission) -> Seen:

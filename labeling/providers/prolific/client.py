@@ -10,6 +10,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from labeling.providers import wire
+from labeling.providers.ledger import Charge
 
 if TYPE_CHECKING:
     import httpx
@@ -31,6 +32,7 @@ class RemoteStudy:
     internal_name: str
     status: str
     places: int
+    reward_cents: int
     # How many may work at once. -1 is no limit.
     at_once: int
 
@@ -38,7 +40,8 @@ class RemoteStudy:
     def read(cls, study: dict[str, Any]) -> "RemoteStudy":
         name, places = study.get("internal_name") or "", study.get("total_available_places") or 0
         at_once = (study.get("submissions_config") or {}).get("max_concurrent_submissions") or -1
-        return cls(study["id"], name, study["status"], int(places), at_once)
+        reward = round(study.get("reward") or 0)
+        return cls(study["id"], name, study["status"], int(places), reward, at_once)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,13 @@ class Submission:
             bool(row.get("return_requested")),
             [round(cents) for cents in row.get("bonus_payments") or []],
         )
+
+
+def _charge(parts: dict[str, Any]) -> Charge:
+    cents, fees, tax = (
+        (parts.get(name) or {}).get("amount") or 0 for name in ("rewards", "fees", "tax")
+    )
+    return Charge(round(cents), fees + tax)
 
 
 def _time(text: str | None) -> datetime | None:
@@ -101,11 +111,16 @@ class Client:
         balance = self._call("GET", f"workspaces/{workspace}/balance/")
         return math.floor(balance["available_balance"]), balance["currency_code"]
 
-    def cost(self, cents: int) -> int:
-        """What one place with this reward costs, with fees and VAT, rounded up."""
+    def quote(self, cents: int) -> int:
+        """One place with this reward, at the fee and VAT of the token's account, rounded up."""
         body = {"reward": cents, "total_available_places": 1}
         total = self._call("POST", "study-cost-calculator/", body, repeatable=True)["total_cost"]
         return math.ceil(round(total, 6))
+
+    def cost(self, study_id: str, *, projected: bool = False) -> tuple[Charge, Charge]:
+        """A study's rewards and its bonuses: so far, or once every place is filled."""
+        cost = self._call("GET", f"studies/{study_id}/cost/", query={"is_projected": projected})
+        return _charge(cost.get("rewards") or {}), _charge(cost.get("bonuses") or {})
 
     def filter_choices(self, workspace: str) -> dict[str, dict[str, str]]:
         """Each filter's id, with the labels of its choices by their ids."""

@@ -12,7 +12,7 @@ from jobs.errors import UserError
 from labeling.core.money import format_money, hourly_cents
 from labeling.engine.entry import admit
 from labeling.engine.stops import Stop, Stopped
-from labeling.models import Batch, Hit, Listing, Visit
+from labeling.models import Batch, Listing, Visit
 from labeling.providers import wire
 from labeling.providers.base import Exit
 from labeling.providers.ledger import rewards
@@ -22,7 +22,7 @@ from labeling.providers.prolific.adapter import ProlificAdapter, completion_code
 from labeling.providers.prolific.client import ID, Access, Client
 from labeling.providers.rehearsal import standin_for
 from labeling.providers.sync_lock import SyncLock
-from labeling.providers.visits import IN_VAIN, Ground, Work, answered, earns_in_vain
+from labeling.providers.visits import IN_VAIN, LEFT, Ground, Work, answered, earns_in_vain
 
 # With fewer HITs than this, a mean, a deviation or a median of their times says little.
 ENOUGH_HITS = 10
@@ -30,6 +30,11 @@ _COUNTRY_NAMES = {"us": "united states", "usa": "united states", "uk": "united k
 
 
 class Options(MarketOptions):
+    content_category = forms.ChoiceField(
+        label="Kind of content warning",
+        choices=[("explicit", "Explicit or disturbing content"), ("sensitive", "Sensitive topics")],
+        initial="explicit",
+    )
     countries = forms.CharField(
         required=False,
         initial="",
@@ -58,13 +63,9 @@ class Options(MarketOptions):
     def clean_filters(self) -> str:
         text: str = self.cleaned_data["filters"]
         try:
-            rows = json.loads(text or "[]")
-        except (ValueError, RecursionError):
-            rows = None
-        if not isinstance(rows, list) or not all(
-            isinstance(row, dict) and isinstance(row.get("filter_id"), str) for row in rows
-        ):
-            raise forms.ValidationError("Give a JSON list of filters, each with a filter_id.")
+            _read_filters(text)
+        except UserError as error:
+            raise forms.ValidationError(str(error)) from None
         return text
 
 
@@ -99,14 +100,13 @@ class Prolific(Marketplace):
         return Access(endpoint, project, token)
 
     def adapter(self, lock: SyncLock) -> ProlificAdapter:
-        repeat = self.options(lock.listing.batch)["repeat"]
-        return ProlificAdapter(lock, self.client(lock.listing), repeat=repeat)
+        return ProlificAdapter(lock, self.options(lock.listing.batch), self.client(lock.listing))
 
     def fee_cents(self, batch: Batch) -> int:
         return terms.fee(batch.reward_cents)
 
     def bonus_fee_cents(self, batch: Batch, cents: int) -> int:
-        return math.ceil(cents * batch.fee_cents / batch.reward_cents)
+        return terms.fee_at_rate(cents, fee=batch.fee_cents, on=batch.reward_cents)
 
     def check(self, batch: Batch, listing: Listing) -> int:
         if batch.currency not in terms.LEAST_HOURLY:
@@ -129,7 +129,7 @@ class Prolific(Marketplace):
                 f"{_name(title)} pays in {currency}, but the study is in {batch.currency}."
             )
         listing.filters = _filters(self.options(batch), client.filter_choices(listing.workspace))
-        batch.fee_cents = max(client.cost(batch.reward_cents) - batch.reward_cents, 0)
+        batch.fee_cents = max(client.quote(batch.reward_cents) - batch.reward_cents, 0)
         return balance
 
     def describe_account(self) -> str:
@@ -177,8 +177,14 @@ class Prolific(Marketplace):
             note = f"Prolific will ask you to return your submission. {unpaid}"
         else:
             return Exit(note=f"Please cancel your participation on Prolific. {unpaid}")
-        code = completion_code(Listing.objects.get(batch=batch), stop)
-        url = f"{self.worker_site(batch)}/submissions/complete?cc={code}"
+        code, site = (
+            completion_code(Listing.objects.get(batch=batch), stop),
+            self.worker_site(batch),
+        )
+        url = f"{site}/submissions/complete?cc={code}"
+        if site not in self.worker_sites.values():
+            # Prolific knows who is signed in. A stand-in has to be told who is coming back.
+            url += f"&submission={visit.assignment}"
         return Exit(url, "Back to Prolific", note=f"{note} Your completion code is {code}.")
 
     def grounds(self, batch: Batch, work: Work) -> list[Ground]:
@@ -189,7 +195,7 @@ class Prolific(Marketplace):
         needed = 1 if terms.minutes(batch.expected_seconds) < 5 else 2
         if self.options(batch)["attention_checks"] and work.hit.checks_missed >= needed:
             grounds.append(Ground.FAILED_CHECK)
-        if work.hit.too_fast and _is_outlier(batch, work.hit):
+        if work.hit.too_fast and work.seconds is not None and _is_outlier(batch, work.seconds):
             grounds.append(Ground.TOO_QUICKLY)
         return grounds
 
@@ -218,11 +224,31 @@ def _name(project: str) -> str:
     return f"The Prolific project “{project[:200]}”"
 
 
-def _is_outlier(batch: Batch, hit: Hit) -> bool:
-    """Prolific's test of speed: three standard deviations below the mean, among HITs as long."""
-    done = batch.hits.filter(state=Hit.State.DONE).values_list("seconds", "items")
-    times = [seconds or 0 for seconds, items in done if len(items) == len(hit.items)]
-    return len(times) >= ENOUGH_HITS and (hit.seconds or 0) < fmean(times) - 3 * pstdev(times)
+def _is_outlier(batch: Batch, seconds: int) -> bool:
+    """Prolific's test of speed, on its own times: three standard deviations below the mean."""
+    timed = batch.assignments.exclude(seconds=None).exclude(status__in=LEFT)
+    times = [each or 0 for each in timed.values_list("seconds", flat=True)]
+    return len(times) >= ENOUGH_HITS and seconds < fmean(times) - 3 * pstdev(times)
+
+
+def _read_filters(text: str) -> list[dict[str, Any]]:
+    def refuse_quotas(part: dict[str, Any]) -> dict[str, Any]:
+        if part.get("weightings"):
+            raise UserError(
+                "A filter cannot have weightings: they divide a fixed number of places into "
+                "quotas, and a batch adds places as it needs them."
+            )
+        return part
+
+    try:
+        rows = json.loads(text or "[]", object_hook=refuse_quotas)
+    except (ValueError, RecursionError):
+        rows = None
+    if not isinstance(rows, list) or not all(
+        isinstance(row, dict) and isinstance(row.get("filter_id"), str) for row in rows
+    ):
+        raise UserError("Give a JSON list of filters, each with a filter_id.")
+    return rows
 
 
 def _filters(options: dict[str, Any], known: dict[str, dict[str, str]]) -> list[dict[str, Any]]:
@@ -244,7 +270,7 @@ def _filters(options: dict[str, Any], known: dict[str, dict[str, str]]) -> list[
             chosen.append(choices[key])
         if chosen:
             filters.append({"filter_id": id, "selected_values": chosen})
-    filters += json.loads(options["filters"] or "[]")
+    filters += _read_filters(options["filters"])
     for row in filters:
         if row["filter_id"] not in (*known, "and", "or"):
             raise UserError(f"Prolific has no filter named “{row['filter_id']}”.")

@@ -1,20 +1,31 @@
 """A stand-in for Prolific: its API, and what participants can do on its site."""
 
-import hashlib
 import re
+from html import unescape
+
+from django.utils.html import strip_tags
 
 from labeling.providers import wire
-from labeling.providers.prolific.client import ID
 from labeling.providers.prolific.standin_api import ProlificApi, new_id
+from labeling.providers.prolific.terms import NO_LIMIT
 from labeling.providers.standin.records import Row
 from labeling.providers.standin.server import Denied, Reply, Request
 
 
-def participant_id(name: str) -> str:
-    return name if ID.fullmatch(name) else hashlib.sha256(name.encode()).hexdigest()[:24]
-
-
 class ProlificStandIn(ProlificApi):
+    def format_id(self, digits: str) -> str:
+        return digits[:24]
+
+    def raise_reward(self, study_id: str, cents: int) -> None:
+        """An adjustment by the researcher, which also goes to everyone who is already paid."""
+        with self.step():
+            study = self._find("study", study_id)
+            more, fee = cents - study["reward"], self._fee(cents) - self._fee(study["reward"])
+            for row in self.records.all("submission", study_id):
+                if row["status"] == "APPROVED":
+                    self.pay(row["worker"], row["id"], "adjustment", more, fee)
+            study["reward"] = cents
+
     def offers(self, worker: str) -> list[Row]:
         with self.step():
             return [study for study in self.records.all("study") if self._may_start(worker, study)]
@@ -70,25 +81,25 @@ class ProlificStandIn(ProlificApi):
                     self._set(row, "APPROVED")
 
     def page(self, request: Request) -> Reply:
-        # The real site knows who is signed in. Here it is whoever opened the study last.
-        name = (request.form or request.query).get("worker") or self.account.get(
-            "signed_in", "Visitor 1"
-        )
-        worker, home = participant_id(name), f"{request.site}/"
-        if request.path == "/submissions/complete":
-            self.submit(worker, request.query.get("cc", ""))
-            return Reply.redirect(home, worker=name)
+        home = f"{request.site}/"
+        row = self.records.get("submission", request.query.get("submission", ""))
+        if request.path == "/submissions/complete" and row:
+            if row["status"] == "ACTIVE":
+                self.submit(row["worker"], request.query.get("cc", ""))
+            return Reply.redirect(home, worker=self.worker_name(row["worker"]))
         if request.path != "/":
             return Reply.page("notice", 404, market="Prolific", text="There is no such page.")
+        name = request.worker_name
+        worker = self.worker_id(name)
         latest = self._latest(worker)
         active = latest if latest and latest["status"] == "ACTIVE" else None
         if request.method == "POST":
             if request.form.get("do") == "return":
                 self.give_back(worker)
             elif request.form.get("do") == "submit":
-                self.submit(worker, request.form.get("code", "").strip())
+                if active:
+                    self.submit(worker, request.form.get("code", "").strip())
             elif address := (self._address(active) if active else self.accept(worker)):
-                self.account["signed_in"] = name
                 return Reply.redirect(address)
             return Reply.redirect(home, worker=name)
         offer = (
@@ -102,6 +113,7 @@ class ProlificStandIn(ProlificApi):
             worker=name,
             study=offer,
             reward=offer and f"{wire.to_units(offer['reward'])} {self.account['currency']}",
+            description=offer and unescape(strip_tags(offer["description"])),
             latest=latest,
         )
 
@@ -119,6 +131,7 @@ class ProlificStandIn(ProlificApi):
         mine = [self._find("submission", id) for id in self._history(worker)["submissions"]]
         config = study.get("submissions_config", {})
         most = config.get("max_submissions_per_participant", 1)
+        at_once = config.get("max_concurrent_submissions", NO_LIMIT)
         blocklists = [
             row for row in study["filters"] if row["filter_id"] == "participant_group_blocklist"
         ]
@@ -126,9 +139,9 @@ class ProlificStandIn(ProlificApi):
         return (
             study["status"] == "ACTIVE"
             and study["places_taken"] < study["total_available_places"]
-            and not 0 < config.get("max_concurrent_submissions", -1) <= study["active"]
+            and (at_once == NO_LIMIT or study["active"] < at_once)
             and not any(row["status"] == "ACTIVE" for row in mine)
-            and (most == -1 or sum(row["parent"] == study["id"] for row in mine) < most)
+            and (most == NO_LIMIT or sum(row["parent"] == study["id"] for row in mine) < most)
             and not any(worker in group["members"] for group in groups)
         )
 

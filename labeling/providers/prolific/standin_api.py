@@ -22,6 +22,7 @@ _ROUTES = {
     "POST study-cost-calculator": "cost",
     "POST studies": "create_study",
     "GET studies/*": "study",
+    "GET studies/*/cost": "study_cost",
     "PATCH studies/*": "change_study",
     "POST studies/*/transition": "move_study",
     "GET submissions": "submissions",
@@ -58,14 +59,17 @@ class Quirks:
     gives_page_links: bool = True
     approves_timed_out: bool = False
     allows_unreject: bool = True
-    # A finished study whose place is freed starts again unasked, as it did in 2022.
-    refills_itself: bool = False
+    # What a full study becomes when a place is freed. The help centre says PAUSED, the API's guide
+    # AWAITING REVIEW, and in 2022 it was ACTIVE.
+    status_when_freed: str = "PAUSED"
     # Seconds that a study spends PUBLISHING, and until a bonus is paid and shown.
     publishing_delay: float = 0
     bonus_delay: float = 0
     # Seconds for which a submission that we approve shows as PROCESSING.
     processing_delay: float = 0
     fee_percent: float = 100 / 3
+    # The calculator's rate, where the account's differs from the workspace's.
+    quoted_fee_percent: float | None = None
     unapprovable: set[str] = field(default_factory=set)
 
 
@@ -120,8 +124,30 @@ class ProlificApi(StandIn):
         return {"results": [{"filter_id": id, "choices": rows} for id, rows in _FILTERS.items()]}
 
     def _cost(self, given: Row) -> Row:
-        one = given["reward"] * (1 + self.quirks.fee_percent / 100)
+        one = given["reward"] * (
+            1 + (self.quirks.quoted_fee_percent or self.quirks.fee_percent) / 100
+        )
         return {"total_cost": one * given["total_available_places"]}
+
+    def _study_cost(self, id: str, given: Row) -> Row:
+        study = self._find("study", id)
+        paid = [row for row in self.records.all("transfer") if self._study_of(row) is study]
+        if given.get("is_projected") == "true":
+            place = {"what": "reward", "cents": study["reward"], "fee": self._fee(study["reward"])}
+            paid = [place] * study["total_available_places"]
+        rewards = [row for row in paid if row["what"] != "bonus"]
+        bonuses = [row for row in paid if row["what"] == "bonus"]
+        return {"rewards": self._breakdown(rewards), "bonuses": self._breakdown(bonuses)}
+
+    def _study_of(self, transfer: Row) -> Row:
+        return self._find("study", self._find("submission", transfer["parent"])["parent"])
+
+    def _breakdown(self, transfers: list[Row]) -> Row:
+        cents, fees = (sum(row[name] for row in transfers) for name in ("cents", "fee"))
+        return {
+            name: {"amount": float(amount), "currency": self.account["currency"]}
+            for name, amount in (("rewards", cents), ("fees", fees), ("tax", 0))
+        }
 
     def _studies(self, id: str, given: Row) -> Row:
         return self._page(self.records.all("study", id)[::-1], given)
@@ -138,6 +164,8 @@ class ProlificApi(StandIn):
             raise self._error({"maximum_allowed_time": [f"Must be at least {least}."]})
         if given["reward"] * 60 < terms.LEAST_HOURLY.get(self.account["currency"], 0) * minutes:
             raise self._error({"reward": ["This is below the minimum hourly reward."]})
+        if given.get("content_warnings", []) not in ([], ["sensitive"], ["explicit"]):
+            raise self._error({"content_warnings": ["Choose one of sensitive and explicit."]})
         for row in given.setdefault("filters", []):
             choices = _FILTERS.get(row.get("filter_id"), {})
             if choices is not None and not set(row.get("selected_values", [""])) <= set(choices):
@@ -333,5 +361,5 @@ class ProlificApi(StandIn):
         full = study["places_taken"] >= study["total_available_places"]
         if study["stopped"] or (full and not study["active"]):
             study["status"] = "AWAITING REVIEW" if study["unpaid"] else "COMPLETED"
-        elif study["status"] == "AWAITING REVIEW" and not full and self.quirks.refills_itself:
-            study["status"] = "ACTIVE"
+        elif study["status"] == "AWAITING REVIEW" and not full:
+            study["status"] = self.quirks.status_when_freed

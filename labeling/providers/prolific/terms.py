@@ -11,6 +11,9 @@ LEAST_HOURLY = {"GBP": 600, "USD": 800}
 AUTO_APPROVAL = timedelta(days=21)
 LEAST_REJECTION_LENGTH = 100
 
+# What `max_concurrent_submissions` and `max_submissions_per_participant` take for no limit.
+NO_LIMIT = -1
+
 # Undocumented: what a study or a submission briefly shows while its status changes.
 PROCESSING = "PROCESSING"
 # A submission in one of these statuses occupies a place.
@@ -18,8 +21,17 @@ TAKES_PLACE = ("RESERVED", "ACTIVE", "AWAITING REVIEW", "APPROVED", "PARTIALLY A
 
 
 def fee(cents: int) -> int:
-    """The academic rate, a third. Only an estimate: publishing asks Prolific's own calculator."""
+    """The academic rate, a third. Only an estimate: publishing asks Prolific."""
     return math.ceil(cents / 3)
+
+
+def fee_at_rate(cents: int, *, fee: float, on: int) -> int:
+    """The fee on `cents`, rounded up, where Prolific charges `fee` on `on` cents.
+
+    >>> fee_at_rate(100, fee=20, on=60)
+    34
+    """
+    return math.ceil(round(cents * fee / on, 6))
 
 
 def minutes(seconds: int) -> int:

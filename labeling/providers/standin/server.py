@@ -1,5 +1,6 @@
 """The frame of a stand-in: a loopback HTTP server, a clock, an account, and faults to switch on."""
 
+import hashlib
 import json
 import random
 import socket
@@ -33,6 +34,11 @@ class Request:
     @property
     def form(self) -> dict[str, str]:
         return dict(parse_qsl(self.body.decode(errors="replace")))
+
+    @property
+    def worker_name(self) -> str:
+        """A stand-in has no sign-in, so each of its pages says who is looking."""
+        return (self.form or self.query).get("worker", "").strip() or "Visitor 1"
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,7 @@ class StandIn:
         self.faults = Faults()
         self.calls: Counter[str] = Counter()
         self.url = ""
+        self._salt = path.name
         with self.records.change():
             if not self.records.get("account", ""):
                 self.records.add("account", "", currency=currency, funds=cents, held=0, ahead=0)
@@ -121,6 +128,10 @@ class StandIn:
         raise NotImplementedError
 
     def page(self, request: Request) -> Reply:
+        raise NotImplementedError
+
+    def format_id(self, digits: str) -> str:
+        """A worker's id in the marketplace's style, from 64 hexadecimal digits."""
         raise NotImplementedError
 
     def fall_due(self, row: Row) -> None:
@@ -146,6 +157,18 @@ class StandIn:
                     row["due"] = None
                     self.fall_due(row)
             yield
+
+    def worker_id(self, name: str) -> str:
+        """The id of whoever works here under this name. On another stand-in they have another."""
+        id = self.format_id(hashlib.sha256(f"{self._salt} {name}".encode()).hexdigest())
+        with self.records.change():
+            if not self.records.get("name", id):
+                self.records.add("name", id, name=name)
+        return id
+
+    def worker_name(self, id: str) -> str:
+        row = self.records.get("name", id)
+        return row["name"] if row else id
 
     def advance(self, seconds: float) -> None:
         with self.records.change():

@@ -15,8 +15,9 @@ from labeling.engine import entry
 from labeling.models import Assignment, Call, Hit, Listing, Payment, Place, Study, Visit
 from labeling.providers import decisions, ledger, sync
 from labeling.providers.mturk.standin import MTurkStandIn
-from labeling.providers.prolific.standin import ProlificStandIn, participant_id
+from labeling.providers.prolific.standin import ProlificStandIn
 from labeling.providers.prolific.standin_api import PROJECT
+from labeling.providers.registry import MARKETPLACES
 from labeling.services import batches, studies
 from tests.labeling import crowd
 
@@ -115,6 +116,14 @@ class Stand:
     def listing(self):
         return Listing.objects.get(batch=self.batch)
 
+    @property
+    def site(self):
+        """A client with which to act behind the sync's back, as on the marketplace's site."""
+        return MARKETPLACES[self.provider].client(self.listing)
+
+    def spent(self):
+        return sum(row["cents"] + row["fee"] for row in self.standin.transfers())
+
     def rows(self, kind, parent=None):
         with self.standin.step():
             return self.standin.records.all(kind, parent)
@@ -154,7 +163,7 @@ class Person:
 
     def __init__(self, stand, name):
         self.stand, self.standin = stand, stand.standin
-        self.id = name if stand.provider == "mturk" else participant_id(name)
+        self.id = name if stand.provider == "mturk" else stand.standin.worker_id(name)
 
     def go(self, address, form=None):
         parts = urlsplit(address)

@@ -42,7 +42,12 @@ def test_a_hit_is_done_in_a_cross_site_frame_with_no_cookies(
 
     mturk.sync()
     assert page.context.cookies() == []
-    assert Judgement.objects.filter(counted=True, worker__ref="AREHEARSAL1").count() == 2
+    assert (
+        Judgement.objects.filter(
+            counted=True, worker__ref=mturk.standin.worker_id("Visitor 1")
+        ).count()
+        == 2
+    )
     assert mturk.paid() == [("reward", 60)]
 
 

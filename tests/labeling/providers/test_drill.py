@@ -9,7 +9,7 @@ from jobs.broker import app
 from labeling.models import Call, Judgement, Payment, Study
 from labeling.providers import decisions, overview, sync
 from labeling.providers.standin.server import Fault
-from labeling.services import studies
+from labeling.services import batches, studies
 from tests.servers import wait_for
 
 BUDGET = {"mturk": 200_00, "prolific": 260_00}
@@ -83,8 +83,10 @@ def test_500_reviews_with_throttling_lost_replies_dropouts_and_killed_workers(la
                 person.finish() if person.way_back else person.give_back()
         if not killed_paying and len(finished) - earlier >= 6:
             killed_paying = True
+            market.faults.plan(market.op["approve"], Fault.LOSE_REPLY)
             kill_worker_during(market, lab, market.op["approve"], 5)
-            for assignment in batch.assignments.filter(status="approved")[:4]:
+            # Five are paid, but we have heard of three at most, so the status cannot choose them.
+            for assignment in batch.assignments.filter(ref__in=finished)[:4]:
                 decisions.grant_bonus(assignment, 25, "Thank you", key=uuid.uuid4(), by=None)
             kill_worker_during(market, lab, market.op["bonus"], 2)
         market.later(hours=2)
@@ -96,6 +98,9 @@ def test_500_reviews_with_throttling_lost_replies_dropouts_and_killed_workers(la
                 decisions.settle_bonus(batch, bonus.pk, "resend", by=None)
 
     assert killed_paying
+    batches.close_batch(batch, by=None)
+    while sync.has_business(batch):
+        market.sync()
     assert batch.labelled == batch.size == 500
     votes = Judgement.objects.filter(counted=True).values_list("review_id", "worker_id")
     assert len(set(votes)) == len(votes) == 1000 + batch.reviews.filter(origin="tiebreak").count()
@@ -114,8 +119,7 @@ def test_500_reviews_with_throttling_lost_replies_dropouts_and_killed_workers(la
 
     spent = sum(row["cents"] + row["fee"] for row in transfers)
     committed = Study.objects.get().committed_cents
-    # Prolific's fee is a fraction of a cent, which we round up.
-    assert spent <= committed <= min(spent + len(transfers), BUDGET[market.provider])
+    assert spent == committed <= BUDGET[market.provider]
     assert market.on_offer() == 0
     assert not Call.objects.filter(outcome="unknown").exists()
     assert not overview.queue(batch).exists()

@@ -8,10 +8,10 @@ from django.utils import timezone
 from labeling.engine import overrides, standing
 from labeling.engine.demand import places_wanted
 from labeling.models import Batch, Call, Listing, Place, Study
-from labeling.providers import ledger, sync, sync_lock, wire
-from labeling.providers.registry import MARKETPLACES
+from labeling.providers import decisions, ledger, sync, sync_lock, wire
 from labeling.providers.standin.server import Fault
 from labeling.services import batches, studies
+from tests.labeling import crowd
 
 
 def test_places_follow_the_open_slots_through_ties_and_dropouts(market):
@@ -147,8 +147,10 @@ def test_places_that_are_no_longer_needed_are_taken_off_offer(market):
     market.work(), market.work()
     market.sync(times=2)
     assert market.on_offer() == 0
-    assert batch.committed_cents == 2 * batch.hit_cents
     assert not sync.has_business(batch)
+    batches.close_batch(batch, by=None)
+    market.sync()
+    assert batch.committed_cents == 2 * batch.hit_cents
 
 
 def test_expired_hits_are_replaced_and_their_money_is_not_counted_twice(mturk):
@@ -174,26 +176,70 @@ def test_an_assignment_that_is_listed_late_keeps_its_money_and_counts(mturk):
     assert person.hit.judged == 5
 
 
-@pytest.mark.parametrize("refills_itself", [False, True])
-def test_a_place_freed_after_the_study_filled_is_offered_again(prolific, refills_itself):
-    prolific.quirks.refills_itself = refills_itself
-    prolific.publish()
+@pytest.mark.parametrize("status", ["PAUSED", "AWAITING REVIEW", "ACTIVE"])
+def test_a_place_freed_after_the_study_filled_is_offered_again(prolific, status):
+    prolific.quirks.status_when_freed = status
+    batch = prolific.publish()
+    prolific.sync()
     leaver = prolific.person()
     leaver.accept()
     prolific.work()
     leaver.submit()
     assert prolific.study["status"] == "AWAITING REVIEW"
     leaver.give_back()
+    assert prolific.study["status"] == status
     prolific.quirks.unapprovable = {row["id"] for row in prolific.rows("submission")}
     prolific.sync()
-    assert (prolific.published(), prolific.on_offer()) == (2, 1)
+    assert (batch.state, prolific.published(), prolific.on_offer()) == ("open", 2, 1)
+
+    # The same counts do not excuse a later pause by the researcher.
+    prolific.site.move_study(prolific.listing.ref, "PAUSE")
+    prolific.sync()
+    assert (batch.state, prolific.on_offer()) == ("paused", 0)
+
+
+def test_a_rejection_of_ours_that_makes_prolific_pause_is_followed_by_a_new_offer(prolific):
+    batch = prolific.publish(budget_cents=2 * 80)
+    empty, other = prolific.person().start(), prolific.person().start()
+    empty.submit()
+    prolific.sync()
+    other.answer().finish()
+    decisions.reject(empty.assignment, "NO_DATA", "No answers reached us. " * 5, by=None)
+    prolific.sync()
+    assert (batch.state, prolific.on_offer()) == ("open", 1)
+
+
+def test_a_pause_by_hand_stands_though_everyone_then_gives_up(prolific):
+    batch = prolific.publish()
+    people = [prolific.person().start(), prolific.person().start()]
+    prolific.sync()
+    prolific.site.move_study(prolific.listing.ref, "PAUSE")
+    for person in people:
+        person.give_back()
+    prolific.sync()
+    assert (batch.state, prolific.on_offer()) == ("paused", 0)
+
+
+def test_a_complete_batch_pauses_its_study_and_only_closing_stops_it(prolific):
+    batch = prolific.publish()
+    for label, status in ((True, "PAUSED"), (None, "ACTIVE"), (True, "PAUSED")):
+        for review in batch.reviews.all():
+            overrides.override(review, label, by=None)
+        prolific.sync()
+        assert (prolific.study["status"], prolific.published()) == (status, 2)
+    assert batch.committed_cents == 2 * batch.hit_cents
+    assert not sync.has_business(batch)
+
+    batches.close_batch(batch, by=None)
+    sync.sync_all()
+    assert (prolific.study["status"], crowd.fresh(batch).committed_cents) == ("COMPLETED", 0)
 
 
 @pytest.mark.parametrize("action", ["PAUSE", "STOP"])
 def test_halting_the_study_on_prolifics_site_pauses_the_batch(prolific, action):
     batch = prolific.publish()
     prolific.sync()
-    MARKETPLACES["prolific"].client(prolific.listing).move_study(prolific.listing.ref, action)
+    prolific.site.move_study(prolific.listing.ref, action)
     prolific.sync(times=2)
     assert (batch.state, prolific.on_offer()) == ("paused", 0)
     assert "on Prolific" in batch.state_reason
@@ -206,7 +252,7 @@ def test_halting_the_study_on_prolifics_site_pauses_the_batch(prolific, action):
 def test_places_added_on_prolifics_site_are_recorded_even_beyond_the_budget(prolific):
     batch = prolific.publish()
     studies.set_budget(batch.study, 500, by=None)
-    MARKETPLACES["prolific"].client(prolific.listing).set_places(prolific.listing.ref, 10)
+    prolific.site.set_places(prolific.listing.ref, 10)
     prolific.sync()
     assert Study.objects.get().committed_cents == 800
     assert (batch.state, prolific.on_offer()) == ("paused", 0)
@@ -223,6 +269,21 @@ def test_the_blocklist_follows_blocking_and_unblocking(market):
     standing.unblock(person.visit.enrolment, by=None)
     market.sync()
     assert market.standin.offers(person.id)
+
+
+def test_an_unanswered_change_of_the_blocklist_is_sent_again_either_way(mturk):
+    mturk.publish(20)
+    person = mturk.work()
+    mturk.sync()
+    standing.block(person.visit.enrolment, "Careless.", by=None)
+    mturk.faults.plan("AssociateQualificationWithWorker", *[Fault.LOSE_REPLY] * 5)
+    mturk.sync()
+    worker = person.visit.enrolment.worker_id
+    assert (mturk.listing.excluded, mturk.listing.maybe_excluded) == ([], [worker])
+    standing.unblock(person.visit.enrolment, by=None)
+    mturk.sync()
+    assert mturk.standin.offers(person.id)
+    assert (mturk.listing.excluded, mturk.listing.maybe_excluded) == ([], [])
 
 
 def test_one_process_syncs_at_a_time_and_a_dead_one_loses_its_lock(market, monkeypatch):
@@ -295,11 +356,12 @@ def test_a_stopped_study_reopens_as_far_as_the_budget_allows_or_says_why_not(
     prolific, places, offered
 ):
     batch = prolific.publish(4, reviews_per_hit=1, budget_cents=4 * 80)
-    for label in (True, None):
-        for review in batch.reviews.all():
-            overrides.override(review, label, by=None)
-        Batch.objects.update(budget_cents=(4 if label else places) * batch.hit_cents)
-        prolific.sync()
+    prolific.site.move_study(prolific.listing.ref, "STOP")
+    prolific.sync(times=2)
+    assert "stopped on Prolific" in batch.state_reason
+    Batch.objects.update(budget_cents=places * batch.hit_cents)
+    batches.resume_batch(batch, by=None)
+    prolific.sync()
     assert prolific.on_offer() == offered
     assert ("budget" in batch.state_reason) == (not offered)
 

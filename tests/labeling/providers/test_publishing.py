@@ -7,6 +7,7 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx
 import pytest
 from django.apps import apps
 from django.core import serializers
@@ -21,6 +22,8 @@ from labeling.services import batches, studies
 from tests.conftest import require
 from tests.labeling import crowd
 from tests.labeling.providers.harness import KEY_ID, SECRET, TOKEN
+
+QUOTA = '{"filter_id": "age", "weightings": [{"selected_range": {"lower": 21}, "weighting": 1}]}'
 
 
 def test_real_money_needs_a_confirmation_and_nothing_is_sent_before_it(market):
@@ -59,7 +62,7 @@ def test_pay_below_prolifics_minimum_is_refused_with_the_reward_that_would_do(pr
     assert prolific.publish(reward_cents=40).state == "open"
 
 
-def test_prolific_hits_are_longer_and_their_fee_comes_from_its_calculator(prolific):
+def test_prolific_hits_are_longer_and_their_fee_comes_from_prolific(prolific):
     prolific.quirks.fee_percent = 42.8
     batch = prolific.publish(40, reviews_per_hit=None, reward_cents=None, expected_seconds=None)
     assert (batch.reviews_per_hit, batch.reward_cents, batch.fee_cents) == (20, 260, 112)
@@ -88,6 +91,23 @@ def test_prolific_filters_are_named_as_people_name_them(prolific):
         prolific.publish(options={"filters": '[{"filter_id": "height"}]'})
 
 
+def test_a_saved_draft_with_quotas_is_not_published(prolific):
+    with pytest.raises(UserError, match="cannot have weightings"):
+        prolific.publish(options={"filters": f"[{QUOTA}]"})
+
+
+@pytest.mark.parametrize("options", [{}, {"content_warning": ""}], ids=["default", "off"])
+def test_people_are_warned_of_the_content_before_they_take_a_place(market, options):
+    market.publish(options=options)
+    offer = httpx.get(market.standin.url, trust_env=False).text
+    assert ("Content warning: The reviews are real" in offer) == (not options)
+    if market.provider == "prolific":
+        assert market.study.get("content_warnings") == (None if options else ["explicit"])
+        assert ("sex or violence" in market.study.get("content_warning_details", "")) != bool(
+            options
+        )
+
+
 def test_mturk_requirements_and_the_masters_fee_reach_the_hit_type(mturk):
     batch = mturk.publish(options={"countries": "US, CA", "masters": True, "adult": True})
     (kind,) = mturk.rows("type")
@@ -105,6 +125,9 @@ def test_mturk_requirements_and_the_masters_fee_reach_the_hit_type(mturk):
         ("mturk", "countries", "America"),
         ("prolific", "filters", '{"age": 1}'),
         ("prolific", "filters", "["),
+        ("prolific", "filters", f"[{QUOTA}]"),
+        ("prolific", "filters", f'[{{"filter_id": "or", "selected_filters": [{QUOTA}]}}]'),
+        ("prolific", "content_category", "rude"),
     ],
 )
 def test_malformed_options_are_refused_by_the_form(provider, name, value):

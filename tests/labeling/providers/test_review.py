@@ -3,7 +3,7 @@
 import pytest
 
 from jobs.errors import UserError
-from labeling.models import Enrolment, Hit
+from labeling.models import Assignment, Enrolment, Hit
 from labeling.providers import decisions, overview
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.standin.server import Fault
@@ -102,8 +102,11 @@ def test_prolific_allows_speed_as_a_ground_only_three_deviations_below_the_mean(
     prolific.sync()
     Hit.objects.update(seconds=100)
     Hit.objects.filter(pk=people[0].hit.pk).update(seconds=3, too_fast=True)
+    Assignment.objects.update(seconds=200)
+    assert decisions.grounds_for(people[0].assignment) == [], "Prolific saw an ordinary time"
+    Assignment.objects.filter(ref=people[0].ref).update(seconds=20)
     assert decisions.grounds_for(people[0].assignment) == [Ground.TOO_QUICKLY]
-    Hit.objects.filter(pk=people[1].hit.pk).update(seconds=400)
+    Assignment.objects.filter(ref=people[1].ref).update(seconds=800)
     assert decisions.grounds_for(people[0].assignment) == []
 
 
