@@ -12,6 +12,7 @@ from jobs.pages import admin_url
 from jobs.services import silent_services
 from labeling.engine.demand import people_needed
 from labeling.models import Batch, Dataset
+from labeling.providers.overview import out_of_money
 from modeling.models import Run
 from urcw.models import Corpus, Mining
 
@@ -93,6 +94,8 @@ def _batch_step(batch: Batch) -> Step:
             return Step(f"“{batch}” has ended. Go on with another.", "Create a batch", url)
         url = _add("labeling_dataset", f"?batch={batch.pk}")
         return Step(f"“{batch}” found {batch.positive:,} positives.", "Export a dataset", url)
+    if out_of_money(batch):
+        return Step(f"“{batch}” is out of money.", "Top up", admin_url(batch, "top_up"))
     if batch.provider == "pool" and not batch.simulated and (needed := people_needed(batch)):
         url = _add("labeling_enrolment", f"?study={batch.study_id}&count={needed + 1}")
         return Step(f"“{batch}” needs more workers: at least {needed}.", "Invite workers", url)

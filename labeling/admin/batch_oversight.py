@@ -16,7 +16,7 @@ from labeling.engine.budget import available_cents
 from labeling.engine.demand import people_needed
 from labeling.engine.overrides import override
 from labeling.models import Batch, Gold, Judgement, Payment
-from labeling.providers.overview import queue
+from labeling.providers.overview import out_of_money, queue
 from labeling.providers.registry import PROVIDERS
 from labeling.reports import batch_report, labels_by_minute, people_and_items
 from labeling.services.draws import FAIR_HOURLY_CENTS
@@ -54,19 +54,24 @@ class BatchOversight(Pages):
         report, left = batch_report([batch]), available_cents(batch)
         minutes = labels_by_minute(batch)
         paid = batch.payments.filter(state=Payment.State.PAID)
+        # A marketplace finds new people by itself, and so does a simulation.
+        needed = people_needed(batch) if batch.provider == "pool" and not batch.simulated else 0
+        short_of_money = out_of_money(batch)
         context |= {
             "report": report,
             "keywords": list(report.keywords.items())[:KEYWORDS_SHOWN],
             "job": jobs_for(batch).filter(state__in=Job.ACTIVE, created_by__isnull=False).first(),
             "working": batch.hits.filter(due_at__isnull=False, holding=True).count(),
-            "people_needed": 0 if batch.simulated else people_needed(batch),
+            "people_needed": needed,
             "to_decide": batch.provider != "pool" and queue(batch).count(),
             "left_cents": left,
-            "out_of_money": left is not None and left < batch.hit_cents and not batch.complete,
+            "out_of_money": short_of_money,
             "paid_cents": paid.aggregate(cents=Sum(F("cents") + F("fee_cents"), default=0))[
                 "cents"
             ],
-            "seconds_left": charts.seconds_left(batch, minutes),
+            "seconds_left": None
+            if needed or short_of_money
+            else charts.seconds_left(batch, minutes),
             "progress_chart": charts.progress_chart(batch, minutes) if minutes else None,
             "time_chart": charts.time_chart(report) if report.seconds else None,
             "fair_cents": FAIR_HOURLY_CENTS[batch.currency],

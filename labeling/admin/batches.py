@@ -22,6 +22,7 @@ from labeling.engine.stops import Stop
 from labeling.forms import PayForm
 from labeling.models import Batch
 from labeling.providers.admin import MarketplacePages
+from labeling.providers.overview import out_of_money
 from labeling.providers.registry import PROVIDERS
 from labeling.services import batches, draws, studies
 from labeling.services.forecast import forecast
@@ -52,7 +53,7 @@ class BatchAdmin(BatchOversight, MarketplacePages):
 
     @admin.display(description="state", ordering="state")
     def shown_state(self, batch: Batch) -> str:
-        return batch.status.capitalize()
+        return "Out of money" if out_of_money(batch) else batch.status.capitalize()
 
     def kind(self, batch: Batch) -> str:
         words = [PROVIDERS[batch.provider].title]
@@ -165,10 +166,17 @@ class BatchAdmin(BatchOversight, MarketplacePages):
             studies.set_budget(study, form.cleaned_data["budget_cents"], by=request.user)
             batches.set_batch_budget(batch, form.cleaned_data["cap"], by=request.user)
 
-        committed, rest = (
+        in_study, in_batch, rest = (
             format_money(cents, study.currency)
-            for cents in (study.committed_cents, forecast(batch).expected.cents)
+            for cents in (
+                study.committed_cents,
+                batch.committed_cents,
+                forecast(batch).expected.cents,
+            )
         )
+        outlook = f"Finishing this batch may cost {rest}."
+        if batch.state == Batch.State.CLOSED:
+            outlook = "It stays closed: more money pays only for bonuses and work already done."
         return self.form_page(
             request,
             TopUpForm,
@@ -176,7 +184,7 @@ class BatchAdmin(BatchOversight, MarketplacePages):
             title="Top up",
             submit="Save",
             row=batch,
-            intro=f"The study has committed {committed}. Finishing this batch may cost {rest}.",
+            intro=f"The study has committed {in_study}, and this batch {in_batch}. {outlook}",
             form_options={
                 "initial": {"budget_cents": study.budget_cents, "cap": batch.budget_cents}
             },

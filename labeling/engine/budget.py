@@ -2,6 +2,7 @@
 
 from django.db.models import F
 
+from labeling.core.money import format_money
 from labeling.engine import sql
 from labeling.engine.audit import AUTOMATIC, audit
 from labeling.models import Batch, Study
@@ -32,6 +33,19 @@ def reserve(batch: Batch, cents: int) -> bool:
         return True
     Batch.objects.filter(pk=batch.pk).update(committed_cents=F("committed_cents") - cents)
     return False
+
+
+def why_refused(batch: Batch, cents: int) -> str:
+    """Which limit kept `reserve` from committing the money, and what to do about it."""
+    fresh = Batch.objects.select_related("study").get(pk=batch.pk)
+    left = available_cents(batch) or 0
+    study_is_short = not fresh.simulated and fresh.study.left_cents == left
+    limit = "The study's budget" if study_is_short else f"The cap of “{fresh}”"
+    amount, rest = (format_money(each, batch.currency) for each in (cents, left))
+    return (
+        f"{amount} would go beyond the budget. {limit} has {rest} left: "
+        "use Top up on the batch's page first."
+    )
 
 
 def release(batch: Batch, cents: int) -> None:

@@ -12,7 +12,8 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from jobs.errors import UserError
-from jobs.pages import Pages, admin_url, number_or_404, page, show_job
+from jobs.pages import Pages, admin_url, number_or_404, page
+from jobs.services import enqueue
 from labeling.models import Assignment, Batch
 from labeling.providers import decisions, overview, rehearsal, sync
 from labeling.providers.forms import BonusForm, RejectForm, ReturnForm
@@ -31,7 +32,10 @@ def _assignment(request: HttpRequest, batch: Batch) -> Assignment:
     return get_object_or_404(batch.assignments, pk=_number(request, "id"))
 
 
-def _to_submission(assignment: Assignment) -> HttpResponse:
+def _back(request: HttpRequest, assignment: Assignment) -> HttpResponse:
+    """To where the decision began: the review queue, or the submission's page."""
+    if "queue" in request.GET:
+        return redirect(admin_url(assignment.batch, "marketplace"))
     return redirect(f"{admin_url(assignment.batch, 'submission')}?id={assignment.pk}")
 
 
@@ -82,7 +86,7 @@ class MarketplacePages(Pages):
             line=line,
             hit=work_of(assignment).hit,
             enrolment=own.first(),
-            grounds=decisions.grounds_for(assignment),
+            grounds=line.grounds,
             payments=payments,
             calls=batch.calls.filter(subject__in=subjects).order_by("-pk")[:50],
             deciding=bool(line.payment and line.payment.state in decisions.OPEN_TO_DECISION),
@@ -100,7 +104,8 @@ class MarketplacePages(Pages):
 
     @page("change", post=True)
     def reconcile(self, request: HttpRequest, batch: Batch) -> Response:
-        return show_job(sync.start_reconciling(batch, by=request.user))
+        enqueue(sync.start_reconciling(batch, by=request.user))
+        return redirect(admin_url(batch, "marketplace"))
 
     @page("change", post=True)
     def dismiss(self, request: HttpRequest, batch: Batch) -> Response:
@@ -131,9 +136,7 @@ class MarketplacePages(Pages):
             messages.success(
                 request, SAVED if verdict in ("approve", "as_bonus", "resend") else "Saved."
             )
-        if "queue" in request.POST:
-            return redirect(admin_url(batch, "marketplace"))
-        return _to_submission(assignment)
+        return _back(request, assignment)
 
     def _decision_form(
         self,
@@ -146,7 +149,7 @@ class MarketplacePages(Pages):
         def save(form: forms.Form) -> HttpResponse:
             decide(form.cleaned_data)
             messages.success(request, SAVED)
-            return _to_submission(assignment)
+            return _back(request, assignment)
 
         return self.form_page(request, form_class, save, row=assignment.batch, **context)
 
@@ -156,7 +159,7 @@ class MarketplacePages(Pages):
         market = MARKETPLACES[batch.provider]
         if not (grounds := decisions.grounds_for(assignment)):
             messages.error(request, f"{market.title} allows no ground for rejecting this work.")
-            return _to_submission(assignment)
+            return _back(request, assignment)
         return self._decision_form(
             request,
             assignment,

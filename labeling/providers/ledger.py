@@ -89,8 +89,7 @@ def spending(batch: Batch) -> Iterator[None]:
         if more <= 0:
             budget.release(batch, -more)
         elif not budget.reserve(batch, more):
-            amount = format_money(more, batch.currency)
-            raise OverBudget(f"{amount} would go beyond the budget. Top it up first.")
+            raise OverBudget(budget.why_refused(batch, more))
 
 
 def reprice(batch: Batch, reward_cents: int, fee_cents: int) -> None:

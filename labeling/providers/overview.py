@@ -3,16 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from django.db.models import Count, F, Min, OuterRef, Q, QuerySet, Subquery, Sum
 from django.utils import timezone
 
+from jobs.services import jobs_for
 from labeling.engine.budget import available_cents
 from labeling.engine.demand import places_wanted
 from labeling.models import Assignment, Batch, Call, Listing, Payment
-from labeling.providers import ledger
+from labeling.providers import decisions, ledger
 from labeling.providers.registry import MARKETPLACES
+from labeling.providers.visits import Ground
 
 State, Status = Payment.State, Assignment.Status
 NEEDS_A_PERSON = (State.UNKNOWN, State.FAILED, State.UNDECIDED)
@@ -30,6 +33,10 @@ class Line:
         at = self.assignment.auto_approves_at
         waiting = self.assignment.status == Status.SUBMITTED
         return bool(waiting and at and at < timezone.now() + AUTO_APPROVAL_WARNING)
+
+    @cached_property
+    def grounds(self) -> list[Ground]:
+        return decisions.grounds_for(self.assignment)
 
 
 def queue(batch: Batch) -> QuerySet[Payment]:
@@ -55,6 +62,16 @@ def with_rewards(batch: Batch, assignments: Iterable[Assignment]) -> list[Line]:
     rows = ledger.rewards(batch).filter(assignment__in=[row.ref for row in assignments])
     by_ref = {row.assignment: row for row in rows}
     return [Line(by_ref.get(row.ref), row) for row in assignments]
+
+
+def out_of_money(batch: Batch) -> bool:
+    """Whether work is waiting, and the budget lets nobody start on it."""
+    if batch.state != Batch.State.OPEN:
+        return False
+    left = available_cents(batch)
+    if left is None or left >= batch.hit_cents or not places_wanted(batch):
+        return False
+    return batch.provider not in MARKETPLACES or not ledger.seats(batch)
 
 
 def overview(batch: Batch, listing: Listing) -> dict[str, Any]:
@@ -85,6 +102,8 @@ def overview(batch: Batch, listing: Listing) -> dict[str, Any]:
         and left < batch.hit_cents
         and places_wanted(batch) > seats,
         "silent": last < timezone.now() - SILENCE and bool(seats or places_wanted(batch)),
+        "unused_places": batch.status == "done" and listing.status == "PAUSED" and seats,
+        "comparison": jobs_for(batch).filter(task="reconcile").first(),
         "unanswered": batch.calls.filter(outcome=Call.Outcome.UNKNOWN).count(),
         "differences": batch.differences.filter(dismissed=False).order_by("-pk"),
         "warnings": MARKETPLACES[batch.provider].warnings(batch),

@@ -173,7 +173,7 @@ def find_listing(batch: Batch) -> Listing:
 
 def start_reconciling(batch: Batch, *, by: Any = None) -> Job:
     find_listing(batch)
-    title = f"Reconcile {batch} with {MARKETPLACES[batch.provider].title}"
+    title = f"Compare {batch} with {MARKETPLACES[batch.provider].title}"
     return create_job(reconcile, title=title, args={"batch_id": batch.pk}, subject=batch, by=by)
 
 
@@ -189,6 +189,7 @@ def reconcile(attempt: Attempt, batch_id: int) -> Result:
     return {
         "batch": batch.name,
         "state": batch.state,
+        "submissions": batch.assignments.count(),
         "open_places": ledger.seats(batch),
         "committed_cents": batch.committed_cents,
         "undecided": batch.payments.filter(state=Payment.State.UNDECIDED).count(),

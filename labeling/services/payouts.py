@@ -102,5 +102,4 @@ def grant_bonus(enrolment: Enrolment, cents: int, reason: str, key: UUID, *, by:
 
 def _reserve(batch: Batch, cents: int) -> None:
     if not budget.reserve(batch, cents):
-        amount = format_money(cents, batch.currency)
-        raise UserError(f"{amount} would go beyond the budget. Top it up first.")
+        raise UserError(budget.why_refused(batch, cents))

@@ -5,9 +5,11 @@ from django.utils.safestring import SafeString
 
 from labeling.core.money import format_money
 from labeling.models import Worker
+from labeling.providers.overview import out_of_money
 from urcw.snippets import snippet
 
 register = template.Library()
+register.filter(out_of_money)
 
 
 @register.filter

@@ -1,12 +1,20 @@
 """The researcher's marketplace pages and commands, and rehearsals."""
 
 import re
+from contextlib import suppress
+from html import unescape
 
 import pytest
 from django.core.management import CommandError
 
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.runner import run_here
+from labeling.engine.overrides import override
 from labeling.models import AuditEntry, Batch, Payment, Study, Worker
+from labeling.providers import sync
 from labeling.providers.standin.server import Fault
+from labeling.services import batches
 from tests.labeling import crowd
 
 WHY = "No answers reached us, so there is nothing that we could use. <b>Sorry.</b> " * 2
@@ -183,3 +191,86 @@ def test_submissions_with_no_payment_are_listed(prolific, client_as):
         page = text(researcher.get(url(batch, "submissions"), {"status": status}))
         assert page.count(url(batch, "submission") + "?id=") == len(people)
         assert all(url(batch, "submission", person) in page for person in people)
+
+
+def test_the_queue_offers_each_decision_that_is_allowed_and_leads_back(market, client_as):
+    batch, researcher = market.publish(), client_as("researcher")
+    empty = market.person().start().submit()
+    market.sync()
+    reject, ask = (f"{url(batch, page, empty)}&queue" for page in ("reject", "request-return"))
+    page = unescape(text(researcher.get(url(batch, "marketplace"))))
+    assert (reject in page, ask in page) == (True, market.provider == "prolific")
+    reply = researcher.post(reject, {"ground": "NO_DATA", "message": WHY})
+    assert (reply.url, empty.assignment.order) == (url(batch, "marketplace"), "reject")
+
+
+def test_the_queue_offers_no_rejection_without_a_ground(prolific, client_as):
+    batch, person = prolific.publish(), prolific.person()
+    person.accept()
+    person.post("consent", {"decline": ""}).finish()
+    prolific.sync()
+    page = text(client_as("researcher").get(url(batch, "marketplace")))
+    assert url(batch, "decide", person) in page
+    assert url(batch, "reject") not in page
+
+
+def test_compare_everything_shows_its_result_on_the_tab(prolific, client_as):
+    batch, researcher = prolific.publish(), client_as("researcher")
+    prolific.work()
+
+    def compare():
+        page = text(researcher.post(url(batch, "reconcile"), follow=True))
+        assert "Comparing…" in page
+        assert "Compare everything" not in page
+        with suppress(UserError):
+            run_here(Job.objects.get(state="queued"))
+        return text(researcher.get(url(batch, "marketplace")))
+
+    assert re.search("Compared 1 submission .* found no differences", compare())
+    prolific.site.set_places(prolific.listing.ref, 3)
+    assert "found 1 difference." in compare()
+    prolific.standin.stop()
+    assert "The comparison did not finish. Prolific" in compare()
+
+
+def test_a_closed_batch_at_its_cap_is_topped_up_to_settle_an_appeal(market, client_as):
+    batch, researcher = market.publish(), client_as("researcher")
+    person = market.person().start().submit()
+    market.sync()
+    researcher.post(url(batch, "reject", person), {"ground": "NO_DATA", "message": WHY})
+    researcher.post(url(batch, "close"))
+    market.sync(times=2)
+    batches.set_batch_budget(batch, batch.committed_cents, by=None)
+
+    page = text(researcher.post(url(batch, "decide", person), {"do": "approve"}, follow=True))
+    assert f"The cap of “{batch}” has $0.00 left" in page
+    assert url(batch, "top-up") in page
+    assert "Finishing this batch" not in text(researcher.get(url(batch, "top-up")))
+    researcher.post(url(batch, "top-up"), {"budget_cents": "100", "cap": "3"})
+    researcher.post(url(batch, "decide", person), {"do": "approve"})
+    bonus = {"amount": "1.50", "reason": "Sorry", "key": "1" * 32}
+    researcher.post(url(batch, "bonus", person), bonus)
+    sync.sync_all()
+    assert market.paid() == [("reward", 60), ("bonus", 150)]
+
+
+def test_a_marketplace_batch_is_not_said_to_lack_workers(market, client_as):
+    page = text(client_as("researcher").get(url(market.publish(), "change")))
+    assert "The workers you have" not in page
+
+
+def test_a_batch_whose_last_affordable_place_is_used_is_out_of_money(market, client_as):
+    batch, researcher = market.publish(budget_cents=80), client_as("researcher")
+    pages = ["/admin/", "/admin/labeling/batch/", url(batch, "change"), url(batch, "marketplace")]
+    assert not any("Out of money" in text(researcher.get(page)) for page in pages)
+    market.work()
+    market.sync()
+    assert all("Out of money" in text(researcher.get(page)) for page in pages)
+
+
+def test_a_finished_prolific_batch_says_what_closing_gives_back(prolific, client_as):
+    batch = prolific.publish()
+    for review in batch.reviews.all():
+        override(review, True, by=None)
+    prolific.sync()
+    assert "get back the $1.60" in text(client_as("researcher").get(url(batch, "marketplace")))

@@ -1,8 +1,10 @@
 """The marketplace offers as many places as the engine wants, and none is published twice."""
 
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.utils import timezone
 
 from labeling.engine import overrides, standing
@@ -377,3 +379,10 @@ def test_a_problem_on_a_finished_batch_clears_by_itself(market):
     market.later(minutes=3)
     sync.sync_all()
     assert not market.listing.problem
+
+
+def test_a_blocklist_stored_with_negated_ids_is_split_by_its_migration(mturk):
+    mturk.publish(synced=False)
+    Listing.objects.update(excluded=[-7, -2, 3, 5])
+    import_module("labeling.migrations.0005_explicit_listing_state").split_blocklists(apps, None)
+    assert (mturk.listing.excluded, mturk.listing.maybe_excluded) == ([3, 5], [2, 7])
