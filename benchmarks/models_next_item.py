@@ -19,7 +19,8 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from modeling.core.config import NEXT_ITEM, ROWS_FILE, RunConfig
+from labeling.core.release.names import PARQUET
+from modeling.core.config import NEXT_ITEM, RunConfig
 from modeling.core.experiment import Experiment
 from modeling.core.journal import Journal
 from modeling.core.metrics import metric
@@ -85,7 +86,7 @@ def main() -> None:
     # The first optimizer imports torch's compiler. Imports are timed for neither library.
     torch.optim.Adam([torch.zeros(1)])
     with tempfile.TemporaryDirectory() as folder:
-        files = {ROWS_FILE: args.dataset / ROWS_FILE}
+        files = {PARQUET: args.dataset / PARQUET}
         experiment = Experiment(files, RunConfig(target=NEXT_ITEM), Path(folder))
         own = ours(experiment, args.goal)
         print("SerenLab", own, flush=True)

@@ -15,7 +15,8 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from modeling.core.config import ROWS_FILE, SERENDIPITY, VECTORS_FILE, RunConfig
+from labeling.core.release.names import PARQUET, VECTORS
+from modeling.core.config import SERENDIPITY, RunConfig
 from modeling.core.experiment import Experiment
 from modeling.core.journal import Journal
 from modeling.core.ragged import Ragged
@@ -41,13 +42,13 @@ def write_dataset(folder: Path, profiles: Ragged, *, vectors: bool = True) -> di
     steps = np.arange(len(profiles.values))
     last = np.isin(steps, profiles.offsets[1:] - 1)
     rows = {"user_id": profiles.owners, "item_id": profiles.values, "timestamp": steps}
-    pd.DataFrame(rows).assign(label=last.astype(int), review="").to_parquet(folder / ROWS_FILE)
+    pd.DataFrame(rows).assign(label=last.astype(int), review="").to_parquet(folder / PARQUET)
     if not vectors:
-        return {ROWS_FILE: folder / ROWS_FILE}
+        return {PARQUET: folder / PARQUET}
     items = np.unique(profiles.values)
     drawn = np.random.default_rng(0).normal(0, 0.1, (len(items), 128)).astype(np.float32)
-    np.savez(folder / VECTORS_FILE, item_ids=items, vectors=drawn)
-    return {name: folder / name for name in (ROWS_FILE, VECTORS_FILE)}
+    np.savez(folder / VECTORS, item_ids=items, vectors=drawn)
+    return {name: folder / name for name in (PARQUET, VECTORS)}
 
 
 def eq11(scale: int) -> None:

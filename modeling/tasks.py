@@ -51,7 +51,9 @@ def fit_model(attempt: Attempt, fit: int) -> dict[str, Any]:
 
     def save(stored: dict[str, str]) -> None:
         with attempt.commit():
-            Fit.objects.filter(pk=fit).update(files=stored, curves=row.curves, done=row.done)
+            # A part hears of a withdrawal only after its parent job has.
+            this = Fit.objects.filter(pk=fit, run__dataset__ready=True)
+            this.update(files=stored, curves=row.curves, done=row.done)
 
     tested, message, next_save = 0, "starting", time.monotonic() + SAVE_SECONDS
     with closing(_events(row.run, folder, model=row.model)) as events:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jobs.errors import UserError
-from labeling.core.release import names
 
 SERENDIPITY = "serendipity"
 RELEVANCE = "relevance"
@@ -17,7 +16,6 @@ METRICS = ("hr@1", "hr@5", "hr@10", "ndcg@5", "ndcg@10")
 DEVICES = ("auto", "cpu", "cuda")
 OFFLINE_ENCODER = "tfidf"
 WITH_LABELS = "+labels"
-ROWS_FILE, VECTORS_FILE = names.PARQUET, names.VECTORS
 RESULTS_FILE = "results.json"
 CASES_FILE = "cases.parquet"
 CATALOGUE_FILE = "catalogue.safetensors"
