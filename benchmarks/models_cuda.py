@@ -38,8 +38,8 @@ from modeling.core.recommender import Recommender, Training, find_model
 SMALL = {"users": 120, "items": 600, "rows": 3000}
 # The two devices draw different dropout masks, and a near tie could flip the choice of λ and α.
 WITHOUT_CHANCE = {"dropout": 0.0, "choose_mix": False}
-# Loose enough for cuDNN's GRU, which rounds to three digits. A real fault is near 1.
-LIMITS = {"scores": 0.02, "trained": 0.2, "loss": 0.01}
+# Loose enough for cuDNN's GRU, which rounds to three digits.
+LIMITS = {"scores": 0.02, "trained": 0.1, "loss": 0.01}
 TARGET_SECONDS = 60
 LAST_EPOCH_AFTER_SECONDS = 480
 

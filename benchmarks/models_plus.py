@@ -3,7 +3,7 @@
     python benchmarks/models_plus.py DATASET_FOLDER OUT [--only NAME]...
 
 Each variant is a five-fold run in its own folder under OUT, so a second call does only what is
-missing. The p-values compare HR@10 under the matched protocol, with Holm's correction.
+missing. The p-values compare HR@10 under the run's headline protocol, with Holm's correction.
 """
 
 import argparse

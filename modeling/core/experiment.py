@@ -30,7 +30,7 @@ from modeling.core.folds import Fold, split
 from modeling.core.interactions import Interactions
 from modeling.core.journal import Journal, Listener, unheard
 from modeling.core.protocols import Sampler, check_catalogue
-from modeling.core.recommender import Recommender, Training, find_model, trial_settings
+from modeling.core.recommender import Faceted, Recommender, Training, find_model, trial_settings
 from modeling.core.saved import save_model
 from modeling.core.tensorfile import write_arrays
 
@@ -81,15 +81,15 @@ class Experiment:
 
     def pending(self, name: str, device: str) -> list[list[Fold]]:
         """The folds that `name` has yet to be tested on, in groups to fit together."""
-        saved = (self.folder / model_file(name)).exists()
-        folds = [
-            fold
-            for fold in self.split.folds
-            if not (self.results_path(name, fold).exists() and (saved or fold.number > 1))
-        ]
+        folds = [fold for fold in self.split.folds if not self._is_done(name, fold)]
         if folds and device != "cpu" and find_model(name).stacks_folds:
             return [folds]
         return [[fold] for fold in folds]
+
+    def _is_done(self, name: str, fold: Fold) -> bool:
+        if fold.number == 1 and not (self.folder / model_file(name)).exists():
+            return False
+        return self.results_path(name, fold).exists()
 
     def run(self, name: str, folds: list[Fold], device: str, listener: Listener = unheard) -> None:
         """Tune, fit and test one model on a group from `pending`."""
@@ -140,16 +140,18 @@ class Experiment:
             "choices": model.choices(),
             "seconds": seconds,
             "device": describe_device(model.device),
+            "ablations": [],
+            "grid": [],
         }
-        for kind in ("ablations", "grid"):
-            header[kind] = list(getattr(model, kind, dict)())
+        if isinstance(model, Faceted):
+            header |= {"ablations": list(model.ablations()), "grid": list(model.grid())}
         write_arrays(self.results_path(name, fold), arrays, header)
         shutil.rmtree(training.journal.folder, ignore_errors=True)
 
 
 def choose_device(wanted: str, name: str) -> str:
     """Where a model runs. One that has not imported torch cannot use a GPU, and stays light."""
-    find_model(name)
+    kind = find_model(name)
     if wanted == "cpu" or (wanted == "auto" and "torch" not in sys.modules):
         return "cpu"
     import torch
@@ -159,7 +161,7 @@ def choose_device(wanted: str, name: str) -> str:
             "CUDA was asked for, but this machine has no GPU that PyTorch can use. "
             "Choose the device cpu or auto."
         )
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return "cuda" if kind.uses_gpu and torch.cuda.is_available() else "cpu"
 
 
 def describe_device(device: str) -> str:

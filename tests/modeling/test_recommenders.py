@@ -198,6 +198,11 @@ def test_cuda_without_a_gpu_is_refused(monkeypatch):
         choose_device("cuda", "popularity")
 
 
+def test_a_model_that_computes_on_the_cpu_is_not_recorded_as_using_the_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert [choose_device("cuda", name) for name in ("base", "content")] == ["cuda", "cpu"]
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
