@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from statistics import median_high, median_low
 
 from django.db.models import Count, Q, Sum
 
@@ -32,12 +32,13 @@ class Report:
 
     @property
     def median_seconds(self) -> int | None:
-        return _median(self.seconds)
+        """Of two middle HITs the slower, which is also the one with the lower wage."""
+        return median_high(self.seconds.elements()) if self.seconds else None
 
     @property
     def hourly_cents(self) -> int | None:
         """The wage of the median HIT, by reward alone."""
-        return _median(self.wages)
+        return median_low(self.wages.elements()) if self.wages else None
 
     @property
     def judgements_per_positive(self) -> float | None:
@@ -56,13 +57,6 @@ class Report:
             ("Reviews labelled yes", self.total.positive),
             ("Reviews labelled no", self.total.labelled - self.total.positive),
         ]
-
-
-def _median(counts: Counter[int]) -> int | None:
-    values = sorted(counts)
-    running = zip(values, accumulate(counts[value] for value in values), strict=True)
-    half = counts.total() / 2
-    return next((value for value, seen in running if seen >= half), None)
 
 
 def batch_report(batches: Sequence[Batch]) -> Report:

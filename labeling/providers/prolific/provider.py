@@ -215,8 +215,9 @@ class Prolific(Marketplace):
             )
         )
         return [
-            f"At the median time, participants earn {rate} an hour. Prolific's minimum is {floor}, "
-            f"so it will ask you to add {short} to each submission."
+            f"By Prolific's times, which include consent and the quiz, the median participant "
+            f"earns {rate} an hour. Its minimum is {floor}, so it will ask you to add {short} to "
+            "each submission."
         ]
 
 

@@ -60,3 +60,11 @@ def test_a_refused_bonus_names_the_limit_and_a_closed_batch_can_raise_it(overvie
     studies.set_budget(batch.study, batch.hit_cents + 99, by=None)
     with pytest.raises(UserError, match=r"The study's budget has \$0.99 left"):
         give_bonus()
+
+
+def test_the_wage_and_the_time_beside_it_are_of_the_same_hit(overview):
+    batch = crowd.make_batch(5, reward_cents=60)
+    for seconds in (60, 180):
+        crowd.work(batch)
+        batch.hits.filter(pk=batch.hits.latest("pk").pk).update(seconds=seconds)
+    assert "$12.00<small>median HIT: 3 min<" in overview(batch)
