@@ -18,6 +18,7 @@ from labeling.models import Assignment, Batch
 from labeling.providers import decisions, overview, rehearsal, sync
 from labeling.providers.forms import BonusForm, RejectForm, ReturnForm
 from labeling.providers.registry import MARKETPLACES
+from labeling.providers.standin.running import site_path
 from labeling.providers.visits import work_of
 
 Response = HttpResponseBase | None
@@ -53,7 +54,7 @@ class MarketplacePages(Pages):
         sheet = Paginator(overview.queue(batch), 25).get_page(request.GET.get("page"))
         context = overview.overview(batch, listing)
         if batch.simulated and self.may(request, "change"):
-            context["standin"] = f"{rehearsal.site_path(listing)}/"
+            context["standin"] = f"{site_path(listing)}/"
         lines = overview.with_assignments(batch, sheet)
         return self._market_page(request, "marketplace", batch, sheet=sheet, lines=lines, **context)
 

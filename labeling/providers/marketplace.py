@@ -15,6 +15,7 @@ from labeling.providers import wire
 from labeling.providers.adapter import Adapter
 from labeling.providers.address import check_public_address
 from labeling.providers.base import Account, Provider
+from labeling.providers.standin.running import site_path
 from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import Ground, Work
 
@@ -35,6 +36,7 @@ class MarketOptions(forms.Form):
         "All other work is paid at once.",
     )
     content_warning = forms.CharField(
+        label="Content warning",
         required=False,
         max_length=500,
         initial="The reviews are real and unfiltered. Some may mention sex or violence, or use "
@@ -130,8 +132,6 @@ class Marketplace(Provider):
 
     def worker_site(self, batch: Batch) -> str:
         """Never taken from the worker's address, which anyone can change."""
-        from labeling.providers.rehearsal import site_path
-
         listing = Listing.objects.filter(batch=batch).first()
         if listing is None:
             return ""

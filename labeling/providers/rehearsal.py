@@ -1,50 +1,15 @@
-"""Rehearse a batch against a stand-in. A simulated batch never talks to anything else.
+"""Rehearse a marketplace batch against a stand-in, with no account and no money."""
 
-A stand-in keeps its state in a file. Any process that needs its API serves that file on a loopback
-port of its own, and the site shows its workers' pages, so nothing else has to be running.
-"""
-
-import threading
-from typing import TYPE_CHECKING, Any
-
-from django.conf import settings
-from django.urls import reverse
-from django.utils.module_loading import import_string
+from typing import Any
 
 from jobs.errors import UserError
 from labeling.models import Batch, Listing
-
-if TYPE_CHECKING:
-    from labeling.providers.standin.server import StandIn
-
-STANDINS = {
-    "mturk": "labeling.providers.mturk.standin.MTurkStandIn",
-    "prolific": "labeling.providers.prolific.standin.ProlificStandIn",
-}
-
-_running: dict[str, "StandIn"] = {}
-_starting = threading.Lock()
-
-
-def standin_for(listing: Listing) -> "StandIn":
-    with _starting:
-        if listing.key not in _running:
-            path = settings.SERENLAB_HOME / "rehearsals" / f"{listing.key}.sqlite3"
-            kind = import_string(STANDINS[listing.batch.provider])
-            _running[listing.key] = kind(path, currency=listing.batch.currency)
-            _running[listing.key].start()
-        return _running[listing.key]
-
-
-def site_path(listing: Listing) -> str:
-    """Anyone who has this address can act as the rehearsal's workers."""
-    return reverse("markets:rehearsal", args=[listing.key, "/"]).removesuffix("/")
+from labeling.providers.standin.running import STANDINS
+from labeling.services.batches import make_simulated, prepare_batch, publish_batch
 
 
 def start_rehearsal(batch: Batch, *, by: Any = None) -> Listing:
     """Make a marketplace's draft a simulated batch for good, and publish it on a stand-in."""
-    from labeling.services.batches import make_simulated, prepare_batch, publish_batch
-
     if batch.provider not in STANDINS:
         raise UserError("Only an MTurk or Prolific batch can be rehearsed. Try simulate_crowd.")
     if batch.state == Batch.State.DRAFT:

@@ -6,7 +6,7 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from labeling.models import Batch, Listing
 from labeling.providers.address import proof
-from labeling.providers.rehearsal import site_path, standin_for
+from labeling.providers.standin.running import site_path, standin_for
 from labeling.providers.sync import sync_batch
 
 

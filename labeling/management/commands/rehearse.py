@@ -4,7 +4,8 @@ from typing import Any
 from django.conf import settings
 
 from jobs.commands import Command as Base
-from labeling.providers.rehearsal import site_path, start_rehearsal
+from labeling.providers.rehearsal import start_rehearsal
+from labeling.providers.standin.running import site_path
 from labeling.services.batches import find_batch
 
 

@@ -19,13 +19,14 @@ from labeling.providers.marketplace import MarketOptions, Marketplace, split_lis
 from labeling.providers.mturk import terms
 from labeling.providers.mturk.adapter import MTurkAdapter
 from labeling.providers.mturk.client import CLOSURE, Access, Client
-from labeling.providers.rehearsal import standin_for
+from labeling.providers.standin.running import standin_for
 from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import Ground, Work, answered, earns_in_vain, first_time
 
 
 class Options(MarketOptions):
     countries = forms.CharField(
+        label="Countries",
         required=False,
         initial="US",
         help_text="Two-letter codes, such as US, CA, GB. Empty means anywhere.",

@@ -20,7 +20,7 @@ from labeling.providers.marketplace import MarketOptions, Marketplace, split_lis
 from labeling.providers.prolific import terms
 from labeling.providers.prolific.adapter import ProlificAdapter, completion_code
 from labeling.providers.prolific.client import ID, Access, Client
-from labeling.providers.rehearsal import standin_for
+from labeling.providers.standin.running import standin_for
 from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import IN_VAIN, LEFT, Ground, Work, answered, earns_in_vain
 
@@ -36,6 +36,7 @@ class Options(MarketOptions):
         initial="explicit",
     )
     countries = forms.CharField(
+        label="Countries",
         required=False,
         initial="",
         help_text="Countries of residence, such as United States, Canada. Empty means anywhere.",

@@ -1,7 +1,8 @@
 import pytest
 from django.db import connection
 
-from labeling.providers import rehearsal, wire
+from labeling.providers import wire
+from labeling.providers.standin import running
 from tests.labeling.providers.harness import Stand
 
 
@@ -17,8 +18,8 @@ def careful_calls(monkeypatch):
     monkeypatch.setattr(wire, "PAUSES", (0, 0, 0, 0))
     monkeypatch.setattr(wire, "patiently", outside_transactions)
     yield
-    while rehearsal._running:
-        rehearsal._running.popitem()[1].stop()
+    while running._running:
+        running._running.popitem()[1].stop()
 
 
 @pytest.fixture

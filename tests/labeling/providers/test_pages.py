@@ -226,7 +226,7 @@ def test_compare_everything_shows_its_result_on_the_tab(prolific, client_as):
             run_here(Job.objects.get(state="queued"))
         return text(researcher.get(url(batch, "marketplace")))
 
-    assert re.search("Compared 1 submission .* found no differences", compare())
+    assert re.search("It compared 1 submission .* found no differences", compare())
     prolific.site.set_places(prolific.listing.ref, 3)
     assert "found 1 difference." in compare()
     prolific.standin.stop()

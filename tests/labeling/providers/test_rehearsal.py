@@ -8,12 +8,13 @@ import pytest
 
 from labeling.engine import standing
 from labeling.providers import rehearsal
+from labeling.providers.standin.running import site_path
 from tests.labeling.providers.harness import FORM
 
 
 def rehearse(stand, client):
     """Gives the address of the stand-in's site."""
-    home = f"{rehearsal.site_path(rehearsal.start_rehearsal(stand.draft()))}/"
+    home = f"{site_path(rehearsal.start_rehearsal(stand.draft()))}/"
     stand.batch.refresh_from_db()
     assert client.get(home).status_code == 200
     return home
