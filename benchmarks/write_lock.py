@@ -176,8 +176,8 @@ def main():
     parser.add_argument("--reviews", type=int, default=100_000)
     count = parser.parse_args().reviews
     with scratch_site() as home:
+        from labeling.services.invitations import invite
         from labeling.services.studies import find_study
-        from labeling.services.workers import invite
         from urcw.services import delete_unused
 
         header("Action", "CPU s", "Holds", "Longest, CPU ms", "Longest, ms", "Longest wait, ms")

@@ -47,7 +47,10 @@ class PayForm(forms.Form):
         "Left empty: 5, or more where the marketplace favours longer tasks.",
     )
     expected_seconds = _number(
-        "Expected seconds per HIT", 5, 7200, "Left empty: 30 a review, and some for the checks."
+        "Expected seconds per HIT",
+        5,
+        7200,
+        "Left empty: time to read the reviews drawn, at least 30 each, and some for the checks.",
     )
     lease_minutes = _number(
         "Minutes allowed per HIT",
@@ -71,6 +74,14 @@ class PayForm(forms.Form):
         required=False,
         help_text="Measures each worker against the study's reviews with known answers.",
     )
+
+    def __init__(self, *args: Any, defaults: dict[str, int] | None = None, **options: Any) -> None:
+        """The fields in `defaults` start empty, so that they follow the others unless typed in."""
+        super().__init__(*args, **options)
+        for name, value in (defaults or {}).items():
+            field = self.fields[name]
+            self.initial[name] = None
+            field.widget.attrs["placeholder"] = f"Automatic (now {field.prepare_value(value)})"
 
 
 class TermsForm(PayForm):

@@ -47,7 +47,7 @@ def mine_for_batch(
             raise
     if batch.state == Batch.State.DRAFT:
         try:
-            fill_draft(batch, size, examples)
+            fill_draft(batch, size, examples, terms)
             if publish:
                 publish_batch(batch, confirmed=confirmed)
         except BaseException:

@@ -8,7 +8,7 @@ from typing import Any
 from jobs.models import Job
 from labeling.datasets.services import start_export
 from labeling.models import Batch, Dataset, Study, Visit
-from labeling.services import batches, draws, studies, workers
+from labeling.services import batches, draws, invitations, studies
 from labeling.services.simulation import Crowd, start_simulation
 from modeling.models import Run
 from modeling.services import start_run
@@ -69,5 +69,5 @@ def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[
     real = _batch("demo for you", mining, size=25)
     if real.state == Batch.State.DRAFT:
         batches.publish_batch(real, by=NAME)
-    (visit,) = workers.invite(real.study, ["Demo worker"], by=NAME).values()
+    (visit,) = invitations.invite(real.study, ["Demo worker"], by=NAME).values()
     return runs[0], visit

@@ -19,9 +19,9 @@ from labeling.models import Batch, Gold, Judgement, Payment
 from labeling.providers.overview import out_of_money, queue
 from labeling.providers.registry import PROVIDERS
 from labeling.reports import batch_report, labels_by_minute, people_and_items
-from labeling.services.draws import FAIR_HOURLY_CENTS
 from labeling.services.forecast import forecast
-from labeling.services.studies import promote_to_gold
+from labeling.services.studies import promote_to_gold, serendipity_leftovers
+from labeling.services.terms import FAIR_HOURLY_CENTS
 from labeling.steering import let_back_in
 
 PER_PAGE = 20
@@ -49,6 +49,7 @@ class BatchOversight(Pages):
         context: dict[str, Any] = {"provider": PROVIDERS[batch.provider]}
         if batch.state == Batch.State.DRAFT:
             context["forecast"] = forecast(batch)
+            context["leftovers"] = serendipity_leftovers(batch.study)
             return self.render(request, "labeling/batch_draft.html", batch, **context)
 
         report, left = batch_report([batch]), available_cents(batch)

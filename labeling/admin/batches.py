@@ -27,6 +27,7 @@ from labeling.providers.registry import PROVIDERS
 from labeling.services import batches, draws, studies
 from labeling.services.forecast import forecast
 from labeling.services.simulation import Crowd, start_simulation
+from labeling.services.terms import at_their_defaults, change_terms
 from labeling.work import screens
 from urcw.models import Mining
 from urcw.uploads import keep_files
@@ -96,7 +97,7 @@ class BatchAdmin(BatchOversight, MarketplacePages):
             title="Create a batch",
             submit="Create the draft",
             intro="Nothing is published or spent yet. You see the forecast and a preview first.",
-            form_options={"initial": {"study": studies.find_study()}},
+            form_options={"initial": {"study": studies.only_study()}},
         )
 
     @page("change")
@@ -104,11 +105,14 @@ class BatchAdmin(BatchOversight, MarketplacePages):
         return self.form_page(
             request,
             PayForm,
-            lambda form: draws.change_terms(batch, by=request.user, **form.cleaned_data),
+            lambda form: change_terms(batch, by=request.user, **form.cleaned_data),
             title=f"Pay and timing of {batch}",
             submit="Save",
             row=batch,
-            form_options={"initial": {name: getattr(batch, name) for name in PayForm.base_fields}},
+            form_options={
+                "initial": {name: getattr(batch, name) for name in PayForm.base_fields},
+                "defaults": at_their_defaults(batch),
+            },
         )
 
     @page("change", post=True)

@@ -11,6 +11,7 @@ from labeling.forms import MoneyField, TermsForm
 from labeling.models import Example, Gold, Question, Study
 from labeling.providers.registry import PROVIDERS
 from labeling.services.simulation import Crowd
+from labeling.services.studies import has_answer_keys
 from urcw.core.keywords import Query, find_spans
 from urcw.models import Mining
 from urcw.uploads import FilesField
@@ -30,7 +31,7 @@ class NewBatchForm(TermsForm):
         empty_label=None,
         help_text="A text that the study has already sent to workers is not drawn again.",
     )
-    study = forms.ModelChoiceField(Study.objects.all(), empty_label=None)
+    study = forms.ModelChoiceField(Study.objects.all(), empty_label="Choose a study")
     examples = FilesField(
         label="Labelled examples for the ranker",
         required=False,
@@ -126,6 +127,28 @@ class StudyForm(TextForm):
         ]
         widgets = _rows(instructions=12, consent=12)
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        """A changed question brings up one more field, which must be answered."""
+        super().__init__(*args, **options)
+        if self.is_bound and "question" in self.changed_data and has_answer_keys(self.instance):
+            self.fields["drop_answer_keys"] = forms.TypedChoiceField(
+                label="The examples, the quiz and any gold reviews were made for the old question",
+                choices=[
+                    ("drop", "Remove them: this is another question"),
+                    ("keep", "Keep them: I only reworded it"),
+                ],
+                coerce=lambda choice: choice == "drop",
+                widget=forms.RadioSelect,
+                error_messages={"required": "Nothing is saved yet. Choose one, and save again."},
+            )
+            self.order_fields(["drop_answer_keys"])
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        if data.get("drop_answer_keys") and data.get("instructions") == self.instance.instructions:
+            raise forms.ValidationError({"instructions": "These still explain the old question."})
+        return data
+
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
         if Study.objects.filter(name__iexact=name).exclude(pk=self.instance.pk).exists():
@@ -173,11 +196,12 @@ class GoldForm(TextForm):
 
 
 class InviteForm(forms.Form):
-    study = forms.ModelChoiceField(Study.objects.all(), empty_label=None)
+    study = forms.ModelChoiceField(Study.objects.all(), empty_label="Choose a study")
     names = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 6}),
-        help_text="One name or e-mail address on each line. Payout sheets use it; exports do not.",
+        help_text="One name on each line, or e-mail addresses with commas between them. "
+        "Payout sheets use them; exports do not.",
     )
     count = forms.IntegerField(
         label="Or, without names, this many links", min_value=1, initial=3, required=False

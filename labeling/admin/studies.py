@@ -74,10 +74,15 @@ class StudyAdmin(LedgerPages):
 
     @page("change")
     def edit(self, request: HttpRequest, study: Study) -> Response:
+        def save(form: forms.StudyForm) -> None:
+            values = dict(form.cleaned_data)
+            drop = values.pop("drop_answer_keys", False)
+            studies.update_study(study, values, drop_answer_keys=drop, by=request.user)
+
         return self.form_page(
             request,
             forms.StudyForm,
-            lambda form: studies.update_study(study, form.cleaned_data, by=request.user),
+            save,
             title=f"Edit {study}",
             submit="Save",
             row=study,

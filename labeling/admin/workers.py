@@ -1,23 +1,29 @@
 """The worker table, and what a researcher can do about one worker."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
+from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Greatest
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.utils import timezone
 
 from jobs.pages import Pages, page, row_or_404
 from labeling.admin.forms import BonusForm, InviteForm
+from labeling.core.names import split_names
 from labeling.engine import standing
+from labeling.engine.entry import worker_stop
 from labeling.engine.texts import withheld_labels
 from labeling.models import Batch, Enrolment, Hit, Judgement, Study, Visit
 from labeling.models.work import QUIZ_TRIES
 from labeling.providers.registry import PROVIDERS
-from labeling.services import payouts, workers
-from labeling.services.studies import find_study
+from labeling.services import invitations, payouts, workers
+from labeling.services.studies import only_study
 from labeling.templatetags.crowd import duration
 from urcw.downloads import csv_download
 
@@ -118,11 +124,17 @@ class WorkerAdmin(Pages):
     def add(self, request: HttpRequest) -> HttpResponseBase | None:
         def invite(form: InviteForm) -> HttpResponse:
             data = form.cleaned_data
-            names = data["names"].splitlines() or workers.numbered_names(data["count"] or 0)
-            visits = workers.invite(data["study"], names, by=request.user)
-            links = {name: workers.link(visit) for name, visit in visits.items()}
-            context = {"title": "Send each person their link", "study": data["study"]}
-            return self.render(request, "labeling/invitations.html", links=links, **context)
+            study, since = data["study"], timezone.now()
+            if names := split_names(data["names"]):
+                visits = invitations.invite(study, names, by=request.user)
+            else:
+                visits = invitations.invite_unnamed(study, data["count"] or 0, by=request.user)
+            request.session["invited"] = {
+                "study": study.pk,
+                "visits": [visit.pk for visit in visits.values()],
+                "since": since.isoformat(),
+            }
+            return redirect("admin:labeling_enrolment_invited")
 
         return self.form_page(
             request,
@@ -131,8 +143,18 @@ class WorkerAdmin(Pages):
             title="Invite workers",
             submit="Make links",
             intro="Each person gets a link of their own to every open pool batch of the study.",
-            form_options={"initial": {"study": find_study()}},
+            form_options={"initial": {"study": only_study()}},
         )
+
+    @page("add", detail=False)
+    def invited(self, request: HttpRequest) -> HttpResponse:
+        """The links of this user's last invitation. A reload invites nobody."""
+        if not (last := request.session.get("invited")):
+            return redirect("admin:labeling_enrolment_add")
+        invited = invitations.describe(last["visits"], datetime.fromisoformat(last["since"]))
+        context = {"invited": invited, "study_id": last["study"], "site": settings.SERENLAB_URL}
+        title = "Send each person their link"
+        return self.render(request, "labeling/invitations.html", title=title, **context)
 
     @page("change", detail=False)
     def links(self, request: HttpRequest) -> HttpResponseBase:
@@ -142,9 +164,10 @@ class WorkerAdmin(Pages):
         pk = request.GET.get("study", "")
         study = row_or_404(Study, pk)
         visits = Visit.objects.filter(enrolment__study=study, batch=None, revoked=False)
-        visits = visits.select_related("enrolment__worker").order_by("pk")
-        names = pa.array([visit.enrolment.worker.ref for visit in visits], pa.string())
-        links = pa.array([workers.link(visit) for visit in visits], pa.string())
+        visits = visits.select_related("enrolment__worker", "enrolment__study").order_by("pk")
+        working = [visit for visit in visits if not worker_stop(visit)]
+        names = pa.array([visit.enrolment.worker.ref for visit in working], pa.string())
+        links = pa.array([invitations.link(visit) for visit in working], pa.string())
         return csv_download("invitations.csv", [pa.table({"name": names, "link": links})])
 
     def detail(self, request: HttpRequest, enrolment: Enrolment) -> HttpResponse:
@@ -152,14 +175,14 @@ class WorkerAdmin(Pages):
         hits = Hit.objects.filter(worker=worker, visit__enrolment=enrolment)
         judged = Judgement.objects.filter(worker=worker, hit__in=hits)
         settled = Q(review__label__isnull=False, answer__isnull=False)
-        visit = workers.invitation(enrolment) if manages else None
+        visit = invitations.invitation(enrolment) if manages else None
         removed = enrolment.answers_removed_at is not None
         context = {
             "title": worker.ref if manages else worker.pseudonym,
             "standing": standing_of(enrolment),
             "source": self.source(enrolment),
             "in_pool": worker.provider == "pool" and not worker.simulated and not worker.erased,
-            "link": visit and workers.link(visit),
+            "link": visit and invitations.link(visit),
             "erase_question": _erase_question(enrolment),
             "to_withdraw": workers.datasets_with_answers(enrolment) if removed else [],
             "hits": hits.select_related("batch").order_by("-pk")[:50],

@@ -11,9 +11,14 @@ from labeling.models import Batch, Study
 def available_cents(batch: Batch) -> int | None:
     """What the batch may still commit. None means that nothing caps this simulated batch."""
     fresh = Batch.objects.select_related("study").get(pk=batch.pk)
-    limits = [] if fresh.simulated else [fresh.study.left_cents]
-    if fresh.budget_cents is not None:
-        limits.append(max(fresh.budget_cents - fresh.committed_cents, 0))
+    return left_cents(fresh, fresh.study)
+
+
+def left_cents(batch: Batch, study: Study) -> int | None:
+    """`available_cents`, for a caller who has just read both rows."""
+    limits = [] if batch.simulated else [study.left_cents]
+    if batch.budget_cents is not None:
+        limits.append(max(batch.budget_cents - batch.committed_cents, 0))
     return min(limits, default=None)
 
 

@@ -87,6 +87,13 @@ class Batch(models.Model):
         return self.reward_cents + self.fee_cents
 
     @property
+    def has_quiz(self) -> bool:
+        """A draft can ask for the quiz in a study that has none. Publishing settles it."""
+        if self.state == self.State.DRAFT:
+            return self.quiz and self.study.questions.filter(kind="quiz").exists()
+        return self.quiz
+
+    @property
     def exclusive(self) -> bool:
         """Whether its texts are kept out of the study's other batches."""
         return not self.pilot and not self.simulated

@@ -16,13 +16,11 @@ from labeling.engine.lock import study_lock
 from labeling.engine.settle import release_withheld_labels
 from labeling.engine.texts import ABANDONED, free_texts
 from labeling.models import Batch, RankerExample, Review, Study
-from labeling.providers.registry import PROVIDERS
+from labeling.services.terms import apply_terms, chosen_terms, set_terms
 from labeling.steering import MOST_EXAMPLES, rule_for
 from urcw.models import Mining
 from urcw.services import delete_unused
 
-SECONDS_PER_REVIEW = 30
-FAIR_HOURLY_CENTS = {"USD": 12_00, "GBP": 9_00, "EUR": 11_00}
 EXHAUSTED = (
     "Every candidate of this mining is already in a batch of this study. "
     "Mine with other keywords, or make a pilot batch, which may reuse reviews."
@@ -57,11 +55,12 @@ def create_batch(
 ) -> Batch:
     """A draft of `size` texts, or of all that are left. `terms` are fields of Batch.
 
-    A term that is absent or None gets its default. The reward defaults to a fair hourly wage.
+    A term that is absent or None gets its default. The reward defaults to a fair hourly wage
+    for reading the texts drawn.
     """
     batch = empty_draft(name, study, mining, by=by, **terms)
     try:
-        fill_draft(batch, size, examples, by=by)
+        fill_draft(batch, size, examples, terms, by=by)
     except BaseException:
         delete_draft(batch)
         raise
@@ -74,12 +73,14 @@ def empty_draft(name: str, study: Study, mining: Mining, *, by: Any = None, **te
         check_name(name)
         if not Mining.objects.filter(pk=mining.pk, ready=True).exists():
             raise UserError("This mining is unfinished or deleted. Choose another.")
-        _apply(batch, terms)
+        apply_terms(batch, terms, words=0)
     return batch
 
 
-def fill_draft(batch: Batch, size: int | None, examples: Examples, *, by: Any = None) -> None:
-    """Give a new draft its ranker's examples and its texts. A second call does what is left."""
+def fill_draft(
+    batch: Batch, size: int | None, examples: Examples, terms: dict[str, Any], *, by: Any = None
+) -> None:
+    """Give a new draft its examples, its texts and their pay. A second call does the rest."""
     unsaved = examples[-MOST_EXAMPLES:][batch.ranker_examples.count() :]
     for some in chunks(unsaved, EXAMPLES_AT_ONCE):
         with study_lock(batch.study_id):
@@ -90,6 +91,7 @@ def fill_draft(batch: Batch, size: int | None, examples: Examples, *, by: Any = 
     _draw(batch, None if size is None else size - batch.size)
     if not batch.size:
         raise UserError(EXHAUSTED)
+    set_terms(batch, terms)
     audit(batch, "created", by, f"{batch.size:,} reviews from {batch.mining}")
 
 
@@ -126,54 +128,16 @@ def _require(batch: Batch, *states: Batch.State, otherwise: str) -> None:
         raise UserError(otherwise)
 
 
-def change_terms(batch: Batch, *, by: Any, **terms: Any) -> None:
-    """Change a draft's pay, timing or checks."""
-    with study_lock(batch.study_id):
-        batch.refresh_from_db()
-        if batch.state != Batch.State.DRAFT:
-            raise UserError("The terms are frozen once a batch is published.")
-        batch.budget_cents = None
-        # A longer HIT takes longer and pays more, unless the researcher says otherwise.
-        per_hit = terms.get("reviews_per_hit") or PROVIDERS[batch.provider].reviews_per_hit
-        more = per_hit + terms.get("gold", batch.gold) - batch.reviews_per_hit - batch.gold
-        if more and terms.get("expected_seconds") == batch.expected_seconds:
-            seconds = max(batch.expected_seconds + more * SECONDS_PER_REVIEW, 5)
-            terms["expected_seconds"] = seconds
-            if terms.get("reward_cents") == batch.reward_cents:
-                terms["reward_cents"] = -(-batch.reward_cents * seconds // batch.expected_seconds)
-            if terms.get("lease_minutes") == batch.lease_minutes:
-                terms["lease_minutes"] = None
-        _apply(batch, terms)
-        audit(batch, "changed the terms", by)
-
-
-def _apply(batch: Batch, terms: dict[str, Any]) -> None:
-    terms = {name: value for name, value in terms.items() if value is not None}
-    provider = PROVIDERS[terms.get("provider", batch.provider)]
-    per_hit = terms.setdefault("reviews_per_hit", provider.reviews_per_hit)
-    shown = per_hit + terms.get("gold", batch.gold)
-    seconds = terms.setdefault(
-        "expected_seconds", provider.overhead_seconds + shown * SECONDS_PER_REVIEW
-    )
-    terms.setdefault("reward_cents", -(-FAIR_HOURLY_CENTS[batch.currency] * seconds // 3600))
-    if terms.setdefault("lease_minutes", max(30, seconds * 4 // 60)) * 60 < seconds:
-        raise UserError("The time allowed for a HIT is less than the time it is expected to take.")
-    if provider.options_form:
-        defaults = {name: f.initial for name, f in provider.options_form.base_fields.items()}
-        terms["provider_options"] = defaults | terms.get("provider_options", batch.provider_options)
-    for name, value in terms.items():
-        setattr(batch, Batch._meta.get_field(name).name, value)
-    batch.fee_cents = provider.fee_cents(batch)
-    batch.save()
-
-
 def extend_batch(batch: Batch, size: int | None, *, by: Any) -> int:
     """Draw more of the mining's candidates. Returns how many."""
     _require_unclosed(batch)
+    terms = chosen_terms(batch)
     added = _draw(batch, size)
     if not added:
         raise UserError(EXHAUSTED)
     audit(batch, "extended", by, f"{added:,} more reviews")
+    if Batch.objects.filter(pk=batch.pk, state=Batch.State.DRAFT).exists():
+        set_terms(batch, terms)
     return added
 
 

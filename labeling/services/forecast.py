@@ -13,9 +13,10 @@ from labeling.core.forecast import (
     hits_needed,
 )
 from labeling.core.money import hourly_cents
+from labeling.core.reading import seconds_to_judge
 from labeling.engine.budget import available_cents
 from labeling.models import Batch, Enrolment, Review
-from labeling.services.draws import FAIR_HOURLY_CENTS
+from labeling.services.terms import FAIR_HOURLY_CENTS, hit_seconds, mean_words
 from labeling.steering import rule_for
 
 # No published figure says how many fail after a quiz, so the page calls this an assumption.
@@ -44,7 +45,10 @@ class Forecast:
     worst: Case
     measured: bool
     """Whether `expected` comes from this study's own HITs."""
+    words: int
+    """The mean length of the batch's texts."""
     seconds: int
+    """The batch's expected time for a HIT, or the time to read one if that is longer."""
     hourly_cents: int
     fair_cents: int
     available_cents: int | None
@@ -65,8 +69,9 @@ def forecast(batch: Batch) -> Forecast:
         missing = max(batch.wanted_positives - batch.positive, 0)
         reviews = min(reviews, ceil(missing / PAPER_POSITIVES))
         begun = 0
-    rates = Rates(2 + PAPER_TIES, FAILURES_AFTER_QUIZ if batch.quiz else PAPER_FAILURES)
-    seconds = batch.expected_seconds
+    rates = Rates(2 + PAPER_TIES, FAILURES_AFTER_QUIZ if batch.has_quiz else PAPER_FAILURES)
+    words = mean_words(batch)
+    seconds = max(batch.expected_seconds, hit_seconds(batch, seconds_to_judge(words)))
 
     real = Enrolment.objects.filter(study_id=batch.study_id, worker__simulated=False)
     work = real.aggregate(**{name: Sum(name, default=0) for name in ("hits", "failed")})
@@ -92,6 +97,7 @@ def forecast(batch: Batch) -> Forecast:
         expected=case("Expected", rates),
         worst=case("A poor crowd", worst),
         measured=measured,
+        words=round(words),
         seconds=seconds,
         hourly_cents=hourly_cents(batch.reward_cents, seconds),
         fair_cents=FAIR_HOURLY_CENTS[batch.currency],

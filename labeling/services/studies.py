@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.db import transaction
+from django.utils.text import get_text_list
 
 from jobs.errors import UserError
 from labeling import serendipity
@@ -64,13 +65,54 @@ def find_study(name: str | None = None) -> Study:
     raise UserError(f"There is no study named “{name}”. The studies are: {known}.")
 
 
-def update_study(study: Study, values: dict[str, Any], *, by: Any) -> None:
+def only_study() -> Study | None:
+    """The study to preselect in a form. Among several, the researcher must choose."""
+    first = find_study()
+    return first if Study.objects.count() == 1 else None
+
+
+def has_answer_keys(study: Study) -> bool:
+    """Whether it has examples, a quiz or gold reviews, whose answers hold for one question."""
+    return (
+        study.examples.exists()
+        or study.questions.filter(kind=Question.Kind.QUIZ).exists()
+        or study.gold.filter(active=True).exists()
+    )
+
+
+def serendipity_leftovers(study: Study) -> str:
+    """A warning if the study asks its own question but teaches or tests the serendipity one."""
+    if study.question == serendipity.QUESTION:
+        return ""
+    left = []
+    if study.title == serendipity.TITLE:
+        left.append("title")
+    if study.instructions == serendipity.INSTRUCTIONS:
+        left.append("instructions")
+    if study.examples.filter(text__in=[text for text, *_ in serendipity.EXAMPLES]).exists():
+        left.append("examples")
+    if study.questions.filter(prompt__in=[prompt for prompt, *_ in serendipity.QUIZ]).exists():
+        left.append("quiz")
+    if not left:
+        return ""
+    parts = get_text_list(left, "and")
+    return f"The study asks “{study.question}”, but still has the serendipity {parts}."
+
+
+def update_study(
+    study: Study, values: dict[str, Any], *, drop_answer_keys: bool = False, by: Any
+) -> None:
     """Change wording or settings. A new consent text gets a new version."""
     with study_lock(study.pk):
         old = Study.objects.get(pk=study.pk)
         changed = {name: value for name, value in values.items() if value != getattr(old, name)}
         if "currency" in changed and old.batches.exists():
             raise UserError("The currency cannot change once the study has batches.")
+        if drop_answer_keys:
+            study.examples.all().delete()
+            study.questions.filter(kind=Question.Kind.QUIZ).delete()
+            study.gold.update(active=False)
+            audit(study, "edited the study", by, "removed the examples, quiz and gold reviews")
         if not changed:
             return
         audit(study, "edited the study", by, ", ".join(changed).replace("_", " "))

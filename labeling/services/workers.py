@@ -1,12 +1,8 @@
-"""Invite workers to the built-in pool, revoke their links, and erase what identifies them."""
+"""Revoke and renew workers' links, and erase what identifies them."""
 
-import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
-from django.urls import reverse
 from django.utils import timezone
 
 from jobs.errors import UserError
@@ -15,52 +11,8 @@ from labeling.core.release.names import JUDGEMENTS
 from labeling.engine.audit import audit
 from labeling.engine.leases import expire, forget_unsubmitted
 from labeling.engine.lock import study_lock
-from labeling.models import Batch, Dataset, Enrolment, Hit, Payment, Study, Visit, Worker
-
-MAX_INVITATIONS = 5000
-
-
-def link(visit: Visit) -> str:
-    return settings.SERENLAB_URL + reverse("work:home", args=[visit.token])
-
-
-def invitation(enrolment: Enrolment) -> Visit | None:
-    return enrolment.visits.filter(batch=None, revoked=False).first()
-
-
-def _spelling(name: str) -> str:
-    """One person under two spellings could vote twice."""
-    return unicodedata.normalize("NFKC", name).casefold()
-
-
-def invite(study: Study, names: Sequence[str], *, by: Any = None) -> dict[str, Visit]:
-    """One personal link for each name. Someone invited before keeps their link and their record."""
-    names = list(dict.fromkeys(filter(None, map(str.strip, names))))
-    if not 0 < len(names) <= MAX_INVITATIONS:
-        raise UserError(f"Give between 1 and {MAX_INVITATIONS:,} names.")
-    if long := next((name for name in names if len(name) > 200), None):
-        raise UserError(f"A name may have 200 characters. This one has more: {long[:40]}…")
-    visits = {}
-    with study_lock(study.pk):
-        pool = Worker.objects.filter(provider="pool", simulated=False)
-        known = {_spelling(worker.ref): worker for worker in pool}
-        for name in names:
-            if _spelling(name) not in known:
-                known[_spelling(name)] = pool.create(provider="pool", ref=name)
-            worker = known[_spelling(name)]
-            enrolment, _ = Enrolment.objects.get_or_create(worker=worker, study=study)
-            visits[worker.ref] = invitation(enrolment) or enrolment.visits.create()
-        audit(study, "invited", by, f"{len(visits)} workers")
-    return visits
-
-
-def numbered_names(count: int) -> list[str]:
-    """Names for people whom the researcher does not want to name."""
-    if not 0 < count <= MAX_INVITATIONS:
-        raise UserError(f"Invite between 1 and {MAX_INVITATIONS:,} workers at a time.")
-    used = Worker.objects.filter(ref__iregex=r"^worker [0-9]+$").values_list("ref", flat=True)
-    last = max((int(name.split()[1]) for name in used), default=0)
-    return [f"Worker {last + number}" for number in range(1, count + 1)]
+from labeling.models import Batch, Dataset, Enrolment, Hit, Payment, Study, Worker
+from labeling.services.invitations import invite
 
 
 def revoke(enrolment: Enrolment, *, by: Any) -> None:

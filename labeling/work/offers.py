@@ -24,7 +24,7 @@ def offers_for(visit: Visit) -> list[Batch]:
             return Stop.NOTHING_LEFT
         if visit.assignment:
             return None  # Its money was reserved with its place.
-        left = budget.available_cents(batch)
+        left = budget.left_cents(batch, visit.enrolment.study)
         return Stop.PAUSED if left is not None and left < batch.hit_cents else None
 
     stops = {batch: why_not(batch) for batch in batches}

@@ -23,7 +23,7 @@ class Saved(StrEnum):
     EARLIER = "earlier"
     """The HIT had been submitted before with other answers, and those stand."""
     REMOVED = "removed"
-    """The HIT had been submitted before, and its answers have since been removed."""
+    """The worker's answers in the study have been removed, and so were these."""
 
 
 def how_saved(hit: Hit, sent: Answers, *, late: bool) -> Saved:

@@ -71,7 +71,7 @@ def offer(batch: Batch) -> Screen:
 
 def consent(batch: Batch, offers: Sequence[Batch], *, quiz_passed: bool) -> Screen:
     """The consent text of `batch`, below the pay of every batch that the worker can go on to."""
-    quizzes = [offer.wording["quiz"] for offer in offers if offer.quiz and not quiz_passed]
+    quizzes = [offer.wording["quiz"] for offer in offers if offer.has_quiz and not quiz_passed]
     values = {
         "offers": offers,
         "quiz_size": len(quizzes[-1]) if quizzes else 0,
@@ -158,7 +158,7 @@ def samples(batch: Batch) -> dict[str, Screen]:
     )
     pool = batch.provider == "pool"
     screens = {"Consent": consent(batch, [batch], quiz_passed=False)}
-    if batch.quiz and bank:
+    if batch.has_quiz:
         everything = range(len(bank))
         screens["Quiz"] = quiz(batch, shuffle(bank, everything, rng), 0, [])
         screens["Quiz, second try"] = quiz(batch, shuffle(bank, everything, rng), 1, everything)

@@ -120,7 +120,9 @@ def _ending(request: HttpRequest, visit: Visit, stop: Stop) -> HttpResponse:
             Visit.objects.filter(pk=visit.pk).update(stopped=stopped)
     way_back = PROVIDERS[batch.provider].exit(batch, visit, stop) if batch else Exit()
     account = None if stop == Stop.REVOKED else earnings(visit)
-    return _show(request, visit, screens.ending(batch, stop, way_back), earnings=account)
+    screen, removed = screens.ending(batch, stop, way_back), visit.enrolment.answers_removed_at
+    # Anyone can claim a marketplace's id, and must not learn this about its owner.
+    return _show(request, visit, screen, earnings=account, removed=visit.verified and removed)
 
 
 @worker_page("GET")
@@ -238,4 +240,5 @@ def withdraw(request: HttpRequest, visit: Visit) -> HttpResponse:
         batch = _newest(visit)
         return _show(request, visit, screens.withdrawal(batch, verified=visit.verified))
     standing.withdraw(visit, remove_answers="remove" in request.POST)
+    visit.enrolment.refresh_from_db()
     raise Stopped(Stop.WITHDRAWN if visit.verified else Stop.RETURNED)

@@ -7,7 +7,7 @@ from django.db.models import F
 
 from labeling.engine import entry, leases, submissions
 from labeling.models import Hit, Visit
-from labeling.services import batches, draws, studies, workers
+from labeling.services import batches, draws, invitations, studies
 from urcw.core.text import text_hash
 from urcw.models import Candidate, Corpus, Mining
 
@@ -67,7 +67,7 @@ def enter(visit, batch):
 
 
 def invited(batch, name=None):
-    (visit,) = workers.invite(batch.study, [name or f"worker {next(_numbers)}"]).values()
+    (visit,) = invitations.invite(batch.study, [name or f"worker {next(_numbers)}"]).values()
     return Visit.objects.get(pk=visit.pk)
 
 

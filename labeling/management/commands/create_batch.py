@@ -11,16 +11,19 @@ from jobs.errors import UserError
 from jobs.services import create_job
 from labeling.core.money import format_money
 from labeling.forms import TermsForm
-from labeling.models import Batch
+from labeling.models import Batch, Study
 from labeling.providers.registry import PROVIDERS
 from labeling.services.batches import prepare_batch, publish_batch
 from labeling.services.draws import check_name, discard_draft
 from labeling.services.forecast import forecast
-from labeling.services.studies import find_study
+from labeling.services.studies import find_study, serendipity_leftovers, update_study
+from labeling.templatetags.crowd import duration
 from urcw.options import add_query_arguments, query_from_options
 from urcw.services import find_corpus
 
 FLAGS = {"reward_cents": "reward", "budget_cents": "cap"}
+
+ContactForm = forms.modelform_factory(Study, fields=["contact"])
 
 
 def _cleaned(form: forms.Form, prefix: str) -> dict[str, Any]:
@@ -38,6 +41,7 @@ class Command(Base):
         add("name")
         add("--corpus", required=True)
         add("--study", help="default: the first study, which asks about serendipity")
+        add("--contact", help="whom workers can write to; saved in the study")
         add("--publish", action="store_true", help="open the batch to workers")
         add("--yes", action="store_true", help="spend real money on a marketplace without asking")
         add("--provider", choices=list(PROVIDERS), default="pool")
@@ -60,17 +64,23 @@ class Command(Base):
     def run(self, **options: Any) -> dict[str, Any]:
         check_name(options["name"])
         corpus = find_corpus(options["corpus"])
+        study = find_study(options["study"])
         ask = options["publish"] and not options["yes"] and not options["queue"]
         args = {
             "name": options["name"],
             "corpus_id": corpus.pk,
             "query": query_from_options(options).to_json(),
-            "study_id": find_study(options["study"]).pk,
+            "study_id": study.pk,
             "terms": self._terms(options),
             "publish": options["publish"] and not ask,
             "confirmed": options["yes"],
             "examples_file": options["examples"] and str(Path(options["examples"]).absolute()),
         }
+        if options["contact"]:
+            contact = _cleaned(ContactForm(options), "--")
+            update_study(study, contact, by=None)
+        if leftovers := serendipity_leftovers(study):
+            self.say(leftovers)
         title = f"Make batch {options['name']}"
         made = self.finish(create_job("mine_for_batch", title=title, args=args))
         batch = Batch.objects.get(pk=made["batch"])
@@ -84,6 +94,13 @@ class Command(Base):
                 raise
 
         self.say(f"Batch “{batch}” has {batch.size:,} reviews, and is {batch.state}.")
+        reward, wage = (
+            format_money(cents, batch.currency) for cents in (batch.reward_cents, cost.hourly_cents)
+        )
+        self.say(
+            f"At {cost.words:,} words a review, a HIT takes about {duration(cost.seconds)}. "
+            f"It pays {reward}, which is {wage} an hour."
+        )
         self.say(f"It should take about {cost.expected.hits:,} HITs and cost {amount}.")
         if cost.over_budget:
             left = format_money(cost.available_cents or 0, batch.currency)
@@ -95,6 +112,9 @@ class Command(Base):
             "state": batch.state,
             "expected_hits": cost.expected.hits,
             "expected_cents": cost.expected.cents,
+            "reward_cents": batch.reward_cents,
+            "expected_seconds": batch.expected_seconds,
+            "hourly_cents": cost.hourly_cents,
             "currency": batch.currency,
         }
 

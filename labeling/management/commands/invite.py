@@ -1,9 +1,12 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.utils import timezone
+
 from jobs.commands import Command as Base
+from labeling.core.names import split_names
+from labeling.services.invitations import describe, invite, invite_unnamed
 from labeling.services.studies import find_study
-from labeling.services.workers import invite, link, numbered_names
 
 
 class Command(Base):
@@ -17,9 +20,18 @@ class Command(Base):
         parser.add_argument("--study", help="default: the first study")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        names = options["names"] or numbered_names(options["count"])
-        visits = invite(find_study(options["study"]), names)
-        links = {name: link(visit) for name, visit in visits.items()}
-        for name, url in links.items():
-            self.say(f"{name}\t{url}")
-        return {"links": links}
+        study, since = find_study(options["study"]), timezone.now()
+        if options["names"]:
+            visits = invite(study, split_names("\n".join(options["names"])))
+        else:
+            visits = invite_unnamed(study, options["count"])
+        invited = describe([visit.pk for visit in visits.values()], since)
+        for person in invited:
+            if person.link:
+                self.say(f"{person.name}\t{person.link}")
+            if person.remark:
+                self.stderr.write(f"{person.name}: {person.remark}", style_func=str)
+        return {
+            "links": {person.name: person.link for person in invited if person.link},
+            "remarks": {person.name: person.remark for person in invited if person.remark},
+        }

@@ -90,7 +90,8 @@ def test_a_study_can_ask_any_question(admin):
     admin("study/add/", {"name": "humour"})
     study = Study.objects.get(name="humour")
     url, form = f"study/{study.pk}/", model_to_dict(study)
-    form |= {"question": "Is it funny?", "consent": study.consent.replace("\n", "\r\n")}
+    form |= {"question": "Is it funny?", "drop_answer_keys": "keep"}
+    form |= {"consent": study.consent.replace("\n", "\r\n")}
     assert "Consent, version 1" in admin(url + "edit/", form)
     assert "Consent, version 2" in admin(url + "edit/", form | {"consent": "New terms"})
     admin(url + "part/?kind=example", {"text": "Ha", "answer": "on", "explanation": "A laugh"})

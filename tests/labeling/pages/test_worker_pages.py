@@ -283,5 +283,15 @@ def test_batches_on_the_start_page_differ_and_cost_no_more_queries(page):
         make_batch(5)
     with CaptureQueriesContext(connection) as four:
         cards = re.findall(r'class="card">(.*?)</form>', page(visit), re.S)
-    assert len(four) == queries + 3
+    assert len(four) == queries
     assert len(set(cards)) == 4
+
+
+def test_a_worker_is_told_that_their_answers_were_removed(page):
+    batch = make_batch(10)
+    own_wish, hit = work(batch).visit, leases.claim(work(batch).visit, batch.pk)
+    assert "were removed" not in page(own_wish, "withdraw/", {})
+    assert "were removed on" in page(own_wish, "withdraw/", {"remove": "on"})
+    standing.delete_answers(hit.visit.enrolment, by=None)
+    assert "were removed on" in page(hit.visit)
+    assert "not kept either" in page(hit.visit, f"{hit.pk}/", answers(hit))

@@ -7,7 +7,7 @@ import pytest
 from labeling.engine import standing
 from labeling.models import Judgement, Payment, Study
 from labeling.providers.registry import PROVIDERS
-from labeling.services import batches, payouts, workers
+from labeling.services import batches, invitations, payouts
 from tests.labeling import crowd
 from tests.labeling.providers.harness import Person, Stand
 
@@ -19,7 +19,7 @@ class Invited(Person):
         self.stand, self.id = stand, name
 
     def accept(self):
-        self.address = workers.link(crowd.invited(self.stand.batch, self.id))
+        self.address = invitations.link(crowd.invited(self.stand.batch, self.id))
         self.go(self.address).consent().quiz().post(f"start/{self.stand.batch.pk}", {})
         return self.has_hit
 

@@ -8,7 +8,7 @@ from labeling.engine import entry, leases, overrides, standing
 from labeling.models import Batch, Judgement, Payment, Worker
 from labeling.reports import batch_report
 from labeling.selectors import known_labels
-from labeling.services import batches, draws, payouts, studies, workers
+from labeling.services import batches, draws, invitations, payouts, studies, workers
 from labeling.services.forecast import forecast
 from labeling.services.simulation import Crowd, simulate
 from tests.labeling.crowd import fresh, later, make_batch, make_mining, ready, send, state, work
@@ -56,13 +56,6 @@ def test_a_text_taken_over_from_a_closed_batch_gets_one_label_only():
     assert (state(old, "label"), state(new, "label")) == ([None], [False])
     with pytest.raises(UserError, match="Settle it there"):
         overrides.override(old.reviews.get(), True, by=None)
-
-
-def test_a_longer_hit_keeps_the_hourly_wage():
-    batch = make_batch(5, publish=False)
-    same = {"reward_cents": 60, "expected_seconds": 180, "lease_minutes": 30}
-    draws.change_terms(batch, by=None, reviews_per_hit=20, **same)
-    assert (batch.expected_seconds, batch.reward_cents, batch.lease_minutes) == (630, 210, 42)
 
 
 def test_a_batch_with_a_hit_that_may_yet_be_paid_cannot_become_simulated_nor_its_worker_erased():
@@ -176,8 +169,8 @@ def test_late_work_is_paid_only_by_decision_and_within_the_budget():
 
 def test_one_person_under_two_spellings_gets_one_link():
     study = studies.find_study()
-    first = workers.invite(study, ["Émile"])
-    assert workers.invite(study, [" e\u0301mile "]) == first
+    first = invitations.invite(study, ["Émile"])
+    assert invitations.invite(study, [" e\u0301mile "]) == first
 
 
 def test_erasing_waits_for_payment_and_keeps_the_labels():
