@@ -75,19 +75,19 @@ class KeywordLab(Pages):
 
     @page("view", detail=False, post=True)
     def results(self, request: HttpRequest) -> HttpResponse:
-        from labeling.lab.trials import try_keywords
+        from labeling.lab.searches import try_keywords
 
         form = LabForm(request.POST)
         try:
             data = _valid(form)
-            found, trials = try_keywords(data["corpus"], form.query, data["study"])
+            found, results = try_keywords(data["corpus"], form.query, data["study"])
         except UserError as error:
             return _part(request, "error", error=error)
-        return _part(request, "results", found=found, trials=trials, **data)
+        return _part(request, "results", found=found, results=results, **data)
 
     @page("view", detail=False, post=True)
     def suggestions(self, request: HttpRequest) -> HttpResponse:
-        from labeling.lab.trials import suggest
+        from labeling.lab.searches import suggest
 
         form = LabForm(request.POST)
         try:
@@ -109,7 +109,7 @@ class KeywordLab(Pages):
 
     @page("view", detail=False, post=True)
     def table(self, request: HttpRequest) -> HttpResponseBase:
-        from labeling.lab.trials import count_all
+        from labeling.lab.searches import count_all
         from urcw.selectors import table_2
 
         form = LabForm(request.POST)
@@ -156,7 +156,7 @@ class KeywordLab(Pages):
 
     @page("view", detail=False)
     def compare(self, request: HttpRequest) -> HttpResponse:
-        from labeling.lab.trials import compare_sets
+        from labeling.lab.searches import compare_sets
 
         newest = Corpus.objects.filter(ready=True).values_list("pk", flat=True).first()
         usual = {"corpus": newest, "first": "paper", "second": "extended"}

@@ -53,16 +53,16 @@
 
   function show(part) {
     const before = new Map([...results.querySelectorAll("details")].map((d) => [d.dataset.keyword, d.open]));
-    const trials = [...part.querySelectorAll("details")];
+    const cards = [...part.querySelectorAll("details")];
     // A keyword just typed opens. A whole set starts closed, as an overview.
-    const fresh = trials.filter((trial) => !before.has(trial.dataset.keyword));
-    for (const trial of trials) trial.open = before.get(trial.dataset.keyword) ?? fresh.length === 1;
+    const fresh = cards.filter((card) => !before.has(card.dataset.keyword));
+    for (const card of cards) card.open = before.get(card.dataset.keyword) ?? fresh.length === 1;
     const focused = results.contains(document.activeElement) ? document.activeElement : null;
     results.replaceChildren(...part.children);
     if (!focused?.dataset.row) return;
     const keyword = focused.closest("details").dataset.keyword;
     const same = `[data-row="${focused.dataset.row}"][value="${focused.value}"]`;
-    trials.find((trial) => trial.dataset.keyword === keyword)?.querySelector(same)?.focus({ preventScroll: true });
+    cards.find((card) => card.dataset.keyword === keyword)?.querySelector(same)?.focus({ preventScroll: true });
   }
 
   // The address keeps the work through a reload or a sign-in, and can be sent to a colleague.

@@ -10,13 +10,14 @@ from django.db import connection
 from jobs.database import CHUNK, snapshot
 from jobs.errors import UserError
 from jobs.pages import admin_url
+from jobs.services import cancel_job, create_job
 from labeling.engine import standing
 from labeling.models import Batch, Judgement, Review, Study
 from labeling.services import batches, draws, studies
 from tests.labeling.crowd import fresh, make_batch, make_mining, work
 from tests.labeling.engine.test_races import together
 from urcw.core.keywords import Query
-from urcw.models import Candidate, Corpus
+from urcw.models import Candidate, Corpus, Mining
 from urcw.services import delete_unused, start_mining
 
 pytestmark = [pytest.mark.race, pytest.mark.django_db(transaction=True)]
@@ -113,3 +114,12 @@ def test_a_snapshot_keeps_no_writer_waiting_and_does_not_see_it():
         writer.join()
         assert fresh(study).name == before
     assert fresh(study).name == "renamed"
+
+
+def test_a_cancelled_mining_is_deleted_after_the_transaction_that_ends_its_job(monkeypatch):
+    half_made = make_mining(MANY)
+    Mining.objects.update(ready=False)
+    job = create_job("mine", title="Mine", args={"mining_id": half_made.pk, "may_be_empty": False})
+    with between_chunks(monkeypatch, Candidate.objects.count) as left:
+        cancel_job(job)
+    assert (left, Mining.objects.count()) == ([CHUNK + 50, 50], 0)

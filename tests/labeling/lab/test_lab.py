@@ -4,9 +4,9 @@ from playwright.sync_api import expect
 
 from jobs.runner import run_here
 from labeling.core.shares import Yield
-from labeling.lab import trials
+from labeling.lab import searches
 from labeling.lab.marks import mark_snippet
-from labeling.lab.trials import suggest, try_keywords
+from labeling.lab.searches import suggest, try_keywords
 from labeling.models import Batch, Review, SnippetMark
 from labeling.services.draws import create_batch
 from labeling.services.studies import find_study
@@ -48,12 +48,12 @@ def test_each_keyword_has_its_count_its_own_matches_and_its_forms(corpus):
 def test_marks_extend_the_sample_and_estimate_the_yield(corpus):
     study, query = find_study(), Query([STUMBLE])
     for shown in (5, 10, 15, 20, 20):
-        [trial] = try_keywords(corpus, query, study)[1]
-        assert len(trial.snippets) == shown
-        for snippet in trial.snippets:
+        [result] = try_keywords(corpus, query, study)[1]
+        assert len(result.snippets) == shown
+        for snippet in result.snippets:
             mark_snippet(study, corpus, snippet.row, "gem" in snippet.html, None)
-    assert (trial.marked, trial.positives) == (Yield(20, 20, 8), 8)
-    assert trial.marked.interval == pytest.approx((0.2188, 0.6134), abs=1e-4)
+    assert (result.marked, result.positives) == (Yield(20, 20, 8), 8)
+    assert result.marked.interval == pytest.approx((0.2188, 0.6134), abs=1e-4)
     assert try_keywords(corpus, query, None)[1][0].marked is None
 
     [phrase, *_] = suggest(corpus, query, study)
@@ -71,7 +71,7 @@ def test_the_crowds_yield_comes_from_real_random_draws_only(corpus):
     batch.reviews.filter(candidate__text__in=LUCKY[:3]).update(chosen=Review.Chosen.RANKED)
 
     def yields():
-        return [trial.crowd for trial in try_keywords(corpus, Query([STUMBLE, "gem"]), study)[1]]
+        return [result.crowd for result in try_keywords(corpus, Query([STUMBLE, "gem"]), study)[1]]
 
     assert yields() == [Yield(17, 17, 5), None]
     assert suggest(corpus, query, study)[0].positives == 8
@@ -107,7 +107,7 @@ def test_a_search_that_was_cut_short_says_so_and_gives_no_table(
     command, tmp_path, client_as, monkeypatch
 ):
     monkeypatch.setattr(ingest, "SHARD_ROWS", 10)
-    monkeypatch.setattr(trials, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(searches, "PATIENCE_SECONDS", 0)
     command("import_corpus", "books", write_lines(tmp_path / "books.json", TEXTS))
     client, form = client_as("viewer"), {"corpus": Corpus.objects.get().pk, "keywords": "a"}
     assert "after the first 10 of 23 reviews" in client.post(url("results"), form).text

@@ -36,7 +36,7 @@ class Snippet(NamedTuple):
 
 
 @dataclass
-class Trial:
+class KeywordResult:
     """What one keyword finds."""
 
     keyword: str
@@ -79,7 +79,9 @@ class Comparison(NamedTuple):
     keywords: list[tuple[str, int | None, int | None]]
 
 
-def try_keywords(corpus: Corpus, query: Query, study: Study | None) -> tuple[Tally, list[Trial]]:
+def try_keywords(
+    corpus: Corpus, query: Query, study: Study | None
+) -> tuple[Tally, list[KeywordResult]]:
     """Each keyword's snippets are the start of a fixed random sample of its matches.
 
     Marking one brings the next, so the marks are a random sample too.
@@ -91,18 +93,18 @@ def try_keywords(corpus: Corpus, query: Query, study: Study | None) -> tuple[Tal
     crowd = _crowd_yields(corpus, study)
     shown = [_through_unmarked(sample, hashes, marks) for sample in found.samples]
     texts = store.texts([row for rows in shown for row in rows])
-    trials = []
+    results = []
     for keyword, count, alone, rows in zip(
         query.keywords, found.counts, found.alone, shown, strict=True
     ):
-        trial = Trial(
+        result = KeywordResult(
             keyword, count, alone, compile_keyword(keyword).expansions, crowd.get(keyword)
         )
         for row, mark in zip(rows, mark_texts([keyword], [texts[r] for r in rows]), strict=True):
             html = snippet(texts[row], mark.spans)
-            trial.snippets.append(Snippet(row, html, marks.get(hashes[row])))
-        trials.append(trial)
-    return found, trials
+            result.snippets.append(Snippet(row, html, marks.get(hashes[row])))
+        results.append(result)
+    return found, results
 
 
 def count_all(corpus: Corpus, query: Query) -> Tally:
