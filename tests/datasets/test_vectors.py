@@ -23,6 +23,7 @@ def path(tmp_path):
 @pytest.mark.parametrize("stored", [VECTORS, np.asfortranarray(VECTORS), VECTORS.astype(">f8")])
 def test_the_items_rows_are_found_across_blocks(path, stored, monkeypatch):
     monkeypatch.setattr(vectors, "BLOCK_NUMBERS", 9)
+    monkeypatch.setattr(vectors, "BLOCK_IDS", 4)
     np.savez(path, item_ids=IDS, vectors=stored)
     ids, found = read_vectors(path, ITEMS)
     assert (ids.tolist(), found.tolist()) == (["i7", "i2", "i9"], VECTORS[[7, 2, 9]].tolist())

@@ -21,11 +21,12 @@ MAX_ID_BYTES = 200_000_000
 MAX_WIDTH = 4096
 MAX_KEPT_BYTES = 500_000_000
 BLOCK_NUMBERS = 1 << 20
+BLOCK_IDS = 1 << 18
 ADVICE = "Write it with numpy.savez(file, item_ids=numpy.array(ids, dtype=str), vectors=...)."
-# What zipfile, zlib and NumPy's header reader raise on damaged bytes.
+# What zipfile, zlib and NumPy raise on damaged bytes.
 DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(ValueError, TypeError, SyntaxError, TokenError),
+    *(ValueError, TypeError, SyntaxError, TokenError, SystemError),
 )
 
 
@@ -110,20 +111,23 @@ def _check_shapes(file: str, ids: _StoredArray, vectors: _StoredArray) -> None:
 
 
 def _find(file: str, items: pa.Array, ids: _StoredArray) -> pa.Array:
-    """Each item's row in the file, or null."""
-    stored = ids.read(ids.shape[0])
-    native = stored.astype(stored.dtype.newbyteorder("="), copy=False)
-    names = as_text(pa.chunked_array(pa.array(native)).combine_chunks())
-    ordered = names.sort()
-    if len(repeated := ordered[1:].filter(pc.equal(ordered[1:], ordered[:-1]))):
-        raise UserError(f"{file} has several vectors for the item “{repeated[0]}”.")
-    found = match_ids(items, names)
-    if found.null_count == len(items):
+    """Each item's row in the file, or null. Ids of other items are dropped as they are read."""
+    folded, parts = pc.utf8_lower(items), []
+    for start in range(0, ids.shape[0], BLOCK_IDS):
+        stored = ids.read(min(BLOCK_IDS, ids.shape[0] - start))
+        names = as_text(pa.array(stored.tolist()))
+        block = pa.table({"name": names, "row": np.arange(start, start + len(names))})
+        parts.append(block.filter(pc.is_in(pc.utf8_lower(names), folded)))
+    kept = pa.concat_tables(parts)
+    if not len(kept):
         raise UserError(
             f"{file} has no item of the dataset. Its ids look like “{names[0]}”, and the "
             f"dataset's like “{items[0]}”."
         )
-    return found
+    counts = pc.value_counts(kept["name"])
+    if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
+        raise UserError(f"{file} has several vectors for the item “{repeated[0]}”.")
+    return kept["row"].combine_chunks().take(match_ids(items, kept["name"].combine_chunks()))
 
 
 def _keep(file: str, vectors: _StoredArray, rows: np.ndarray) -> np.ndarray:
