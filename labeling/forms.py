@@ -95,7 +95,7 @@ class TermsForm(PayForm):
     pilot = forms.BooleanField(
         label="Pilot",
         required=False,
-        help_text="A trial with real workers. It may reuse reviews, and stays out of exports.",
+        help_text="A test with real workers. It may reuse reviews, and stays out of exports.",
     )
     simulated = forms.BooleanField(
         label="Rehearsal",
