@@ -22,8 +22,8 @@ from modeling.forms import RunForm, initial_from, not_cloned
 from modeling.models import Run
 
 PROTOCOL_HELP = {
-    "matched": "Each positive is ranked among 99 items that occur as often as it does, so rarity "
-    "gives nothing away. Chance is 0.10 for HR@10.",
+    "matched": "Each positive is ranked among 99 items that occur as often as it does, as nearly "
+    "as the catalogue allows. Chance is 0.10 for HR@10.",
     "uniform": "Each positive is ranked among 99 random items, as in the paper. Positives are "
     "rarer or commoner than random items, so compare with rarity and popularity.",
     "full": "Each positive is ranked among all items that the user has not reviewed.",
@@ -121,6 +121,7 @@ class RunAdmin(Pages):
             about=PROTOCOL_HELP[protocol],
             main=shown[0],
             others=shown[1:],
+            missing=tables.missing_tables(run.results, protocol),
             facts=facts,
             pools=facts["pools"][protocol],
             with_labels=any(name.endswith(WITH_LABELS) for name in services.model_names(run)),

@@ -134,7 +134,8 @@ def comparison(results: Results, protocol: str) -> Table:
     cells: dict[str, list[Cell]] = {}
     for row in rows:
         for kind in METRICS:
-            best = row[kind] == max(each[kind] for each in rows if each["target"] == row["target"])
+            highest = max(each[kind] for each in rows if each["target"] == row["target"])
+            best = highest > 0 and row[kind] == highest
             p = row["p"].get(kind)
             mark = "*" if p is not None and p < SIGNIFICANCE else ""
             cell = Cell(row[kind], row["intervals"][kind], p, best, mark)

@@ -55,7 +55,15 @@ def test_a_finished_run_shows_its_tables_curves_and_cases_and_says_it_is_simulat
     assert [line["label"] for line in losses] == ["relevance", "serendipity", "unexpectedness"]
     assert all(line["data"][1]["y"] > 0 for line in losses)
 
+    assert (
+        "facets of serenenhance, full" in client.get(url("change", run.pk) + "?protocol=full").text
+    )
+    mixes = [each for each in run.results["mixes"] if each["protocol"] != "full"]
+    Run.objects.update(results=run.results | {"mixes": mixes})
+    assert "not computed under full" in client.get(url("change", run.pk) + "?protocol=full").text
+
     table = client.get(url("table", run.pk), {"protocol": "uniform"}).text
+    assert "Only 12 users were tested" in table
     first = next(csv.DictReader(io.StringIO(table)))
     assert float(first["Serendipity NDCG@10"]) == pytest.approx(row["ndcg@10"])
     assert float(first["Serendipity NDCG@10 low"]) < row["ndcg@10"] + 1e-9
@@ -66,7 +74,9 @@ def test_a_finished_run_shows_its_tables_curves_and_cases_and_says_it_is_simulat
     assert "<b>Book" not in cases.text
     following = client.get(url("cases", run.pk), {"user": cases.context["next_user"]})
     assert following.context["cases"][0]["user_id"] != cases.context["user_id"]
-    assert "tested no user" in client.get(url("cases", run.pk), {"user": "\0<i>"}).text
+    untested = client.get(url("cases", run.pk), {"user": "\0<i>"}).text
+    assert "tested no user" in untested
+    assert "only a random fifth" in untested
 
     record = client.get(url("record", run.pk))
     assert dataset.checksum in record.text
