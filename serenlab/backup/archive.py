@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -16,28 +16,35 @@ from typing import IO, Any
 
 from django.apps import apps
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from jobs import files
 from jobs.errors import UserError
+from jobs.models import QueueBeat
 from jobs.progress import Progress, silent
+from serenlab.backup import moving
 from serenlab.backup.rows import load_rows, save_rows
+from serenlab.models import LoginAttempt
 
 FORMAT = 1
 MANIFEST, DATABASE, STORED = "manifest.json", "database.sqlite3", "files"
 LOCAL_FOLDERS = ("corpora", "uploads")
 REHEARSALS = "rehearsals"
-# Rows in any of these mean that someone has used the installation.
-SIGNS_OF_USE = ("auth.User", "jobs.Job", "urcw.Corpus", "labeling.Batch", "labeling.Dataset")
+TRIES = 3
 
 Manifest = dict[str, Any]
 
 
 def _members(work: Path, with_corpora: bool) -> Iterator[tuple[str, Callable[[], IO[Any]]]]:
     home: Path = settings.SERENLAB_HOME
-    for name in files.stored_names():
-        yield f"{STORED}/{name}", partial(default_storage.open, name)
+    checkpoints = moving.hold_checkpoints(work / DATABASE, work)
+    for name in sorted({*checkpoints, *files.stored_names()}):
+        if name in checkpoints:
+            yield f"{STORED}/{name}", partial(checkpoints[name].open, "rb")
+        else:
+            yield f"{STORED}/{name}", partial(moving.open_stored, name)
     for folder in LOCAL_FOLDERS:
         if with_corpora or folder != "corpora":
             for path in sorted((home / folder).rglob("*")):
@@ -67,29 +74,41 @@ def back_up(path: Path, *, with_corpora: bool = True, progress: Progress = silen
         "created_at": timezone.now().isoformat(timespec="seconds"),
         "corpora": with_corpora,
     }
-    with _workspace() as work, tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as drafts:
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as drafts:
+        draft = Path(drafts, "backup.zip")
+        draft.touch(mode=0o600)
+        for _ in range(TRIES):
+            if (copied := _write(draft, manifest, progress)) is not None:
+                draft.rename(path)
+                return manifest | {"files": copied, "bytes": path.stat().st_size}
+    raise UserError(
+        f"No backup was written: on each of {TRIES} tries, someone deleted a corpus, a dataset or "
+        "a run while it was being copied. Try again when they have finished."
+    )
+
+
+def _write(draft: Path, manifest: Manifest, progress: Progress) -> int | None:
+    """Returns the number of files, or None if something was deleted before it could be copied."""
+    with _workspace() as work, draft.open("wb") as out:
         # Rows first: a row points to a file only once that is whole, and files never change.
         progress(0, None, "Copying the database")
-        save_rows(Path(work, DATABASE))
-        members, draft = list(_members(Path(work), with_corpora)), Path(drafts, "backup.zip")
-        draft.touch(mode=0o600)
-        with draft.open("wb") as out:
-            with zipfile.ZipFile(out, "w") as archive:
-                archive.writestr(MANIFEST, json.dumps(manifest))
-                archive.write(Path(work, DATABASE), DATABASE, zipfile.ZIP_DEFLATED, 1)
-                for done, (name, opener) in enumerate(members):
-                    progress(done, len(members), "Copying files")
-                    # A running job may remove a file of its own meanwhile.
-                    with (
-                        suppress(FileNotFoundError),
-                        opener() as source,
-                        archive.open(name, "w", force_zip64=True) as target,
-                    ):
-                        shutil.copyfileobj(source, target, 2**20)
-            out.flush()
-            os.fsync(out.fileno())
-        draft.rename(path)
-    return manifest | {"files": len(members), "bytes": path.stat().st_size}
+        save_rows(database := Path(work, DATABASE))
+        members = list(_members(Path(work), manifest["corpora"]))
+        with zipfile.ZipFile(out, "w") as archive:
+            archive.writestr(MANIFEST, json.dumps(manifest))
+            archive.write(database, DATABASE, zipfile.ZIP_DEFLATED, 1)
+            for done, (name, opener) in enumerate(members):
+                progress(done, len(members), "Copying files")
+                try:
+                    source = opener()
+                except FileNotFoundError:
+                    continue  # Whether it was needed is checked below.
+                with source, archive.open(name, "w", force_zip64=True) as target:
+                    shutil.copyfileobj(source, target, 2**20)
+            copied = len(archive.namelist()) - 2
+        out.flush()
+        os.fsync(out.fileno())
+        return None if moving.deleted_since(database) else copied
 
 
 def _unpack(path: Path, folder: Path, progress: Progress) -> Manifest:
@@ -111,11 +130,17 @@ def _unpack(path: Path, folder: Path, progress: Progress) -> Manifest:
     return manifest | {"files": len(members) - 2}
 
 
+def _is_used() -> bool:
+    """Any row counts, except those that a server writes with nobody signed in."""
+    own = {model for app in settings.OWN_APPS for model in apps.get_app_config(app).get_models()}
+    return any(model._base_manager.exists() for model in {*own, User} - {QueueBeat, LoginAttempt})
+
+
 def restore(path: Path, *, progress: Progress = silent) -> Manifest:
     """Fill an unused installation from a backup. If that fails, the installation stays unused."""
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
-    if any(apps.get_model(name)._base_manager.exists() for name in SIGNS_OF_USE):
+    if _is_used():
         raise UserError(
             "This installation has data, which a restore would overwrite. Point SERENLAB_HOME "
             "to a new folder, and DATABASE_URL, if you set it, to an empty database."
@@ -137,6 +162,7 @@ def restore(path: Path, *, progress: Progress = silent) -> Manifest:
                 undo.callback(shutil.rmtree if kept.is_dir() else os.unlink, place)
                 shutil.move(kept, place)
         progress(0, None, "Loading the database")
+        manifest["runs_without_checkpoints"] = moving.forget_lost_checkpoints(folder / DATABASE)
         load_rows(folder / DATABASE)
         undo.pop_all()
     return manifest

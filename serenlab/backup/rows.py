@@ -23,7 +23,17 @@ FILE = "backup"
 
 
 @contextmanager
-def _open_file(path: Path) -> Iterator[None]:
+def _as_default(file: DatabaseWrapper) -> Iterator[None]:
+    """A migration that names no database must change the file, and never the site's own rows."""
+    own, connections[DEFAULT_DB_ALIAS] = connections[DEFAULT_DB_ALIAS], file
+    try:
+        yield
+    finally:
+        connections[DEFAULT_DB_ALIAS] = own
+
+
+@contextmanager
+def open_file(path: Path) -> Iterator[None]:
     """Connect to the file under the alias FILE, with its tables brought up to date."""
     options = {"ENGINE": "django.db.backends.sqlite3", "NAME": path}
     options["OPTIONS"] = {"init_command": "PRAGMA synchronous=OFF"}
@@ -33,7 +43,8 @@ def _open_file(path: Path) -> Iterator[None]:
         known = executor.loader.graph.nodes
         if any(name not in known for name in executor.loader.applied_migrations):
             raise UserError("A newer SerenLab made this backup. Upgrade SerenLab to restore it.")
-        executor.migrate(executor.loader.graph.leaf_nodes())
+        with _as_default(file):
+            executor.migrate(executor.loader.graph.leaf_nodes())
         yield
     finally:
         file.close()
@@ -74,10 +85,10 @@ def save_rows(path: Path) -> None:
         with connection.cursor() as cursor:
             cursor.execute("VACUUM INTO %s", [str(path)])
         return
-    with _open_file(path), snapshot():
+    with open_file(path), snapshot():
         _copy_all(DEFAULT_DB_ALIAS, FILE)
 
 
 def load_rows(path: Path) -> None:
-    with _open_file(path):
+    with open_file(path):
         _copy_all(FILE, DEFAULT_DB_ALIAS)

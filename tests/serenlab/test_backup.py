@@ -2,18 +2,27 @@ import json
 import sqlite3
 import stat
 import threading
+import uuid
 import zipfile
 from contextlib import closing
 
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import User
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test import Client
 
-from labeling.models import Batch, Dataset, Hit, Judgement
+from jobs.runner import run_here
+from labeling.datasets.services import withdraw
+from labeling.models import Batch, Dataset, Hit, Judgement, Visit
+from modeling.models import Fit, Run
+from modeling.services import start_run
+from serenlab.backup.archive import back_up
 from serenlab.backup.rows import save_rows
+from tests.modeling.toy import histories
 from tests.servers import Lab
 from tests.study import Annotator, begin_study, work_until_done
 
@@ -169,3 +178,66 @@ def test_a_rehearsal_keeps_its_stand_in_marketplace(command, start_afresh, home)
     command("restore", path)
     with closing(sqlite3.connect(home / "rehearsals/a.sqlite3")) as restored:
         assert restored.execute("SELECT * FROM t").fetchall() == [(7,)]
+
+
+def test_an_installation_with_only_invited_workers_is_not_overwritten(command, tmp_path):
+    command("backup", tmp_path / "empty.zip")
+    command("invite", "Ann")
+    with pytest.raises(CommandError, match="This installation has data"):
+        command("restore", tmp_path / "empty.zip")
+    assert Visit.objects.count() == 1
+
+
+@pytest.fixture
+def dataset(command, tmp_path):
+    histories().to_csv(tmp_path / "rows.csv", index=False)
+    command("import_dataset", "toy", tmp_path / "rows.csv")
+    return Dataset.objects.get()
+
+
+def replace_checkpoint(*_):
+    """As training does: store the new file, point the row to it, and delete the old one."""
+    fit = Fit.objects.get()
+    place = default_storage.save(f"{fit.run.folder}/{uuid.uuid4().hex}", ContentFile(b"weights"))
+    Fit.objects.update(files={"checkpoints/fold-1": place})
+    for old in fit.files.values():
+        default_storage.delete(old)
+
+
+def test_a_run_in_training_comes_back_with_a_checkpoint(
+    command, dataset, start_afresh, tmp_path, monkeypatch
+):
+    start_run(dataset, models=["popularity"], folds=2)
+    monkeypatch.setattr(
+        "serenlab.backup.archive.save_rows", lambda path: replace_checkpoint(save_rows(path))
+    )
+    back_up(tmp_path / "backup.zip", progress=replace_checkpoint)
+    start_afresh()
+    assert command("restore", tmp_path / "backup.zip")["runs_without_checkpoints"] == []
+    (place,) = Fit.objects.get().files.values()
+    assert default_storage.open(place).read() == b"weights"
+
+
+def test_a_run_whose_checkpoint_the_backup_lacks_still_finishes(
+    command, dataset, start_afresh, tmp_path
+):
+    job = start_run(dataset, models=["popularity"], folds=2)
+    Fit.objects.update(files={"checkpoints/fold-1": "runs/replaced"})
+    command("backup", tmp_path / "backup.zip")
+    start_afresh()
+    restored = command("restore", tmp_path / "backup.zip")
+    assert restored["runs_without_checkpoints"] == [Run.objects.get().pk]
+    assert run_here(job)["results"]
+
+
+def test_a_backup_starts_over_when_a_dataset_is_withdrawn_meanwhile(
+    command, dataset, start_afresh, tmp_path
+):
+    def withdraw_once(done, total, message):
+        if message == "Copying files" and Dataset.objects.get().ready:
+            withdraw(dataset)
+
+    back_up(tmp_path / "backup.zip", progress=withdraw_once)
+    start_afresh()
+    command("restore", tmp_path / "backup.zip")
+    assert Dataset.objects.get().withdrawn

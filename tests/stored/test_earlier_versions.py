@@ -1,15 +1,22 @@
 """Data folders that released versions wrote still open, give the same answers and take new work."""
 
 import json
+import sqlite3
 import tarfile
+import zipfile
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
 import httpx
 import pytest
 
+from jobs.models import Job
+from jobs.registry import find_task
+from jobs.runner import run_here
 from tests.servers import Site, signed_in
 from tests.study import Annotator, work_until_done
+from urcw.models import Corpus
 
 FOLDERS = sorted(Path(__file__).parent.glob("*.tar.xz"))
 PAGES = ["urcw/corpus", "urcw/mining", "labeling/batch", "labeling/dataset", "modeling/run"]
@@ -40,3 +47,29 @@ def test_a_stored_data_folder_opens(archive, home, tmp_path):
         workers = [Annotator(client, link, expected["checks"]) for link in expected["links"]]
         work_until_done(workers)
         assert sum(len(sent) for w in workers for sent in w.acknowledged.values()) == 20
+
+
+@pytest.mark.race
+@pytest.mark.django_db(transaction=True)
+def test_a_backup_by_the_first_version_is_migrated_and_its_jobs_go_on(command, tmp_path):
+    old = tmp_path / "old"
+    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as stored:
+        stored.extractall(old, filter="data")
+    # As if the backup was taken between a run's last part and its summary.
+    with closing(sqlite3.connect(old / "serenlab.sqlite3")) as database, database:
+        database.execute("UPDATE jobs_job SET state = 'queued' WHERE task = 'modeling.tasks.train'")
+        database.execute("UPDATE modeling_run SET finished_at = NULL")
+    with zipfile.ZipFile(tmp_path / "backup.zip", "w") as backup:
+        manifest = {"format": 1, "serenlab": "0.1.0", "created_at": "then", "corpora": True}
+        backup.writestr("manifest.json", json.dumps(manifest))
+        backup.write(old / "serenlab.sqlite3", "database.sqlite3")
+        for path in [*old.glob("files/**/*"), *old.glob("corpora/**/*")]:
+            if path.is_file():
+                backup.write(path, path.relative_to(old))
+
+    command("restore", tmp_path / "backup.zip")
+    assert not Corpus.objects.get().indexed
+    assert all(find_task(job.task).name == job.task for job in Job.objects.all())
+    training = Job.objects.get(task="train")
+    assert run_here(training)["results"]
+    assert training.children.count() == 1

@@ -23,4 +23,6 @@ class Command(commands.Command):
         )
         if not manifest["corpora"]:
             self.say(f"The backup has no corpora. Copy them to {settings.SERENLAB_HOME}/corpora.")
+        for run in manifest["runs_without_checkpoints"]:
+            self.say(f"The backup lacks a checkpoint of run {run}, so that fold will train anew.")
         return manifest
