@@ -2,6 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# With GPU empty, torch comes without CUDA. Say GPU=yes on a login node that has no card itself.
+GPU ?= $(shell command -v nvidia-smi)
+TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
 
@@ -30,15 +33,31 @@ constraints:
 	{ echo "# The versions that CI tests. 'make constraints' writes this file."; \
 	  $(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//'; } > constraints.txt
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-	  "SerenLab needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+# pip comes last, so without it the environment is half-made, perhaps by another Python.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14) and \
+	  "SerenLab needs Python 3.11 to 3.14. Name one: make PYTHON=python3.12")'
+	@rm -f $(BIN)/python $(BIN)/python3*
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+# The default index's torch for Linux brings CUDA with it. Any build that is installed stays.
+define CHOOSE_TORCH
+@if [ -z "$(GPU)" ]; then \
+  echo "No NVIDIA GPU here, so looking for PyTorch's CPU build."; \
+  $(BIN)/python -m pip install --constraint constraints.txt --no-deps --retries 1 \
+    --timeout 20 --index-url $(TORCH_CPU_INDEX) torch || \
+  echo "PyTorch's CPU build could not be had. Going on with the default one: about 3 GB on Linux."; \
+else \
+  echo "Using PyTorch with CUDA: about 3 GB, if it is not installed yet."; \
+fi
+endef
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(CHOOSE_TORCH)
 	$(INSTALL) .
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(CHOOSE_TORCH)
 	$(INSTALL) ".[dev]"
 	@touch $@ $(VENV)/.installed
