@@ -21,11 +21,21 @@ from jobs.services import SERVICES, abandoned, silent_services
 # A status, which is "ok", "warning" or "failed", and a message.
 Found = Iterator[tuple[str, str]]
 
+CUDA_NEEDS = (
+    "Its default build, for CUDA 13, needs NVIDIA driver 580 and compute capability 7.5: compare "
+    "`nvidia-smi --query-gpu=driver_version,compute_cap --format=csv`. For an older driver or "
+    "card, install PyTorch's CUDA 12.6 build (cu126) of the same version."
+)
+
 
 class Finding(NamedTuple):
     check: str
     status: str
     message: str
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
 
 
 def _database() -> Found:
@@ -73,13 +83,26 @@ def _storage() -> Found:
 def _cuda() -> Found:
     import torch
 
+    build = f"torch {torch.__version__}"
     if torch.cuda.is_available():
-        names = map(torch.cuda.get_device_name, range(torch.cuda.device_count()))
-        yield "ok", ", ".join(names)
-    elif shutil.which("nvidia-smi"):
-        yield "warning", f"torch {torch.__version__} cannot use the GPU. Install a CUDA build."
-    else:
+        for number in range(torch.cuda.device_count()):
+            # A build with no code for a card still lists it, and fails only at the first kernel.
+            try:
+                ones = torch.ones(8, 8, device=f"cuda:{number}")
+                (ones @ ones).sum().item()
+            except RuntimeError as error:
+                reason = _first_line(error)
+                yield "failed", f"{build} cannot compute on GPU {number} ({reason}). {CUDA_NEEDS}"
+            else:
+                yield "ok", f"{torch.cuda.get_device_name(number)} ran a matrix product"
+    elif not shutil.which("nvidia-smi"):
         yield "ok", "no GPU here, so training on this machine uses the CPU"
+    elif torch.version.cuda is None:
+        release = torch.__version__.partition("+")[0]
+        install = f"pip uninstall torch && pip install torch=={release}"
+        yield "warning", f"{build} is for the CPU only. To train on the GPU: {install}"
+    else:
+        yield "warning", f"{build} finds no usable GPU, so training uses the CPU. {CUDA_NEEDS}"
 
 
 def _address() -> Found:
@@ -118,5 +141,4 @@ def examine(names: Iterable[str]) -> Iterator[Finding]:
             yield from (Finding(name, *found) for found in CHECKS[name]())
         except Exception as error:
             # Whatever a driver raises is the finding, and the other checks still run.
-            reason = str(error).partition("\n")[0] or type(error).__name__
-            yield Finding(name, "failed", redact(reason))
+            yield Finding(name, "failed", redact(_first_line(error)))

@@ -4,13 +4,15 @@ with listen("127.0.0.1:8000") as listener:  # from here on, links use the bound 
     serve(listener, on_ready=lambda: print(settings.SERENLAB_URL))
 """
 
+import fcntl
 import os
 import select
 import signal
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -25,8 +27,23 @@ DEFAULT_BIND = "127.0.0.1:8000"
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def listen(bind: str = DEFAULT_BIND) -> socket.socket:
-    """Take the address HOST:PORT. Port 0 picks a free one."""
+@contextmanager
+def listen(bind: str = DEFAULT_BIND) -> Iterator[socket.socket]:
+    """Take the data folder, and the address HOST:PORT. Port 0 picks a free one."""
+    # The system lets go of this lock when the process ends, however it ends.
+    with (settings.SERENLAB_HOME / "serve.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"SerenLab is already serving {settings.SERENLAB_HOME} at {settings.SERENLAB_URL}/."
+                " Stop that one first, or set SERENLAB_HOME to another folder."
+            ) from None
+        with _bind(bind) as listener:
+            yield listener
+
+
+def _bind(bind: str) -> socket.socket:
     try:
         address = urlsplit(f"//{bind}")
         host, port = address.hostname, address.port

@@ -6,6 +6,7 @@ import pytest
 from django.core.management import CommandError
 
 from jobs.services import SERVICES, note_alive
+from serenlab.doctor import examine
 from tests.servers import free_port
 
 
@@ -61,3 +62,37 @@ def test_health_is_200_while_pages_work_and_names_what_is_silent(client, db):
     for service in SERVICES:
         note_alive(service)
     assert client.get("/health/?all").json() == {"status": "ok", "silent": []}
+
+
+def test_each_gpu_that_torch_lists_must_run_a_kernel(monkeypatch):
+    import torch
+
+    ones = torch.ones
+
+    def on_an_old_second_card(*shape, device):
+        if device == "cuda:1":
+            raise RuntimeError("CUDA error: no kernel image is available\nCompile with...")
+        return ones(*shape)
+
+    monkeypatch.setattr(torch, "ones", on_an_old_second_card)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda number: "A card")
+    new, old = examine(["cuda"])
+    assert (new.status, old.status) == ("ok", "failed")
+    assert "GPU 1 (CUDA error: no kernel image is available)" in old.message
+    assert "cu126" in old.message
+
+
+@pytest.mark.parametrize(
+    ("cuda", "advice"), [(None, "pip install torch=="), ("13.0", "driver 580")]
+)
+def test_a_gpu_that_torch_cannot_see_gets_the_advice_for_its_cause(monkeypatch, cuda, advice):
+    import torch
+
+    monkeypatch.setattr(shutil, "which", lambda name: f"/usr/bin/{name}")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", cuda)
+    (found,) = examine(["cuda"])
+    assert found.status == "warning"
+    assert advice in found.message

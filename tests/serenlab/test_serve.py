@@ -43,7 +43,12 @@ def test_serve_runs_jobs_restarts_the_dead_and_stops_everything_on_ctrl_c(site):
     assert "Traceback" not in site.log
 
 
-def test_nothing_outlives_a_killed_serve(site):
+def test_a_folder_is_served_once_and_nothing_outlives_a_killed_serve(site):
+    for command in ("serve", "demo"):
+        second = site.run(command, "--bind", "127.0.0.1:0", timeout=60)
+        assert second.returncode == 1
+        assert f"already serving {site.home} at {site.url}/" in second.stderr
+
     everything = site.processes()
     assert len(everything) >= 7
     site.process.kill()
@@ -52,6 +57,8 @@ def test_nothing_outlives_a_killed_serve(site):
         httpx.get(site.url, trust_env=False)
     link = site.run("shell", "--no-imports", "-c", SHOW_URL).stdout.strip()
     assert link == site.url
+    with listen("127.0.0.1:0") as listener:
+        assert listener.getsockname()[1]
 
 
 SHOW_URL = "from django.conf import settings; print(settings.SERENLAB_URL)"
@@ -59,14 +66,14 @@ SHOW_URL = "from django.conf import settings; print(settings.SERENLAB_URL)"
 
 def test_a_port_in_use_is_one_clear_error():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError) as error:
-        listen(f"127.0.0.1:{taken.getsockname()[1]}")
+        listen(f"127.0.0.1:{taken.getsockname()[1]}").__enter__()
     assert "already in use. Choose another with --bind." in str(error.value)
 
 
 @pytest.mark.parametrize("bind", ["8000", "localhost", ":8000", "localhost:http", "[::1:80"])
 def test_a_malformed_address_is_one_clear_error(bind):
     with pytest.raises(UserError, match="HOST:PORT"):
-        listen(bind)
+        listen(bind).__enter__()
 
 
 def test_links_use_the_bound_address_unless_one_is_configured(settings, monkeypatch):
