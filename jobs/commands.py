@@ -10,9 +10,10 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
-from django.db import OperationalError, connection
+from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from jobs.database import OUTAGES
 from jobs.errors import UserError
 from jobs.models import Job
 from jobs.progress import Progress, silent
@@ -122,7 +123,7 @@ class Command(BaseCommand):
             result = {"job": job.pk, "queued": True}
         except UserError as error:
             raise CommandError(str(error)) from None
-        except OperationalError as error:
+        except OUTAGES as error:
             raise CommandError(f"The database is not usable: {error}") from error
         except OSError as error:
             where = f": {error.filename}" if error.filename else ""

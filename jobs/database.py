@@ -9,10 +9,20 @@ from contextlib import contextmanager
 from time import monotonic, sleep
 from typing import Any, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connection, connections
+from django.db import (
+    DEFAULT_DB_ALIAS,
+    InterfaceError,
+    InternalError,
+    OperationalError,
+    connection,
+    connections,
+)
 from django.db.models import Model
 
 T = TypeVar("T")
+
+# The database is away, or has ended the session of a process that was frozen.
+OUTAGES = (InterfaceError, InternalError, OperationalError)
 
 CHUNK = 500
 # SQLite's waiting writers try again at least this often.
@@ -58,7 +68,9 @@ def snapshot() -> Iterator[None]:
         return
     begin = {
         "sqlite": "BEGIN DEFERRED",
-        "postgresql": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        "postgresql": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+        # A reader locks no row, so it may take its time between queries.
+        "SET LOCAL idle_in_transaction_session_timeout = 0",
     }
     with connection.cursor() as cursor:
         cursor.execute(begin[connection.vendor])

@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from django.db import Error as DatabaseError
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 from django.db.models import Case, F, Value, When
 from django.db.models.functions import Concat
 from django.utils import timezone
 
+from jobs.database import OUTAGES
 from jobs.errors import Cancelled, UserError
 from jobs.logs import about
 from jobs.models import Job
@@ -215,7 +216,7 @@ def _see_through(attempt: Attempt) -> None:
     except Exception as error:
         # First, because on a full disk the database needs the room to record the failure.
         attempt.drop_scratch()
-        if on_worker and isinstance(error, OperationalError | InterfaceError):
+        if on_worker and isinstance(error, OUTAGES):
             # The database is away. The heartbeat has stopped, so the sweep will bring the job back.
             raise
         end_job(attempt.mine, Job.State.FAILED, error=_storable(_explain(error)))

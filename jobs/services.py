@@ -8,10 +8,12 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
-from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import Model, Q, QuerySet
+from django.contrib.sessions.models import Session
+from django.db import transaction
+from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from jobs.database import OUTAGES
 from jobs.logs import about
 from jobs.models import Job, Queue, QueueBeat
 from jobs.registry import Task, find_task
@@ -19,6 +21,7 @@ from jobs.registry import Task, find_task
 logger = logging.getLogger(__name__)
 
 SERVICES = [*Queue.values, "scheduler"]
+KEEP_JOBS = timedelta(days=30)
 
 
 def create_job(
@@ -77,7 +80,7 @@ def _undo(job: Job) -> None:
         with transaction.atomic():
             if undo := find_task(job.task).undo:
                 undo(**job.args)
-    except (InterfaceError, OperationalError):
+    except OUTAGES:
         raise
     except Exception:
         # A job that could not end would be tried again for ever.
@@ -134,3 +137,20 @@ def silent_services() -> list[str]:
     recent = QueueBeat.objects.filter(seen_at__gte=timezone.now() - timedelta(minutes=1))
     alive = set(recent.values_list("queue", flat=True))
     return [service for service in SERVICES if service not in alive]
+
+
+def prune() -> None:
+    """Delete ended sign-ins, and the jobs that ended long ago.
+
+    The newest job of a row that still exists stays, because the row's page shows how it ended.
+    """
+    Session.objects.filter(expire_date__lt=timezone.now()).delete()
+    old = Job.objects.filter(parent=None, finished_at__lt=timezone.now() - KEEP_JOBS)
+    same_subject = {name: OuterRef(name) for name in ("subject_type", "subject_id")}
+    newer = Job.objects.filter(**same_subject, pk__gt=OuterRef("pk"))
+    # One transaction for each job, so that a first pruning keeps nobody waiting.
+    for job in old.annotate(superseded=Exists(newer)).defer("log", "result", "args"):
+        if job.superseded or job.subject is None:
+            job.delete()
+        elif job.children.exists():
+            job.children.all().delete()

@@ -12,10 +12,11 @@ from typing import Any
 from celery import signals
 from celery.exceptions import SecurityWarning
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, close_old_connections, connection
+from django.db import close_old_connections, connection
 from django.utils.module_loading import import_string
 
 from jobs.broker import app, prepare_broker
+from jobs.database import OUTAGES
 from jobs.logs import about
 from jobs.models import Queue
 from jobs.runner import run_attempt, shutting_down
@@ -30,6 +31,7 @@ ROUTINES = {
     "labeling.providers.sync.sync_all": settings.TICK_SECONDS,
     "jobs.broker.forget_delivered": 600,
     "jobs.files.drop_leftovers": 600,
+    "jobs.services.prune": 3600,
 }
 
 
@@ -38,7 +40,7 @@ def _outlasting_the_database() -> Iterator[None]:
     """Log an outage as one line. Whatever it interrupted, the scheduler starts again."""
     try:
         yield
-    except (InterfaceError, OperationalError) as error:
+    except OUTAGES as error:
         logger.warning("the database is not usable: %s", str(error).partition("\n")[0])
         connection.close()
 

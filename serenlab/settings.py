@@ -110,8 +110,12 @@ if "sqlite" in _database["ENGINE"]:
     }
 else:
     # Only the engine's fixed queries are ever prepared: the ORM binds its values on our side.
-    _options = {"connect_timeout": 5, "prepare_threshold": 1}
-    _database["OPTIONS"] = _options | _database.get("OPTIONS", {})
+    _options: dict[str, Any] = {"connect_timeout": 5, "prepare_threshold": 1}
+    _options |= _database.get("OPTIONS", {})
+    # The server ends the session of a frozen or vanished process, which frees the rows it locked.
+    _silence = round(1000 * _number("SERENLAB_TRANSACTION_SILENCE_SECONDS", 30))
+    _timeouts = f"-c idle_in_transaction_session_timeout={_silence} -c tcp_user_timeout={_silence}"
+    _database["OPTIONS"] = _options | {"options": f"{_timeouts} {_options.get('options', '')}"}
 DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -125,8 +129,16 @@ STORAGES: dict[str, Any] = {
 if bucket := os.environ.get("SERENLAB_S3_BUCKET"):
     STORAGES["default"] = {
         "BACKEND": "storages.backends.s3.S3Storage",
-        "OPTIONS": {"bucket_name": bucket, "endpoint_url": os.environ.get("SERENLAB_S3_ENDPOINT")},
+        "OPTIONS": {
+            "bucket_name": bucket,
+            "endpoint_url": os.environ.get("SERENLAB_S3_ENDPOINT") or None,
+            # A larger file is read into a temporary file. The default is no limit.
+            "max_memory_size": 8 * 2**20,
+        },
     }
+    # Some stores that speak S3 refuse the checksums that boto3 otherwise adds to every request.
+    for _name in ("AWS_REQUEST_CHECKSUM_CALCULATION", "AWS_RESPONSE_CHECKSUM_VALIDATION"):
+        os.environ[_name] = os.environ.get(_name) or "when_required"
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
