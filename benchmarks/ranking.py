@@ -19,20 +19,21 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.scratch_site import scratch_site
 from benchmarks.voting import header, row
 from labeling.core.answers import read_examples
-from labeling.core.ranker import fit_ranker, passages_for
+from labeling.core.cues import cues_from_lines, serendipity_lists
+from labeling.core.learner import Learner, matching_sentences
 from urcw.core.keywords import PRESETS, Query
-
-QUERY = Query(PRESETS["extended"])
 
 
 def cross_validate(examples, repeats=20):
     texts, labels = zip(*examples, strict=True)
-    passages, labels, results = passages_for(QUERY, texts), np.array(labels), []
+    labels, results = np.array(labels), []
+    matches = matching_sentences(PRESETS["extended"], texts)
+    learner = Learner(cues_from_lines(**serendipity_lists()), texts, matches)
     for seed in range(repeats):
         scores = np.zeros(len(labels))
         for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(texts, labels):
-            ranker = fit_ranker([passages[at] for at in train], labels[train])
-            scores[test] = ranker.score([passages[at] for at in test])
+            ranker = learner.learn(dict(examples[at] for at in train))
+            scores[test] = ranker.score([texts[at] for at in test])
         top = np.argsort(-scores)[: round(len(labels) / 5)]
         results.append((roc_auc_score(labels, scores), labels[top].mean()))
     header(f"{repeats} times 5 folds", "Mean", "Lowest", "Highest")

@@ -13,6 +13,8 @@ TASKS = {
     "mine_for_batch": "labeling.tasks.mine_for_batch",
     "simulate_crowd": "labeling.tasks.simulate_crowd",
     "rank_batch": "labeling.steering.ranking.rank_batch",
+    "rank_corpus": "labeling.steering.corpus_ranking.rank_corpus",
+    "score_part": "labeling.steering.corpus_ranking.score_part",
     "reconcile": "labeling.providers.sync.reconcile",
     "export_dataset": "labeling.datasets.tasks.export_dataset",
     "import_dataset": "labeling.datasets.tasks.import_dataset",

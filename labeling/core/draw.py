@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 
@@ -26,3 +26,21 @@ def draw_order(keywords: Mapping[str, Sequence[str]], seed: int, *, per_keyword:
             found[keyword].append(text)
     rounds = zip_longest(*found.values())
     return list(dict.fromkeys(text for texts in rounds for text in texts if text))
+
+
+def interleave(
+    ranked: Sequence[int], sample: Sequence[int], share: float, sent: int = 0, sampled: int = 0
+) -> Iterator[int]:
+    """Merge two queues so that the sample keeps its share, counting those already sent.
+
+    >>> list(interleave([1, 2, 3, 4, 5, 6], [91, 92, 93], share=0.25))
+    [1, 2, 3, 91, 4, 5, 6, 92, 93]
+    """
+    taken = 0
+    for review in ranked:
+        while taken < len(sample) and sampled + taken + 1 <= share * (sent + 1):
+            yield sample[taken]
+            taken, sent = taken + 1, sent + 1
+        yield review
+        sent += 1
+    yield from sample[taken:]

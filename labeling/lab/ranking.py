@@ -1,24 +1,23 @@
-"""Orders a mining's candidates with a ranker."""
+"""Orders a mining's candidates with the ranker."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 import pyarrow as pa
 
 from jobs.progress import Progress, silent
+from labeling.models import Study
+from labeling.steering.knowledge import mining_learner, study_labels
 from urcw.models import Mining
 from urcw.selectors import MATCHES, candidate_tables
 
-if TYPE_CHECKING:
-    from labeling.core.ranker import Ranker
-
 
 def ranked_candidates(
-    mining: Mining | None, ranker: "Ranker", progress: Progress = silent
+    mining: Mining | None, study: Study, examples: Mapping[str, bool], progress: Progress = silent
 ) -> pa.Table:
     """The candidates with a `score` column, the likeliest positive first."""
-    from labeling.core.ranker import Passage
-
-    table = pa.concat_tables(candidate_tables(mining)) if mining else MATCHES.empty_table()
-    spans = mining.candidates.order_by("row").values_list("spans", flat=True) if mining else []
-    scores = ranker.score(list(map(Passage, table["review"].to_pylist(), spans)), progress)
+    if mining is None:
+        return MATCHES.append(pa.field("score", pa.float64())).empty_table()
+    ranker = mining_learner(study, mining).learn(study_labels(study) | dict(examples))
+    table = pa.concat_tables(candidate_tables(mining))
+    scores = ranker.score(table["review"].to_pylist(), progress)
     return table.append_column("score", pa.array(scores)).sort_by([("score", "descending")])

@@ -3,7 +3,7 @@ from labeling.models.dataset import Dataset
 from labeling.models.lab import SnippetMark
 from labeling.models.ledger import AuditEntry, Payment
 from labeling.models.market import Assignment, Call, Difference, Listing, Place
-from labeling.models.study import Example, Gold, Question, Study
+from labeling.models.study import CueList, Example, Gold, Question, Study
 from labeling.models.work import Enrolment, Hit, Judgement, Visit, Worker
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "AuditEntry",
     "Batch",
     "Call",
+    "CueList",
     "Dataset",
     "Difference",
     "Enrolment",

@@ -121,3 +121,32 @@ class Gold(models.Model):
 
     def __str__(self) -> str:
         return self.text[:60]
+
+
+class CueList(models.Model):
+    """A study's own cues for the ranker, one sentence on each line. Workers never see them."""
+
+    study = models.OneToOneField(Study, models.CASCADE, related_name="+")
+    says = models.TextField(
+        "sentences that say it",
+        blank=True,
+        help_text="The many ways in which a reviewer might say what you are looking for.",
+    )
+    seems = models.TextField(
+        "sentences that only seem to",
+        blank=True,
+        help_text="Near misses: the same words with another meaning, or about someone else.",
+    )
+    favours = models.TextField(
+        "sentences that favour a yes",
+        blank=True,
+        help_text="Optional. What else a positive review tends to say, such as praise.",
+    )
+    opposes = models.TextField(
+        "sentences that favour a no",
+        blank=True,
+        help_text="Optional. What speaks against a review, wherever in it that stands.",
+    )
+
+    def __str__(self) -> str:
+        return f"Cues of {self.study}"

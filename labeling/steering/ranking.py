@@ -16,13 +16,12 @@ from jobs.database import chunks
 from jobs.progress import Progress, silent
 from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
-from labeling.core.draw import chance
-from labeling.core.ranker import CHUNK, Passage, Ranker, fit_ranker, interleave, passages_for
+from labeling.core.draw import chance, interleave
+from labeling.core.ranker import CHUNK, Ranker
 from labeling.engine.lock import study_lock
 from labeling.models import Batch, Review
-from labeling.steering import MOST_EXAMPLES
+from labeling.steering.knowledge import batch_labels, mining_learner
 from labeling.steering.snapshot import remember
-from urcw.core.keywords import Query
 
 # Only the front of the queue is ordered. It is refilled long before it runs out.
 QUEUE = 3_000
@@ -39,11 +38,11 @@ def rank_batch(attempt: Attempt, batch_id: int) -> Result:
 def rank(batch: Batch, progress: Progress = silent) -> None:
     untouched = batch.reviews.filter(seen=0, held=0, label=None)
     _toss_coins(batch, untouched)
-    passages, labels = _examples(batch)
-    if len(set(labels)) < 2:
+    learner, labels = mining_learner(batch.study, batch.mining), batch_labels(batch)
+    if not learner.can_learn(labels):
         return
     ranked = untouched.filter(chosen=RANKED)
-    scores = dict(_scores(fit_ranker(passages, labels), ranked, progress))
+    scores = dict(_scores(learner.learn(labels), ranked, progress))
     best = sorted(scores, key=scores.__getitem__, reverse=True)[:QUEUE]
 
     texts = dict(untouched.values_list("pk", "text_hash"))
@@ -72,30 +71,6 @@ def _toss_coins(batch: Batch, untouched: QuerySet[Review]) -> None:
         remember(batch, tossed_to=new[-1][0])
 
 
-def _examples(batch: Batch) -> tuple[list[Passage], list[bool]]:
-    """The study's examples, the batch's, and what the crowd has said so far.
-
-    A review without a label teaches by the way its votes lean, which makes feedback quicker.
-    """
-    shown = [(example["text"], example["answer"]) for example in batch.wording["examples"]]
-    from_file = batch.ranker_examples.order_by("-pk").values_list("text", "label")[:MOST_EXAMPLES]
-    given = dict([*shown, *reversed(list(from_file))])
-    passages = passages_for(Query.from_json(batch.mining.query), list(given))
-    known = {passage.text: (passage, given[passage.text]) for passage in passages}
-
-    judged = Q(batch=batch, votes__gt=0) | Q(batch=batch, label__isnull=False)
-    if not batch.simulated:
-        judged |= Q(batch__study=batch.study_id, batch__simulated=False, label__isnull=False)
-    fields = ("candidate__text", "candidate__spans", "label", "votes", "yeses")
-    latest = Review.objects.filter(judged).order_by("-pk").values_list(*fields)[:MOST_EXAMPLES]
-    for text, spans, label, votes, yeses in reversed(list(latest)):
-        if label is not None:
-            known[text] = Passage(text, spans), label
-        elif 2 * yeses != votes:
-            known.setdefault(text, (Passage(text, spans), 2 * yeses > votes))
-    return [passage for passage, _ in known.values()], [label for _, label in known.values()]
-
-
 def _scores(
     ranker: Ranker, reviews: QuerySet[Review], progress: Progress
 ) -> Iterator[tuple[int, float]]:
@@ -103,9 +78,9 @@ def _scores(
     for start in range(0, len(ids), CHUNK):
         progress(start, len(ids), "Ranking")
         chunk = Review.objects.filter(pk__in=ids[start : start + CHUNK]).order_by("priority")
-        rows = list(chunk.values_list("pk", "candidate__text", "candidate__spans"))
-        scores = ranker.score([Passage(text, spans) for _, text, spans in rows])
-        yield from zip((pk for pk, _, _ in rows), scores.round(4).tolist(), strict=True)
+        rows = list(chunk.values_list("pk", "candidate__text"))
+        scores = ranker.score([text for _, text in rows])
+        yield from zip((pk for pk, _ in rows), scores.round(4).tolist(), strict=True)
 
 
 def _update_untouched(batch: Batch, columns: str, rows: Sequence[tuple[Any, ...]]) -> None:

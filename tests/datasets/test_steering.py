@@ -8,7 +8,6 @@ from jobs.pages import admin_url
 from jobs.runner import run_here
 from labeling.core.answers import read_examples
 from labeling.core.phrases import suggest_phrases
-from labeling.core.ranker import Passage, fit_ranker
 from labeling.core.voting import Vote
 from labeling.engine import leases
 from labeling.engine.stops import Stopped
@@ -36,20 +35,6 @@ def candidates(count, prefix=""):
 
 def hashed(truth):
     return {text_hash(text): label for text, label in truth.items()}
-
-
-def test_ranking_needs_both_kinds_of_example():
-    with pytest.raises(UserError, match="one positive and one negative"):
-        fit_ranker([Passage("a", []), Passage("b", [])], [True, True])
-
-
-def test_the_words_beside_a_cue_count_even_without_a_keyword_match():
-    filler = "They and I read on. " * 20
-    ranker = fit_ranker(
-        [Passage(f"{filler}{who} stumbled on it.", []) for who in ("I", "They")], [True, False]
-    )
-    mine, theirs = ranker.score([Passage(f"{who} ran across it", []) for who in ("I", "They")])
-    assert mine > theirs
 
 
 def test_suggested_phrases_lean_to_positives_and_skip_known_keywords():

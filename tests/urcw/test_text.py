@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from django.apps import apps
 from django.core.management import call_command
+from django.db import connection
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -120,7 +121,7 @@ def test_an_upgrade_moves_the_marks_and_asks_for_a_new_index(tmp_path, capsys):
     Candidate.objects.update(spans=[[21, 34]])
     assert stored[21:34] == "stumbled upon"
 
-    import_module("urcw.migrations.0002_readable_text").forwards(apps, None)
+    import_module("urcw.migrations.0002_readable_text").forwards(apps, connection.schema_editor())
     assert Candidate.objects.values_list("text", "spans").get() == (stored, marked)
     call_command("mine", "books", keyword=["by chance, on a whim"])
     said = "".join(capsys.readouterr())

@@ -46,6 +46,9 @@ class Stretch(NamedTuple):
     start: int
 
 
+NO_LIST = Stretch(0, 0)
+
+
 def hash_of(key: str) -> bytes:
     """Starts alike for words that do, so that a word's forms come in one read from the disk.
 
@@ -53,6 +56,13 @@ def hash_of(key: str) -> bytes:
     """
     family = crc32(key[:3].encode()) & 0xFFFF
     return family.to_bytes(2) + blake2b(key.encode(), digest_size=6).digest()
+
+
+def hashes_of(keys: pa.Array) -> np.ndarray:
+    joined = bytearray()
+    for start in range(0, len(keys), AT_ONCE):
+        joined += b"".join(map(hash_of, keys.slice(start, AT_ONCE).to_pylist()))
+    return np.frombuffer(joined, ">u8")
 
 
 # These two lists stand under keys that no word has.
@@ -106,11 +116,8 @@ def with_changes(texts: pa.Array, changed: pa.RecordBatch) -> pa.Array:
 def _invert(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The words' hashes in order, where each one's positions start, and all those positions."""
     words = read_words(texts)
-    joined = bytearray()
-    for start in range(0, len(words.keys), AT_ONCE):
-        joined += b"".join(map(hash_of, words.keys.slice(start, AT_ONCE).to_pylist()))
-    joined += TEXT_STARTS + RUN_ONS
-    hashes, ranks = np.unique(np.frombuffer(joined, ">u8"), return_inverse=True)
+    listed = np.append(hashes_of(words.keys), np.frombuffer(TEXT_STARTS + RUN_ONS, ">u8"))
+    hashes, ranks = np.unique(listed, return_inverse=True)
     ranks = ranks.astype(np.uint64) << 32
     marks = np.concatenate([words.text_starts | ranks[-2], words.run_ons | ranks[-1]])
     ordered = ranks[np.pad(words.ids, (len(marks), 0))]
@@ -146,7 +153,31 @@ class Index:
         stored = os.pread(self._handle, *stretch)
         if stretch.size < 4 * self._blocks:
             return np.frombuffer(stored, "<u4")
-        packed = np.frombuffer(stored, "<u2")
+        return self._unpack(np.frombuffer(stored, "<u2"))
+
+    def read_all(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each position's word, and the positions of the texts' starts and of the run-ons.
+
+        A word is given as the last 32 bits of its hash, made odd. Where none stands there is 0.
+        """
+        content = os.pread(self._handle, self._changed_at, 0)
+        last = BUCKET.unpack_from(self._buckets, len(self._buckets) - BUCKET.size)[1]
+        entries = np.frombuffer(content[HEADER.size : last + ENTRY.itemsize], ENTRY)
+        cells, bounds = np.frombuffer(content, "<u2"), entries["start"].astype(np.int64) // 2
+        hashes, sizes = entries["hash"][:-1], np.diff(bounds)
+        words = hashes.astype(np.uint32) | 1
+        is_word = ~np.isin(hashes, np.frombuffer(TEXT_STARTS + RUN_ONS, ">u8"))
+        long = sizes >= 2 * self._blocks
+        slots = np.zeros((self._blocks + 1) * BLOCK, np.uint32)
+        for at in np.flatnonzero(is_word & long).tolist():
+            slots[self._unpack(cells[bounds[at] : bounds[at + 1]])] = words[at]
+        short = is_word & ~long
+        positions = cells[bounds[0] : bounds[-1]][short.repeat(sizes)].view("<u4")
+        slots[positions] = words[short].repeat(sizes[short] // 2)
+        starts, run_ons = (self.read(self.locate(key) or NO_LIST) for key in (TEXT_STARTS, RUN_ONS))
+        return slots, starts, run_ons
+
+    def _unpack(self, packed: np.ndarray) -> np.ndarray:
         positions = self._edges.repeat(packed[: self._blocks])
         positions += packed[self._blocks :]
         return positions

@@ -17,8 +17,9 @@ def move_marks(rows):
 
 
 def forwards(apps, schema_editor):
-    apps.get_model("urcw", "Corpus").objects.update(indexed=False)
-    move_marks(apps.get_model("urcw", "Candidate").objects)
+    database = schema_editor.connection.alias
+    apps.get_model("urcw", "Corpus").objects.using(database).update(indexed=False)
+    move_marks(apps.get_model("urcw", "Candidate").objects.using(database))
 
 
 class Migration(migrations.Migration):

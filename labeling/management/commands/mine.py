@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Any
 from jobs.commands import Command as BaseCommand
 from jobs.commands import progress_bar
 from jobs.errors import UserError
+from labeling.models import Study
+from labeling.services.cues import cues_of
+from labeling.services.studies import find_study
 from urcw.core.keywords import Query, hint_for
-from urcw.models import Mining
+from urcw.models import Corpus, Mining
 from urcw.options import add_query_arguments, query_from_options
 from urcw.services import find_corpus, start_mining
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from labeling.core.ranker import Ranker
+TOP = 1_000
 
 
 class Command(BaseCommand):
@@ -27,16 +30,32 @@ class Command(BaseCommand):
         parser.add_argument(
             "--examples", metavar="FILE", help="rank the matches, learning from review,label rows"
         )
+        parser.add_argument(
+            "--discover", action="store_true", help="rank the whole corpus, keywords or not"
+        )
+        parser.add_argument(
+            "--top", type=int, metavar="N", help=f"how many reviews --discover keeps ({TOP:,})"
+        )
+        parser.add_argument("--study", help="whose cues and labels the ranker learns from")
         parser.add_argument("--out", metavar="FILE.csv", type=Path, help="write the matches")
 
     def run(self, **options: Any) -> dict[str, Any]:
         corpus, query = find_corpus(options["corpus"]), query_from_options(options)
-        out, examples = options["out"], options["examples"]
-        if options["queue"] and (out or examples):
-            raise UserError("--out and --examples need the result at once. Leave out --queue.")
+        out = options["out"]
+        if options["queue"] and (out or options["examples"] or options["discover"]):
+            raise UserError(
+                "--out, --examples and --discover need the result at once. Leave out --queue."
+            )
+        if options["top"] is not None and not options["discover"]:
+            raise UserError("--top needs --discover. Without it, every match is kept.")
         if out and (out.is_dir() or not os.access(out.parent, os.W_OK)):
             raise UserError(f"Cannot write {out}. Name a file in a folder that you may write to.")
-        ranker = _learn(query, examples) if examples else None
+        study = find_study(options["study"])
+        examples = _read_examples(options["examples"]) if options["examples"] else {}
+        if not corpus.indexed:
+            self.say(f"“{corpus}” has no index, so searching is slow. Run serenlab index_corpus.")
+        if options["discover"]:
+            return self._discover(corpus, query, study, examples, options)
 
         result = self.finish(start_mining(corpus, query, may_be_empty=True))
         width = max(len(f"{count:,}") for count in result["keywords"].values())
@@ -44,8 +63,6 @@ class Command(BaseCommand):
             self.say(f"{result['keywords'][keyword]:>{width},}  {keyword}")
             if not result["keywords"][keyword] and (hint := hint_for(keyword)):
                 self.say(hint)
-        if not corpus.indexed:
-            self.say(f"“{corpus}” has no index, so searching is slow. Run serenlab index_corpus.")
         mining = Mining.objects.filter(pk=result["mining"]).first()
         if mining is None:
             self.say(f"No review in “{corpus}” matches. Try other keywords.")
@@ -56,32 +73,62 @@ class Command(BaseCommand):
             )
             if mining.copied < mining.matches:
                 self.say(f"A random {mining.copied:,} are kept as candidates, and can be ranked.")
-        if out or ranker:
-            self._give(mining, ranker, out)
+        if options["examples"]:
+            from labeling.lab.ranking import ranked_candidates
+
+            with progress_bar("Ranking") as progress:
+                ranked = ranked_candidates(mining, study, examples, progress)
+            self._give([ranked], out)
+        elif out:
+            from urcw.selectors import MATCHES, match_tables
+
+            self._give(match_tables(mining) if mining else [MATCHES.empty_table()], out)
         return result
 
-    def _give(self, mining: Mining | None, ranker: "Ranker | None", out: Path | None) -> None:
-        from labeling.lab.ranking import ranked_candidates
-        from urcw.selectors import MATCHES, match_tables
+    def _discover(
+        self,
+        corpus: Corpus,
+        query: Query,
+        study: Study,
+        examples: dict[str, bool],
+        options: dict[str, Any],
+    ) -> dict[str, Any]:
+        from labeling.steering.corpus_ranking import ranking_tables, start_ranking
+        from labeling.steering.knowledge import corpus_learner, study_labels
 
-        if ranker is None:
-            tables = match_tables(mining) if mining else [MATCHES.empty_table()]
-        else:
-            with progress_bar("Ranking") as progress:
-                tables = [ranked := ranked_candidates(mining, ranker, progress)]
-            for row in ranked.slice(0, 0 if out else 10).to_pylist():
-                self.say(f"{row['score']:.2f}  {' '.join(row['review'].split())[:100]!r}")
+        cues, labels = cues_of(study), study_labels(study) | examples
+        # The default keywords would teach serendipity to a study of something else.
+        given = any(options[name] for name in ("keyword", "regex", "preset", "keyword_set"))
+        keywords = query.keywords if given else ()
+        self.say(
+            f"Learning from the study “{study}”. Cues: {sum(map(len, cues)):,}. "
+            f"Keywords: {len(keywords)}. Reviews with a known answer: {len(labels):,}."
+        )
+        ranker = corpus_learner(study, corpus, keywords).learn(labels)
+        top = TOP if options["top"] is None else options["top"]
+        result = self.finish(start_ranking(corpus, ranker, query, top))
+        rows, scores = result["rows"], result["scores"]
+        self.say(
+            f"Ranked {corpus.reviews:,} reviews ({result['seconds']:.2f} s), and kept the "
+            f"likeliest {len(rows):,}."
+        )
+        self._give(ranking_tables(corpus, ranker, query, rows, scores), options["out"], "sentence")
+        return {"matches": len(rows), "seconds": result["seconds"]}
+
+    def _give(self, tables: Iterable["pa.Table"], out: Path | None, shown: str = "review") -> None:
+        """Writes the file, or else shows the first ten of a ranking."""
         if out:
             _write(tables, out)
             self.say(f"Wrote {out}.")
+            return
+        for row in next(iter(tables)).slice(0, 10).to_pylist():
+            self.say(f"{row['score']:.2f}  {' '.join(row[shown].split())[:100]!r}")
 
 
-def _learn(query: Query, path: str) -> "Ranker":
+def _read_examples(path: str) -> dict[str, bool]:
     from labeling.core.answers import read_examples
-    from labeling.core.ranker import fit_ranker, passages_for
 
-    texts, labels = zip(*read_examples(path), strict=True)
-    return fit_ranker(passages_for(query, texts), labels)
+    return dict(read_examples(path))
 
 
 def _write(tables: Iterable["pa.Table"], out: Path) -> None:

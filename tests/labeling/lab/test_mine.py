@@ -75,9 +75,9 @@ def test_examples_rank_the_matches(mine, tmp_path):
 
 
 def test_a_mistake_is_named_before_anything_is_mined(mine, command, tmp_path):
-    (tmp_path / "one.csv").write_text("review,label\nfine,1\n")
+    (tmp_path / "one.csv").write_text("review,label\nfine,1\nfine,0\n")
     for options, message in [
-        (["books", "--examples", tmp_path / "one.csv"], "one positive and one negative"),
+        (["books", "--examples", tmp_path / "one.csv"], "row 2 below the header"),
         (["books", "--out", tmp_path / "absent" / "a.csv"], "Cannot write"),
         (["books", "--keyword-set", "x"], "no keyword set named"),
         (["films"], "There are: books"),
