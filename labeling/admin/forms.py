@@ -44,9 +44,12 @@ class NewBatchForm(TermsForm):
         super().__init__(*args, **options)
         extra = {}
         for provider, found in PROVIDERS.items():
-            for name, field in found.options_form().fields.items() if found.options_form else ():
+            if not found.options_form:
+                continue
+            for name, field in found.options_form().fields.items():
                 field.widget.attrs["data-when"] = f"provider={provider}"
-                field.required &= self.data.get("provider") == provider
+                if self.data.get("provider") != provider:
+                    field.required = False
                 extra[f"{provider}__{name}"] = field
         self.fields |= extra
         self.order_fields([*self.first, *extra])

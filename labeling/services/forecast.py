@@ -75,7 +75,8 @@ def forecast(batch: Batch) -> Forecast:
 
     real = Enrolment.objects.filter(study_id=batch.study_id, worker__simulated=False)
     work = real.aggregate(**{name: Sum(name, default=0) for name in ("hits", "failed")})
-    if measured := work["hits"] >= ENOUGH:
+    measured = work["hits"] >= ENOUGH
+    if measured:
         labels = Review.objects.filter(batch__study_id=batch.study_id, batch__simulated=False)
         same_rule = Q(batch__rule=batch.rule, label__isnull=False, override=None)
         past = labels.aggregate(
@@ -85,7 +86,8 @@ def forecast(batch: Batch) -> Forecast:
         rates = Rates(votes, min(work["failed"] / work["hits"], 0.9))
 
     def case(name: str, rates: Rates) -> Case:
-        to_go = max(reviews - int(begun / rates.votes), min(reviews, 1))
+        # The votes already cast count as whole reviews, but the last review still needs a HIT.
+        to_go = max(reviews - int(begun / rates.votes), 1) if reviews else 0
         hits = hits_needed(to_go, batch.reviews_per_hit, rates)
         return Case(name, rates, hits, hits * batch.reward_cents, hits * batch.fee_cents)
 

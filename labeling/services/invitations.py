@@ -20,6 +20,8 @@ from labeling.models import Enrolment, Study, Visit, Worker
 
 MAX_INVITATIONS = 5000
 MAX_NAME = 200
+# Each invitation is three rows, so fewer than usual go into one transaction.
+AT_ONCE = 100
 NO_LINK = {
     Stop.REVOKED: "Their link has been revoked.",
     Stop.WITHDRAWN: "They have withdrawn from this study.",
@@ -82,8 +84,9 @@ def invite(study: Study, names: Sequence[str], *, by: Any = None) -> dict[str, V
             raise UserError(f"A name may have {MAX_NAME} characters. “{name[:40]}…” has more.")
         distinct.setdefault(spelling(name), name)
     _check_count(len(distinct))
-    pool, visits = _Pool(), {}
-    for some in chunks(list(distinct.values())):
+    pool = _Pool()
+    visits: dict[str, Visit] = {}
+    for some in chunks(list(distinct.values()), AT_ONCE):
         with pool.locked():
             visits |= _enrol(study, pool.find_or_add(some))
     audit(study, "invited", by, _workers(len(visits)))
@@ -93,8 +96,9 @@ def invite(study: Study, names: Sequence[str], *, by: Any = None) -> dict[str, V
 def invite_unnamed(study: Study, count: int, *, by: Any = None) -> dict[str, Visit]:
     """Links for `count` new workers, who are numbered."""
     _check_count(count)
-    pool, visits = _Pool(), {}
-    for some in chunks(range(count)):
+    pool = _Pool()
+    visits: dict[str, Visit] = {}
+    for some in chunks(range(count), AT_ONCE):
         with pool.locked():
             visits |= _enrol(study, pool.find_or_add(next_numbered(pool.workers, len(some))))
     audit(study, "invited", by, _workers(count))

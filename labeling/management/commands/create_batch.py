@@ -26,7 +26,7 @@ FLAGS = {"reward_cents": "reward", "budget_cents": "cap"}
 ContactForm = forms.modelform_factory(Study, fields=["contact"])
 
 
-def _cleaned(form: forms.Form, prefix: str) -> dict[str, Any]:
+def _cleaned(form: forms.BaseForm, prefix: str) -> dict[str, Any]:
     for name, errors in form.errors.items():
         flag = FLAGS.get(name, name).replace("_", "-") if prefix == "--" else name
         raise UserError(f"{prefix}{flag}: {errors[0]}")
@@ -120,7 +120,10 @@ class Command(Base):
 
     def _terms(self, options: dict[str, Any]) -> dict[str, Any]:
         terms = _cleaned(TermsForm(options), "--")
-        given = dict(pair.partition("=")[::2] for pair in options["option"])
+        given = {}
+        for pair in options["option"]:
+            name, _, value = pair.partition("=")
+            given[name] = value
         form = PROVIDERS[terms["provider"]].options_form or forms.Form
         if unknown := given.keys() - form.base_fields.keys():
             known = ", ".join(form.base_fields) or "none"

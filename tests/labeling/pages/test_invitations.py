@@ -17,6 +17,7 @@ def names():
     return list(Worker.objects.order_by("pk").values_list("ref", flat=True))
 
 
+@pytest.mark.race
 def test_invitations_at_the_same_moment_share_no_link(transactional_db):
     first, second = studies.find_study(), studies.create_study("second")
 
@@ -36,8 +37,8 @@ def test_many_invitations_are_written_in_short_transactions(transactional_db):
     with CaptureQueriesContext(connection) as queries:
         assert len(invitations.invite_unnamed(study, 1200)) == 1200
     statements = [query["sql"] for query in queries]
-    assert statements.count("COMMIT") >= 3
-    assert len(statements) < 200
+    assert statements.count("COMMIT") >= 12
+    assert len(statements) < 300
 
 
 def test_reloading_the_links_invites_nobody(client_as):
