@@ -69,8 +69,8 @@ class StandingFilter(admin.SimpleListFilter):
 class BatchFilter(admin.SimpleListFilter):
     title = parameter_name = "batch"
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[Any, str]]:
-        return list(Batch.objects.values_list("pk", "name"))
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(str(pk), name) for pk, name in Batch.objects.values_list("pk", "name")]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Enrolment]) -> QuerySet[Enrolment]:
         if not (pk := self.value() or "").isdecimal():
