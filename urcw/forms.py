@@ -1,4 +1,8 @@
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 from django import forms
@@ -6,68 +10,24 @@ from django.conf import settings
 from django.template.defaultfilters import filesizeformat
 
 from jobs.errors import UserError
+from jobs.models import Job
+from jobs.pages import number_or_404
 from urcw.core.keywords import PAPER, Query
+from urcw.core.reading import (
+    DATE_ORDERS,
+    OPTIONS,
+    REVIEW_ROLES,
+    Place,
+    Reading,
+    label,
+    name_of,
+    reading_from,
+    word,
+)
 from urcw.models import Corpus
 from urcw.uploads import FilesField
 
-ROLES = {"review": "Text", "user_id": "User", "item_id": "Item", "timestamp": "Time"}
-ROLES["rating"] = "Rating"
 NO_COLUMN = "-"
-
-
-class ImportForm(forms.Form):
-    name = forms.CharField(max_length=100)
-    files = FilesField(multiple=True, label="Reviews")  # type: ignore[assignment]
-    items = FilesField(
-        required=False,
-        label="Item metadata (optional)",
-        help_text="Titles and categories, such as Amazon's meta_ file.",
-    )
-    preview = forms.BooleanField(
-        required=False, label="Let me check the columns, even if the format is recognised"
-    )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.fields["files"].help_text = (
-            "JSON lines, CSV, TSV or Parquet; plain, gzip, zip or zstd. Put files over "
-            f"{filesizeformat(settings.MAX_UPLOAD_BYTES)} in {settings.SERENLAB_INBOX} on the "
-            "server, and they will be listed here."
-        )
-
-
-class ColumnsForm(forms.Form):
-    """Which of a file's columns plays which role."""
-
-    name = forms.CharField(max_length=100)
-    date_order = forms.ChoiceField(
-        choices=[
-            ("", "As the file shows"),
-            ("day-first", "Day first: 31/01/2024"),
-            ("month-first", "Month first: 01/31/2024"),
-        ],
-        required=False,
-    )
-    encoding = forms.CharField(
-        max_length=40, required=False, widget=forms.TextInput({"placeholder": "As the file shows"})
-    )
-
-    def __init__(self, *args: Any, names: Sequence[str], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        choices = [(NO_COLUMN, "(none)"), *((name, name[:60]) for name in names if name)]
-        for role, label in ROLES.items():
-            self.fields[role] = forms.ChoiceField(label=label, choices=choices, required=False)
-        self.order_fields(["name", *ROLES])
-
-    def reading(self) -> dict[str, Any]:
-        """Only the changed columns are named, so that other files may keep their own."""
-        data = self.cleaned_data
-        changed = [role for role in ROLES if role in self.changed_data and data[role]]
-        return {
-            "columns": {role: "" if data[role] == NO_COLUMN else data[role] for role in changed},
-            "encoding": data["encoding"] or None,
-            "date_order": data["date_order"] or None,
-        }
 
 
 class LinesField(forms.CharField):
@@ -82,6 +42,101 @@ class LinesField(forms.CharField):
 
     def clean(self, value: Any) -> list[str]:
         return [line for line in super().clean(value).split("\n") if line.strip()]
+
+
+class ReadingForm(forms.Form):
+    """Has the fields that say how to read a table, among the `advanced`, for each prefix."""
+
+    prefixes: Sequence[str] = ("",)
+    advanced: Sequence[str] = ()
+    place: Place = "form"
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        orders = [(order, order.replace("-", " ").capitalize()) for order in DATE_ORDERS]
+        kinds: dict[str, Callable[..., forms.Field]] = {
+            "column": partial(LinesField, 2),
+            "header_row": partial(forms.IntegerField, min_value=0, max_value=1000),
+            "date_order": partial(forms.ChoiceField, choices=[("", "As the file shows"), *orders]),
+        }
+        for prefix, (option, text) in product(self.prefixes, OPTIONS.items()):
+            if prefix == "items" and option in ("time_format", "date_order"):
+                continue
+            kind = kinds.get(option, partial(forms.CharField, max_length=60))
+            name = name_of(option, prefix)
+            self.fields[name] = kind(label=label(option, prefix), help_text=text, required=False)
+            self.advanced = [*self.advanced, name]
+
+    def reading(self, prefix: str = "") -> Reading:
+        return reading_from(self.cleaned_data, prefix, self.place)
+
+
+def initial_from(job_id: str) -> dict[str, Any]:
+    """What an import's form held, for another try."""
+    job = Job.objects.filter(pk=number_or_404(job_id), task__startswith="import_").first()
+    if job is None:
+        return {}
+    initial = {"name": re.sub(r"^Import |@\d+$", "", job.title)}
+    for reading in filter(None, map(job.args.get, ("reading", "items_reading"))):
+        values = reading | {"column": [f"{word(r)}={n}" for r, n in reading["columns"].items()]}
+        initial |= {
+            name_of(option, reading.get("prefix")): values.get(option) for option in OPTIONS
+        }
+    return initial
+
+
+class ImportForm(ReadingForm):
+    name = forms.CharField(max_length=100)
+    files = FilesField(multiple=True, label="Reviews")  # type: ignore[assignment]
+    items = FilesField(
+        required=False,
+        label="Item metadata (optional)",
+        help_text="Titles and categories, such as Amazon's meta_ file.",
+    )
+    preview = forms.BooleanField(
+        required=False, label="Let me check the columns, even if the format is recognised"
+    )
+
+    prefixes = ("", "items")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["files"].help_text = (
+            "JSON lines, CSV, TSV, Excel or Parquet; plain, gzip, zip or zstd. Put files over "
+            f"{filesizeformat(settings.MAX_UPLOAD_BYTES)} in {settings.SERENLAB_INBOX} on the "
+            "server, and they will be listed here."
+        )
+
+
+class ColumnsForm(ReadingForm):
+    """Which of a file's columns plays which role. An empty choice is left to the reader."""
+
+    name = forms.CharField(max_length=100)
+    place = "preview"
+
+    def __init__(self, *args: Any, items: bool, **kwargs: Any) -> None:
+        self.prefixes = ("", "items") if items else ("",)
+        super().__init__(*args, **kwargs)
+        del self.fields["column"]
+        for role in REVIEW_ROLES:
+            title = word(role).capitalize()
+            self.fields[role] = forms.CharField(label=title, required=False, widget=forms.Select)
+
+    def reading(self, prefix: str = "") -> Reading:
+        if prefix:
+            return reading_from(self.cleaned_data, prefix, "form")
+        chosen = {role: name for role in REVIEW_ROLES if (name := self.cleaned_data[role])}
+        columns = {role: "" if name == NO_COLUMN else name for role, name in chosen.items()}
+        return replace(super().reading(), columns=columns)
+
+    def offer(self, names: Sequence[str], recognised: Mapping[str, str]) -> None:
+        """Lists the file's columns, and forgets choices that other options have done away with."""
+        choices = {NO_COLUMN: "(none)"} | {name: name[:60] for name in names if name}
+        for role in REVIEW_ROLES:
+            usual = f"{recognised[role][:60]} (recognised)" if role in recognised else "Choose…"
+            self.fields[role].widget.choices = [("", usual), *choices.items()]
+            if self.cleaned_data[role] not in choices:
+                self.cleaned_data[role] = ""
 
 
 class QueryForm(forms.Form):

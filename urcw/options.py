@@ -1,4 +1,4 @@
-"""The command-line options that make up a query."""
+"""The command-line options that say how to read a table, and those that make up a query."""
 
 from argparse import ArgumentParser
 from collections.abc import Mapping
@@ -6,7 +6,23 @@ from dataclasses import fields
 from typing import Any
 
 from urcw.core.keywords import PAPER, PRESETS, RAW, Query
+from urcw.core.reading import DATE_ORDERS, OPTIONS, flag
 from urcw.services import find_keyword_set
+
+
+def add_reading_arguments(parser: ArgumentParser, file: str, prefix: str = "") -> None:
+    """`reading_from(options, prefix)` gathers them. A command's second file needs a prefix."""
+    group = parser.add_argument_group(f"reading {file}")
+    details: dict[str, dict[str, Any]] = {
+        "column": {"action": "append", "metavar": "ROLE=NAME"},
+        "encoding": {"metavar": "NAME"},
+        "separator": {"metavar": "S"},
+        "header_row": {"type": int, "metavar": "N"},
+        "time_format": {"metavar": "FORMAT"},
+        "date_order": {"choices": DATE_ORDERS},
+    }
+    for option, text in OPTIONS.items():
+        group.add_argument(flag(option, prefix), help=text.replace("%", "%%"), **details[option])
 
 
 def add_query_arguments(parser: ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,6 +16,7 @@ from jobs.errors import UserError
 from jobs.models import Job
 from jobs.services import create_job, end_job, jobs_for
 from urcw.core.keywords import PRESETS, Query
+from urcw.core.reading import Reading
 from urcw.models import Candidate, Corpus, KeywordSet, Mining
 
 if TYPE_CHECKING:
@@ -54,25 +55,24 @@ def start_import(
     paths: Sequence[Path | str],
     *,
     items: Path | str | None = None,
-    columns: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
+    reading: Reading | None = None,
+    items_reading: Reading | None = None,
     by: Any = None,
 ) -> Job:
     """Checks the start of every file, then records the corpus and the job that will fill it."""
     from urcw.core.items import open_items
-    from urcw.core.reviews import Reading, ReviewFile
+    from urcw.core.reviews import ReviewFile
     from urcw.core.sources import find_sources
 
     name = _checked_name(name)
-    reading = Reading(dict(columns or {}), encoding, date_order)
+    reading, items_reading = reading or Reading(), items_reading or Reading(prefix="items")
     sources = find_sources(paths)
     if not sources:
         raise UserError("Give at least one file of reviews.")
     for source in sources:
-        ReviewFile(source, reading).check_for_corpus()
-    for source in find_sources([items] if items else []):
-        open_items(source)
+        ReviewFile(source, reading, glance=True).check_for_corpus()
+    if items:
+        list(open_items(items, items_reading, glance=True))
     _end_dead_import(name)
     try:
         with transaction.atomic():
@@ -82,6 +82,7 @@ def start_import(
                 "paths": [str(Path(path).absolute()) for path in paths],
                 "items": str(Path(items).absolute()) if items else None,
                 "reading": asdict(reading),
+                "items_reading": asdict(items_reading),
             }
             return create_job(
                 "import_corpus",

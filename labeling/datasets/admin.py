@@ -13,6 +13,7 @@ from labeling.core.release import datasheet, names
 from labeling.datasets import downloads, services
 from labeling.datasets.forms import ExportForm, ImportForm, RebuildForm
 from labeling.models import Dataset
+from urcw.forms import initial_from
 from urcw.uploads import Given, keep_files
 
 
@@ -83,12 +84,20 @@ class DatasetAdmin(Pages):
                 item_vectors=_kept(data["item_vectors"]),
                 items=_kept(data["items"]),
                 corpus=data["corpus"],
-                date_order=data["date_order"] or None,
+                reading=form.reading(),
+                items_reading=form.reading("items"),
                 by=request.user,
             )
             return show_job(job)
 
-        return self.form_page(request, ImportForm, start, title="Import a dataset", submit="Import")
+        return self.form_page(
+            request,
+            ImportForm,
+            start,
+            title="Import a dataset",
+            submit="Import",
+            form_options={"initial": initial_from(request.GET.get("job", "0"))},
+        )
 
     @page("add", detail=False)
     def rebuild(self, request: HttpRequest) -> HttpResponseBase | None:

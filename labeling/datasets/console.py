@@ -7,6 +7,7 @@ from labeling.core.release.datasheet import SIMULATED
 
 def describe(result: dict[str, Any]) -> str:
     lines = [
+        *result["reading"],
         "{dataset}: {reviews:,} reviews by {users:,} users on {items:,} items, {positive:,} "
         "positive.\nChecksum {checksum}".format(**result),
     ]

@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 
 from labeling.models import Batch
+from urcw.forms import ReadingForm
 from urcw.models import Corpus
 from urcw.uploads import FilesField
 
@@ -26,7 +27,7 @@ class ExportForm(NamedForm):
     )
 
 
-class ImportForm(NamedForm):
+class ImportForm(NamedForm, ReadingForm):
     file = FilesField(
         label="Rows",
         help_text="A table with user_id, item_id and timestamp, and any of review, rating and "
@@ -44,16 +45,9 @@ class ImportForm(NamedForm):
         required=False,
         help_text="Adds metadata and other people's reviews of the same items.",
     )
-    date_order = forms.ChoiceField(
-        choices=[
-            ("", "As the file shows"),
-            ("day-first", "Day first"),
-            ("month-first", "Month first"),
-        ],
-        required=False,
-    )
 
-    advanced = ("items", "corpus", "date_order")
+    advanced = ("items", "corpus")
+    prefixes = ("", "items")
 
 
 class RebuildForm(NamedForm):

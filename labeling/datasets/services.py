@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from jobs.services import create_job
 from labeling.core.release import names
 from labeling.datasets.signals import dataset_withdrawn
 from labeling.models import Batch, Dataset
+from urcw.core.reading import Reading
 from urcw.models import Corpus
 
 NAME = re.compile(r"\w[\w .+()-]{0,99}")
@@ -94,15 +96,20 @@ def start_dataset_import(
     item_vectors: Path | str | None = None,
     items: Path | str | None = None,
     corpus: Corpus | None = None,
-    date_order: str | None = None,
+    reading: Reading | None = None,
+    items_reading: Reading | None = None,
     by: Any = None,
 ) -> Job:
     """`path` is a table of SerenLens rows, or the folder or zip of an export."""
     paths = {"path": path, "item_vectors": item_vectors, "items": items}
     given = {role: _existing(path) for role, path in paths.items() if path is not None}
+    readings = {
+        "reading": asdict(reading or Reading()),
+        "items_reading": asdict(items_reading or Reading(prefix="items")),
+    }
     with transaction.atomic():
         dataset = _reserve(name, Dataset.Source.IMPORTED, corpus, by)
-        return _start("import", dataset, by, date_order=date_order, **given)
+        return _start("import", dataset, by, **readings, **given)
 
 
 def start_rebuild(
@@ -192,6 +199,7 @@ def summary(dataset: Dataset) -> dict[str, Any]:
         "checksum": dataset.checksum,
         "simulated": dataset.simulated,
         "notes": [*dataset.manifest["notes"], *checksum_notes(dataset)],
+        "reading": dataset.manifest.get("reading", []),
         **dataset.manifest["counts"],
     }
 

@@ -28,6 +28,7 @@ from labeling.datasets.services import copy_files, summary
 from labeling.datasets.writer import DatasetWriter
 from labeling.models import Dataset
 from urcw.core.items import read_items
+from urcw.core.reading import Reading
 from urcw.core.spreadsheet import write_csv
 from urcw.core.store import Store
 from urcw.models import Corpus
@@ -113,23 +114,22 @@ def import_dataset(
     dataset_id: int,
     root: str,
     path: str,
-    date_order: str | None,
+    reading: dict[str, Any],
+    items_reading: dict[str, Any],
     item_vectors: str | None = None,
     items: str | None = None,
 ) -> Result:
     dataset = Dataset.objects.get(pk=dataset_id)
     if not dataset.checksum:
-        writer = _imported(attempt, dataset, Path(path), date_order)
-        _add_items(writer, items, item_vectors)
+        writer = _imported(attempt, dataset, Path(path), Reading(**reading))
+        _add_items(writer, items, Reading(**items_reading), item_vectors)
         writer.write()
         writer.publish(root)
     files.drop_upload(path, item_vectors, items)
     return summary(dataset)
 
 
-def _imported(
-    attempt: Attempt, dataset: Dataset, path: Path, date_order: str | None
-) -> DatasetWriter:
+def _imported(attempt: Attempt, dataset: Dataset, path: Path, reading: Reading) -> DatasetWriter:
     attempt.progress(0, 5, f"Reading {path.name}")
     if folder := find_release(path, attempt.scratch / "unpacked"):
         manifest = read_manifest(folder)
@@ -139,17 +139,17 @@ def _imported(
                 "rebuild_dataset."
             )
         verify(folder, manifest)
-        rows = read_rows(folder / names.PARQUET)
+        rows, _ = read_rows(folder / names.PARQUET, Reading())
         writer = DatasetWriter(attempt, dataset, rows, manifest["simulated"])
         _inherit(writer, folder, manifest)
         return writer
 
-    rows = read_rows(path, date_order)
+    rows, report = read_rows(path, reading)
     require_histories(rows, path.name)
     writer = DatasetWriter(
         attempt, dataset, rows, marked_simulated(path) or _listed_as_simulated(path)
     )
-    writer.facts["file"] = path.name
+    writer.facts |= {"file": path.name, "reading": report}
     if not pc.any(pc.equal(rows["label"], 1)).as_py():
         writer.notes.append("No row has the label 1, so it serves only the next-item target.")
     _note_gaps(writer)
@@ -186,7 +186,9 @@ def _inherit(writer: DatasetWriter, folder: Path, manifest: names.Manifest) -> N
     writer.notes = list(manifest.get("notes", []))
 
 
-def _add_items(writer: DatasetWriter, items: str | None, item_vectors: str | None) -> None:
+def _add_items(
+    writer: DatasetWriter, items: str | None, reading: Reading, item_vectors: str | None
+) -> None:
     ids = pc.unique(writer.rows["item_id"]).drop_null()
     if item_vectors and not len(ids):
         raise UserError("The dataset has no item ids, so it cannot take item vectors.")
@@ -205,9 +207,14 @@ def _add_items(writer: DatasetWriter, items: str | None, item_vectors: str | Non
         if not _collect_context(writer, open_store(corpus)):
             writer.notes.append(f"The corpus “{corpus}” has nothing more about these items.")
     if items:
-        described = about_items(read_items(items), ids)
+        metadata, report = read_items(items, reading)
+        writer.facts["reading"] = [*writer.facts.get("reading", []), *report]
+        described = about_items(metadata, ids)
         if not len(described):
-            raise UserError(f"{Path(items).name} describes none of the dataset's items.")
+            raise UserError(
+                f"{Path(items).name} describes none of the dataset's items. Choose the column "
+                f"that holds their ids with {reading.column_option('item_id')}."
+            )
         writer.add_context({names.ITEMS: described})
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from urcw.core import ingest
 from urcw.core.index import write_index
-from urcw.core.reviews import Reading, ReviewFile
+from urcw.core.reading import Reading
+from urcw.core.reviews import ReviewFile
 from urcw.core.search import find
 from urcw.core.sources import find_sources
 from urcw.core.store import Store

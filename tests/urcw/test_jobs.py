@@ -194,7 +194,7 @@ def test_a_cancelled_import_leaves_nothing(db, reviews, home):
         (None, [], "does not exist"),
         ("user,item,body\na,b,c\n", [], "has no review text"),
         ("text,rating\n", [], "holds no reviews"),
-        ("text,rating\na,b\n", [], "line 2: “b” is not a rating"),
+        ("text,rating\na,b,c\n", [], "line 2: it has more fields"),
         ("text\na\n", ["--column", "body"], "ROLE=NAME"),
         ("text\na\n", ["--column", "colour=text"], "not a role"),
         ("text\na\n", ["--column", "text=body"], "no column “body”"),

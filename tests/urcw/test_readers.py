@@ -14,10 +14,9 @@ import pytest
 from jobs.errors import UserError
 from tests.urcw.helpers import amazon, write_lines
 from urcw.core import limits
-from urcw.core.formats import delimited
-from urcw.core.formats.tidy import read_tidy
 from urcw.core.items import read_items
-from urcw.core.reviews import Reading, ReviewFile, read_reviews
+from urcw.core.reading import Reading
+from urcw.core.reviews import ReviewFile, read_histories
 from urcw.core.sources import find_sources
 from urcw.core.spreadsheet import write_csv
 from urcw.core.tables import read_table
@@ -50,8 +49,14 @@ def zstd(content):
 def read(path, **reading):
     """The good rows, and the lines of the bad ones."""
     chunks = list(ReviewFile(find_sources([path])[0], Reading(**reading)).chunks())
-    rows = [row for chunk in chunks for row in chunk.table.to_pylist()]
+    rows = [row for chunk in chunks for row in chunk.table.select(list(ROW)).to_pylist()]
     return rows, [problem.line for chunk in chunks for problem in chunk.problems]
+
+
+def texts_of(path, **reading):
+    rows, bad = read(path, **reading)
+    assert not bad
+    return [row["review"] for row in rows]
 
 
 def line(**fields):
@@ -132,7 +137,7 @@ def test_parquet_with_uuid_and_json_columns(tmp_path):
     user = "0f0e0d0c-0b0a-4908-8706-050403020100"
     rows = f"""SELECT '{user}'::UUID AS user_id, '"A gem"'::JSON AS text FROM range(100)"""
     duckdb.sql(rows).write_parquet(str(tmp_path / "r"))
-    last = read_reviews(tmp_path / "r").to_pylist()[-1]
+    last = read(tmp_path / "r")[0][-1]
     assert (last["user_id"], last["review"]) == (user, '"A gem"')
 
 
@@ -155,7 +160,7 @@ def test_parquet_reads_the_same_however_it_stores_text(tmp_path, way, kind):
     column = texts.dictionary_encode() if kind == "category" else texts.cast(kind)
     table = pa.table({"text": column, "user": ["u"] * 5, "item": ["i"] * 5})
     pq.write_table(table, tmp_path / "r", **PARQUET_WAYS[way])
-    assert read_reviews(tmp_path / "r")["review"].to_pylist() == texts.to_pylist()
+    assert texts_of(tmp_path / "r") == texts.to_pylist()
 
 
 @pytest.mark.parametrize("store_schema", [True, False])
@@ -184,14 +189,14 @@ def test_a_name_used_as_the_user_is_not_stored(tmp_path):
 
 def test_malformed_json_lines_are_named_by_line(tmp_path):
     good = json.dumps(amazon("fine"))
-    lines = [good, '{"reviewerID": "torn', "", good, "[1]", json.dumps(amazon("x", overall="bad"))]
+    lines = [good, '{"reviewerID": "torn', "", good, "[1]", json.dumps(amazon({"a": "b"}))]
     lines += [json.dumps(amazon("x" * (limits.REVIEW_BYTES + 1))), json.dumps(amazon(None))]
     rows, bad = read(saved(tmp_path, "\n".join(lines)))
     assert ([row["review"] for row in rows], bad) == (["fine", "fine", None], [2, 5, 6, 7])
 
 
 def test_malformed_csv_rows_are_named_by_line_and_swallow_no_other(tmp_path):
-    rows = ['u,i,1,"two\nlines",5', "u,i,1,short", 'u,i,1,"open,5', LINE, "u,i,soon,x,5", LINE]
+    rows = ['u,i,1,"two\nlines",5', "u,i,1,short", 'u,i,1,"open,5', LINE, "u,i,1,x,5,6,7", LINE]
     rows, bad = read(saved(tmp_path, "\n".join([HEADER, *rows])))
     assert ([row["review"] for row in rows], bad) == (["two\nlines", TEXT, TEXT], [4, 5, 7])
 
@@ -208,7 +213,7 @@ def test_an_aws_file_saved_again_has_the_same_texts(tmp_path, writer, last):
         frame.write_csv(path, separator="\t")
     else:
         frame.to_pandas().to_csv(path, sep="\t", index=False)
-    assert read_reviews(path)["review"].to_pylist() == [text or None for text in texts]
+    assert texts_of(path) == [text or None for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -220,41 +225,36 @@ def test_quotes_in_an_aws_file_are_part_of_the_text(tmp_path, texts):
     assert ([row["review"] for row in rows], bad) == (texts, [])
 
 
-@pytest.mark.parametrize("header", ["user,item,text", "marketplace\tcustomer_id\treview_body"])
-def test_quick_and_strict_reading_of_a_csv_agree(tmp_path, monkeypatch, header):
-    rng, separator = random.Random(0), "," if "," in header else "\t"
-    usual = ["a", "é b", "", '"x"', '"a ""b"""', f'"a{separator}b"', '"two\nlines"', '"c\r\nd"']
-    odd = ['"open', 'mid"dle', '"a"b', " ", "\xa0", '""', "\r", "\ufeffa", "\0", '"\r"', "a\n"]
+@pytest.mark.parametrize("separator", ",;")
+def test_csv_reads_as_pythons_strict_parser_does_wherever_the_blocks_end(tmp_path, separator):
+    rng = random.Random(0)
+    cells = ["a", "é b", "", '"x"', '"a ""b"""', f'"a{separator}b"', '"two\nlines"', '"c\r\nd"']
+    cells += ['mid"dle', '"\n""\n"', '""', "a\0"]
 
     def row():
-        width = rng.choices([3, 0, 2, 4], [60, 1, 1, 1])[0]
-        cells = (rng.choice(odd if rng.random() < 0.03 else usual) for _ in range(width))
-        return separator.join(cells) + rng.choice(["\n", "\r\n"])
+        width = rng.choices([3, 0, 2, 4, 6], [30, 1, 1, 1, 1])[0]
+        return separator.join(rng.choices(cells, k=width)) + rng.choice(["\n", "\r\n"])
 
-    def outcome(path, size):
+    for _ in range(20):
+        body = "".join(row() for _ in range(60))
+        path = saved(tmp_path, separator.join(["user", "item", "text"]) + "\n" + body)
+        parser = csv.reader(io.StringIO(body, newline=""), delimiter=separator, strict=True)
+        good, bad, start = [], [], 2
+        for values in parser:
+            if any(values) and len(values) >= 3 and not any(values[3:]):
+                good.append((start, {"user": values[0], "text": values[2]}))
+            elif any(values):
+                bad.append(start)
+            start = parser.line_num + 2
         file = ReviewFile(find_sources([path])[0], Reading()).format
-        chunks = list(file.chunks({name: name for name in file.names[1:]}, size=size))
+        chunks = list(file.chunks({"user": "user", "text": "text"}, size=rng.randint(1, 200)))
         rows = [pair for c in chunks for pair in zip(c.lines, c.table.to_pylist(), strict=True)]
-        return rows, [problem for chunk in chunks for problem in chunk.problems]
-
-    quick = []
-
-    def watched(*arguments):
-        quick.append(read_tidy(*arguments))
-        return quick[-1]
-
-    for _ in range(30):
-        path = saved(tmp_path, header + "\n" + "".join(row() for _ in range(100)) + "a")
-        monkeypatch.setattr(delimited, "read_tidy", lambda *_: None)
-        strict = outcome(path, 1_000_000)
-        monkeypatch.setattr(delimited, "read_tidy", watched)
-        assert outcome(path, rng.randint(1, 60)) == strict
-    assert len(list(filter(None, quick))) > 100
+        assert (rows, [problem.line for c in chunks for problem in c.problems]) == (good, bad)
 
 
-def test_read_reviews_refuses_what_an_import_would_skip(tmp_path):
+def test_a_dataset_refuses_what_a_corpus_would_skip(tmp_path):
     with pytest.raises(UserError, match="line 3: it has 2 fields"):
-        read_reviews(saved(tmp_path, CSV + "a,b\n"))
+        read_histories(saved(tmp_path, CSV + "a,b\n"), Reading())
 
 
 MANY = "".join(line(text=f"review {n * 7919}") for n in range(20_000)).encode()
@@ -272,7 +272,6 @@ BOMB = b'{"text": "a"}\n' + b"\n" * 60_000_000
         (lambda: zipped(a=BOMB), "archive bomb"),
         (lambda: zstd(line(text="a" * 5000).encode() * 12_000), "archive bomb"),
         (lambda: b'{"text": "' + b"a" * 17_000_000, "a line of over 16 MB"),
-        (lambda: b"user,text\n" + (b'x","' + b"y" * 1000 + b"\n") * 2000, "as on many lines"),
         (lambda: b"", "empty"),
         (lambda: b"%PDF-1.7", "a PDF"),
         (lambda: zipped(**{"[Content_Types].xml": ""}), "Save it as CSV"),
@@ -294,7 +293,7 @@ def test_item_metadata_is_cleaned_and_given_once(tmp_path):
         ],
     )
     path.write_text(path.read_text() + "{'asin': '02', 'title': 'Old', 'category': [['X', 'Y']]}")
-    assert read_items(path).to_pylist() == [
+    assert read_items(path, Reading())[0].to_pylist() == [
         {"item_id": "01", "title": "Real", "categories": "Books|A & B"},
         {"item_id": "02", "title": "Old", "categories": "X|Y"},
     ]
@@ -302,10 +301,10 @@ def test_item_metadata_is_cleaned_and_given_once(tmp_path):
 
 def test_written_cells_cannot_run_as_formulas_and_read_back_exactly(tmp_path):
     texts = ["=1+1", " @x", "-5 stars", "'=kept", "'quoted'", "a\rb", 'line\n"two", é', "\tx"]
-    write_csv(pa.table({"review": texts, "label": range(-1, 7)}), tmp_path / "out")
+    write_csv(pa.table({"review": texts, "text_sha256": range(-1, 7)}), tmp_path / "out")
     with (tmp_path / "out").open(newline="") as file:
         header, *rows = csv.reader(file)
-    assert header == ["review", "label"]
+    assert header == ["review", "text_sha256"]
     assert rows[:4] == [["'=1+1", "-1"], ["' @x", "0"], ["'-5 stars", "1"], ["''=kept", "2"]]
     assert read_table(tmp_path / "out", ["review"])["review"].to_pylist() == texts
 

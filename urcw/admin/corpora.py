@@ -1,8 +1,8 @@
 """The pages that import a corpus and show it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 from django.contrib import admin, messages
@@ -16,7 +16,7 @@ from jobs.files import drop_upload
 from jobs.pages import Pages, page, show_job
 from jobs.services import jobs_for
 from urcw import services
-from urcw.forms import NO_COLUMN, ROLES, ColumnsForm, ImportForm
+from urcw.forms import NO_COLUMN, ColumnsForm, ImportForm, initial_from
 from urcw.models import Corpus
 from urcw.uploads import keep_files
 
@@ -51,19 +51,21 @@ class CorpusAdmin(Pages):
         def receive(form: ImportForm) -> HttpResponseBase:
             from urcw.core.preview import preview_of
 
-            data = form.cleaned_data
+            data, reading, items_reading = form.cleaned_data, form.reading(), form.reading("items")
             paths, items = keep_files(data["files"]), keep_files(data["items"])
-            given: dict[str, Any] = {"name": data["name"], "paths": list(map(str, paths))}
+            given: dict[str, Any] = {"paths": list(map(str, paths))}
             given["items"] = str(items[0]) if items else None
+            readings = {"reading": reading, "items_reading": items_reading}
             try:
-                seen = preview_of(paths)
-                if seen.recognised and not seen.error and not data["preview"]:
-                    return show_job(services.start_import(**given, by=request.user))
+                seen = preview_of(**given, **readings)
+                if seen.file.layout and not (seen.error or seen.notes or data["preview"]):
+                    job = services.start_import(data["name"], **given, **readings, by=request.user)
+                    return show_job(job)
             except UserError:
-                for path in paths + items:
-                    drop_upload(path)
+                drop_upload(*paths, *items)
                 raise
-            return self._columns_page(request, given, signing.dumps(given, salt=__name__), {})
+            chosen = {role: seen.file.columns.get(role, NO_COLUMN) for role in seen.file.chosen}
+            return self._columns_page(request, given, request.POST.dict() | chosen)
 
         return self.form_page(
             request,
@@ -73,6 +75,7 @@ class CorpusAdmin(Pages):
             submit="Import",
             intro="Amazon, Goodreads, Yelp and SerenLens files are recognised. For any other, "
             "you choose the columns next.",
+            form_options={"initial": initial_from(request.GET.get("job", "0"))},
         )
 
     @page("add", detail=False, post=True)
@@ -83,28 +86,32 @@ class CorpusAdmin(Pages):
             given = signing.loads(token, salt=__name__, max_age=PREVIEW_LIFE)
         except signing.BadSignature:
             raise UserError("That preview has expired. Choose the files again.") from None
-        return self._columns_page(request, given, token, request.POST)
+        return self._columns_page(request, given, request.POST.dict())
 
     def _columns_page(
-        self, request: HttpRequest, given: dict[str, Any], token: str, posted: Any
+        self, request: HttpRequest, given: dict[str, Any], posted: dict[str, Any]
     ) -> HttpResponseBase:
         from urcw.core.preview import preview_of
-        from urcw.core.reviews import Reading
 
-        paths = list(map(Path, given["paths"]))
-        seen = preview_of(paths)
-        initial = dict.fromkeys(ROLES, NO_COLUMN) | seen.columns | {"name": given["name"]}
-        form = ColumnsForm(posted or None, names=seen.names, initial=initial)
-        if form.is_valid():
-            try:
-                seen = preview_of(paths, Reading(**form.reading()))
-                if "import" in posted and not seen.error:
-                    given |= form.reading() | {"name": form.cleaned_data["name"]}
-                    return show_job(services.start_import(**given, by=request.user))
-            except UserError as error:
-                form.add_error(None, str(error))
-        context = {"form": form, "seen": seen, "reviews": _dated(seen.rows), "token": token}
-        context["file_columns"] = seen.first_values()
+        form = ColumnsForm(posted, items=bool(given["items"]))
+        errors = [f"{form[name].label}: {problems[0]}" for name, problems in form.errors.items()]
+        context = {"form": form, "errors": errors, "token": signing.dumps(given, salt=__name__)}
+        form.errors.clear()
+        try:
+            # The options come first, since they decide which columns there are to choose from.
+            files = given | {"items_reading": form.reading("items")}
+            plain = preview_of(**files, reading=replace(form.reading(), columns={})).file
+            form.offer(plain.format.names, plain.columns)
+            seen = preview_of(**files, reading=form.reading())
+            context |= {"seen": seen, "reviews": _dated(seen.rows)}
+            context["file_columns"] = seen.first_values()
+            if "import" in posted and not (errors or seen.error):
+                name, reading = form.cleaned_data["name"], form.reading()
+                return show_job(
+                    services.start_import(name, **files, reading=reading, by=request.user)
+                )
+        except UserError as error:
+            errors.append(str(error))
         return self.render(request, "urcw/columns.html", None, title="Check the columns", **context)
 
     def detail(self, request: HttpRequest, corpus: Corpus) -> HttpResponse:

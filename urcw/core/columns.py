@@ -1,34 +1,35 @@
-"""Which of a file's columns plays which role."""
+"""The names by which columns are recognised, and which row of a file holds them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from statistics import median_high
 
-from jobs.errors import UserError
+from urcw.core.reading import Reading
 
-# For each role, the names it goes by, the likeliest first.
+# For each role, the names it goes by, the likeliest first. Any other role goes by its own name.
 Aliases = Mapping[str, Sequence[str]]
+Rows = Sequence[Sequence[str]]
 
 ITEM_ID = ["parent_asin", "asin", "item_id", "product_id", "book_id", "business_id", "movie_id"]
-REVIEW_COLUMNS: Aliases = {
-    "review": ["reviewText", "review_body", "review_content", "review", "text"],
-    "user_id": ["reviewerID", "user_id", "customer_id", "user"],
-    "item_id": [*ITEM_ID, "item"],
+# These are as often the product's time as the review's.
+VAGUE_TIMES = ["date_added", "created_at"]
+ALIASES: Aliases = {
+    "review": ["reviewText", "review_body", "review_content", "reviews.text", "review", "text"],
+    "user_id": ["reviewerID", "user_id", "customer_id", "user", "author.steamid"],
+    "item_id": [*ITEM_ID, "item", "asins", "appid"],
     "timestamp": [
-        *["unixReviewTime", "timestamp", "review_date", "date", "date_added", "time"],
-        *["reviewTime", "created_at"],
+        *["unixReviewTime", "timestamp", "review_date", "reviews.date", "date", "time"],
+        *["reviewTime", "timestamp_created", *VAGUE_TIMES],
     ],
-    "rating": ["overall", "rating", "star_rating", "stars", "score"],
-}
-ITEM_COLUMNS: Aliases = {
-    "item_id": [*ITEM_ID, "item", "id"],
+    "rating": [
+        *["overall", "rating", "star_rating", "stars"],
+        *["review_rating", "reviews.rating", "review_score", "score"],
+    ],
     "title": ["product_title", "title", "name"],
-    "categories": ["categories", "category", "product_category", "genres", "main_category"],
-}
-# How a person may name a role in a mapping.
-ROLES = {
-    **{role: role for role in REVIEW_COLUMNS},
-    **{"text": "review", "user": "user_id", "item": "item_id"},
-    **{"time": "timestamp", "date": "timestamp"},
+    "categories": ["categories", "category", "product_category", "genres"],
+    "worker": ["worker", "worker_id"],
+    "task": ["task", "task_id"],
 }
 # Columns that tell the published collections apart, the most particular first.
 LAYOUTS = {
@@ -36,59 +37,62 @@ LAYOUTS = {
     "Amazon 2018": ["reviewerID", "asin", "verified"],
     "Amazon 2014": ["reviewerID", "asin"],
     "Amazon AWS": ["customer_id", "product_id", "review_body"],
+    "Amazon Books from Kaggle": ["Id", "Title", "User_id", "review/score"],
     "Goodreads": ["user_id", "book_id", "review_id", "review_text"],
     "Yelp": ["user_id", "business_id", "stars"],
     "SerenLens": ["user_id", "item_id", "timestamp", "review", "rating", "label"],
 }
+# Elsewhere, a bare "id" is the review's own.
+OWN_ALIASES: Mapping[str, Aliases] = {"Amazon Books from Kaggle": {"item_id": ["Id"]}}
 
 
 def key(name: str) -> str:
-    """A column name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    """A column's name without its case, spaces and punctuation, or the type that RecBole adds."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
 
 
-def keys_of(aliases: Aliases, chosen: Iterable[str] = ()) -> set[str]:
-    names = [*chosen, *(name for names in aliases.values() for name in names)]
-    return {key(name) for name in names} - {""}
-
-
-def layout_of(names: Iterable[str]) -> str | None:
+def layout_of(names: Iterable[str]) -> str:
     present = set(map(key, names))
-    return next((name for name, needs in LAYOUTS.items() if present >= set(map(key, needs))), None)
+    return next((name for name, needs in LAYOUTS.items() if present >= set(map(key, needs))), "")
 
 
-def parse_mapping(given: Mapping[str, str]) -> dict[str, str]:
-    """{"text": "body"} as {"review": "body"}."""
-    for role in given:
-        if role.strip().lower() not in ROLES:
-            raise UserError(f"“{role}” is not a role. Use text, user, item, time or rating.")
-    return {ROLES[role.strip().lower()]: name for role, name in given.items()}
+def find_header(
+    tables: Mapping[str, Rows], known: Collection[str], reading: Reading
+) -> tuple[str, int]:
+    """Which of several tables is meant, and the number of its header row, or 0 for none.
+
+    The tables are the first rows of a workbook's sheets, or of a text under each separator. The
+    header is the first row with the most names that are given or `known`. Without such a row, it
+    is the first that reaches past the middle of the most regular table, which a title does not.
+    """
+    given = set(map(key, reading.columns.values())) - {""}
+
+    def names_in(row: Sequence[str]) -> int:
+        names = {key(cell) for cell in row if len(cell) < 200} & {*known, *given}
+        # One known word among others may as well be part of a review.
+        alone = len(row) == 1 and not re.search("[,;\t|]", row[0])
+        return len(names) if len(names) > 1 or names & given or alone else 0
+
+    def regularity(name: str) -> tuple[int, int]:
+        widths = Counter(len(row) for row in tables[name] if len(row) > 1)
+        return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
+
+    ranks = {
+        (name, number): (names_in(row), -number, len(row))
+        for name, rows in tables.items()
+        for number, row in enumerate(rows, 1)
+        if reading.header_row in (None, number) and names_in(row)
+    }
+    if ranks:
+        return max(ranks, key=ranks.__getitem__)
+    name = max(tables, key=regularity)
+    if reading.header_row is not None:
+        return name, reading.header_row
+    reaches = [reach(row) for row in tables[name]]
+    middle = median_high([each for each in reaches if each] or [0]) / 2
+    return name, next((number for number, each in enumerate(reaches, 1) if each > middle), 0)
 
 
-def map_columns(
-    file: str, names: Sequence[str], aliases: Aliases, chosen: Mapping[str, str]
-) -> dict[str, str]:
-    """The file's column for each role that has one. Choosing "" leaves a role out."""
-    found = {}
-    for role, name in chosen.items():
-        if name:
-            found[role] = name if names.count(name) == 1 else _named(file, names, name)
-            if not found[role]:
-                raise missing_column(file, names, f"column “{name}”")
-    for role, usual in aliases.items():
-        if role not in chosen:
-            free = [name for name in names if name not in found.values()]
-            found[role] = next(filter(None, (_named(file, free, name) for name in usual)), "")
-    return {role: found[role] for role in aliases if found.get(role)}
-
-
-def missing_column(file: str, names: Sequence[str], what: str, advice: str = "") -> UserError:
-    shown = ", ".join(name[:40] for name in names[:30] if name and name.isprintable()) or "none"
-    return UserError(f"{file} has no {what}. Its columns are: {shown}. {advice}".strip())
-
-
-def _named(file: str, names: Sequence[str], wanted: str) -> str:
-    same = [name for name in names if key(name) == key(wanted)]
-    if len(same) > 1:
-        raise UserError(f"{file} has {len(same)} columns named “{same[0]}”. Rename all but one.")
-    return same[0] if same else ""
+def reach(row: Sequence[str]) -> int:
+    """The number of a row's last cell that is not blank."""
+    return max((number for number, cell in enumerate(row, 1) if cell.strip()), default=0)

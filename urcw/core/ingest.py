@@ -27,11 +27,13 @@ from urcw.core.store import (
     ITEM_SCHEMA,
     ITEMS,
     MANIFEST,
-    SCHEMA,
+    MICROSECOND,
     SHARD_ROWS,
+    TIMED,
     Shard,
     describe_shard,
 )
+from urcw.core.tables import TableFile
 from urcw.core.threads import map_ahead
 
 PART_BYTES = 2_000 * limits.MB
@@ -54,6 +56,7 @@ class Part:
     lines: int = 0
     first_time: int | None = None
     last_time: int | None = None
+    unread: dict[str, tuple[int, str]] = field(default_factory=dict)
 
 
 def spans_of(file: ReviewFile) -> list[Span | None]:
@@ -68,7 +71,7 @@ def write_part(
     file: ReviewFile, span: Span | None, folder: Path, name: str, progress: Progress = silent
 ) -> Part:
     """Writes the shards `name`-N.arrow, and lists the malformed rows in `name`.skipped."""
-    part, size = Part(), span[1] - span[0] if span else file.source.size
+    part, size = Part(unread=file.unread), span[1] - span[0] if span else file.source.size
 
     def tables(skipped: IO[bytes]) -> Iterator[pa.Table]:
         done, first = 0, None
@@ -87,8 +90,11 @@ def write_part(
 
     def write(numbered: tuple[int, pa.Table]) -> tuple[str, list[int]]:
         path = folder / f"{name}-{numbered[0]:05}.arrow"
-        with _durable(path) as out, pa.ipc.new_file(out, SCHEMA) as writer:
-            writer.write(numbered[1].combine_chunks())
+        table = numbered[1].combine_chunks()
+        if not pc.max(table[MICROSECOND]).as_py():
+            table = table.drop_columns(MICROSECOND)
+        with _durable(path) as out, pa.ipc.new_file(out, table.schema) as writer:
+            writer.write(table)
         return path.stem, describe_shard(path)
 
     with _durable(folder / f"{name}.skipped") as skipped:
@@ -108,7 +114,9 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         file.writelines(f"{line}\n".encode(errors="replace") for line in lines)
 
 
-def write_items(path: Path | str, folder: Path, progress: Progress = silent) -> dict[str, Any]:
+def write_items(
+    files: Sequence[TableFile], folder: Path, progress: Progress = silent
+) -> dict[str, Any]:
     """Stores item metadata. Returns its rows, and the number and the first few of the malformed."""
     report: dict[str, Any] = {"rows": 0, "skipped": 0, "problems": []}
 
@@ -118,7 +126,7 @@ def write_items(path: Path | str, folder: Path, progress: Progress = silent) -> 
             report["problems"].append(problem)
 
     with _durable(folder / ITEMS) as file, pa.ipc.new_file(file, ITEM_SCHEMA) as writer:
-        for batch in item_batches(path, skip):
+        for batch in (batch for source in files for batch in item_batches(source, skip)):
             writer.write(batch)
             report["rows"] += len(batch)
             progress(0, None, f"Reading item metadata ({report['rows']:,} rows)")
@@ -146,6 +154,18 @@ def count_distinct(shards: Sequence[Shard], column: str, progress: Progress = si
         found.sort()
         count += int(np.count_nonzero(found[1:] != found[:-1])) + bool(len(found))
     return count
+
+
+def describes_an_item(folder: Path, shards: Sequence[Shard]) -> bool:
+    """Whether the metadata in `folder` has any of the reviews' items."""
+    with pa.memory_map(str(folder / ITEMS)) as file:
+        ids = pl.Series(pa.ipc.open_file(file).read_all()["item_id"])
+    described = np.sort(ids.hash().to_numpy())
+    for shard in shards:
+        found = pl.Series(shard.read()["item_id"]).drop_nulls().hash().to_numpy()
+        if np.any(described.searchsorted(found) != described.searchsorted(found, "right")):
+            return True
+    return False
 
 
 def lacks_index(shard: Shard) -> bool:
@@ -190,7 +210,7 @@ def _count(part: Part, table: pa.Table) -> None:
 
 
 def _shards(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    held = SCHEMA.empty_table()
+    held = TIMED.empty_table()
     for table in tables:
         held = pa.concat_tables([held, table])
         while len(held) >= SHARD_ROWS or held.nbytes >= SHARD_BYTES:

@@ -8,53 +8,72 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobs.errors import UserError
-from urcw.core.columns import ITEM_COLUMNS, keys_of, map_columns, missing_column
-from urcw.core.formats import open_format
-from urcw.core.formats.base import Format
-from urcw.core.sources import Source, find_sources
+from urcw.core.columns import ALIASES, ITEM_ID, key
+from urcw.core.formats.base import cell_text
+from urcw.core.formats.jsonlines import python_literal
+from urcw.core.reading import Reading
+from urcw.core.sources import find_sources
 from urcw.core.store import ITEM_SCHEMA, first_of_each
-from urcw.core.values import LIST_SEPARATOR, as_id
+from urcw.core.tables import TableFile
+from urcw.core.values import LIST_SEPARATOR, as_id, blank_to_null
 
+# Goodreads's books have an asin beside the book_id by which its reviews name them.
+ITEM_ALIASES = {**ALIASES, "item_id": ["book_id", *ITEM_ID, "item", "appid", "id"]}
 # Amazon's 2018 metadata has pieces of page source in place of some titles.
 PAGE_SOURCE = r"^<span |^var aPageStart|getTime\(\)"
 
 
-def read_items(path: Path | str) -> pa.Table:
-    """`item_id`, `title` and `categories` (joined by "|"), with each item once."""
-    return first_of_each(pa.Table.from_batches(item_batches(path, _refuse), ITEM_SCHEMA))
-
-
-def item_batches(path: Path | str, skip: Callable[[str], None]) -> Iterator[pa.RecordBatch]:
-    """Streams the file, repeats included. `skip` is told of each malformed row."""
+def open_items(path: Path | str, reading: Reading, *, glance: bool = False) -> Iterator[TableFile]:
     for source in find_sources([path]):
-        file, columns = open_items(source)
-        for chunk in file.chunks(columns):
-            for line, reason in chunk.problems:
-                skip(f"{source.name}, {file.unit} {line}: {reason}")
-            cells = {role: as_id(chunk.table[role].combine_chunks()) for role in columns}
-            absent = pa.nulls(len(chunk.table), pa.string())
-            title = _unescape(cells.get("title", absent))
-            title = pc.if_else(pc.match_substring_regex(title, PAGE_SOURCE), None, title)
-            categories = _unescape(cells.get("categories", absent))
-            if "businessid" in keys_of({}, file.names):
-                categories = pc.replace_substring(categories, ", ", LIST_SEPARATOR)
-            batch = pa.record_batch([cells["item_id"], title, categories], ITEM_SCHEMA)
-            yield batch.filter(cells["item_id"].is_valid())
+        file = TableFile(source, reading, ITEM_SCHEMA.names, aliases=ITEM_ALIASES, glance=glance)
+        # Amazon 2023 leaves the categories of many items empty.
+        if "main_category" in file.format.names and "categories" not in file.chosen:
+            role = "spare categories" if "categories" in file.columns else "categories"
+            file.columns[role] = "main_category"
+        file.require("item_id")
+        if "categories" not in file.columns:
+            file.require("title")
+        yield file
 
 
-def open_items(source: Source) -> tuple[Format, dict[str, str]]:
-    file = open_format(source, keys_of(ITEM_COLUMNS))
-    columns = map_columns(source.name, file.names, ITEM_COLUMNS, {})
-    if "item_id" not in columns or len(columns) == 1:
-        what = "item_id column with a title or categories column beside it"
-        raise missing_column(source.name, file.names, what)
-    return file, columns
+def read_items(path: Path | str, reading: Reading) -> tuple[pa.Table, list[str]]:
+    """Each item once, with its title and categories (joined by "|"), and how they were read."""
+    batches, report = [], []
+    for file in open_items(path, reading):
+        batches += item_batches(file, _refuse)
+        report += [file.summary, *file.notes]
+    return first_of_each(pa.Table.from_batches(batches, ITEM_SCHEMA)), report
 
 
-def _unescape(column: pa.Array) -> pa.Array:
-    escaped = pc.match_substring_regex(column, r"&#?\w+;").fill_null(False)
-    plain = [html.unescape(text) for text in column.filter(escaped).to_pylist()]
-    return pc.replace_with_mask(column, escaped, pa.array(plain, pa.string()))
+def item_batches(file: TableFile, skip: Callable[[str], None]) -> Iterator[pa.RecordBatch]:
+    """Streams the file, repeats included. `skip` is told of each malformed row."""
+    yelp = key(file.columns["item_id"]) == "businessid"
+    for chunk in file.format.chunks(file.columns):
+        for problem in chunk.problems:
+            skip(file.where(problem))
+        cells = {role: as_id(chunk.table[role].combine_chunks()) for role in file.columns}
+        absent = pa.nulls(len(chunk.table), pa.string())
+        title = _replace(cells.get("title", absent), r"&#?\w+;", html.unescape)
+        title = pc.if_else(pc.match_substring_regex(title, PAGE_SOURCE), None, title)
+        categories = _replace(cells.get("categories", absent), r"(?s)^[\[{].*[\]}]$", _listed)
+        categories = pc.coalesce(blank_to_null(categories), cells.get("spare categories", absent))
+        categories = _replace(categories, r"&#?\w+;", html.unescape)
+        if yelp:
+            categories = pc.replace_substring(categories, ", ", LIST_SEPARATOR)
+        batch = pa.record_batch([cells["item_id"], title, categories], ITEM_SCHEMA)
+        yield batch.filter(cells["item_id"].is_valid())
+
+
+def _listed(text: str) -> str | None:
+    """A list as a CSV cell holds it: ['Books', 'Poetry']."""
+    entries = python_literal(text)
+    return text if entries is None else cell_text(entries)
+
+
+def _replace(column: pa.Array, pattern: str, change: Callable[[str], str | None]) -> pa.Array:
+    matching = pc.match_substring_regex(column, pattern).fill_null(False)
+    changed = list(map(change, column.filter(matching).to_pylist()))
+    return pc.replace_with_mask(column, matching, pa.array(changed, pa.string()))
 
 
 def _refuse(problem: str) -> None:

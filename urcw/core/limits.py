@@ -1,6 +1,16 @@
 """Every limit of stage one, as docs/corpora.md states them."""
 
+from typing import NamedTuple
+
 MB = 1_000_000
+
+
+class Limit(NamedTuple):
+    """Of a table that is read whole. `bytes` counts the columns that are read, unpacked."""
+
+    rows: int
+    bytes: int
+
 
 REVIEW_BYTES = 1 * MB
 ID_BYTES = 256
@@ -8,7 +18,9 @@ LINE_BYTES = 16 * MB
 COLUMNS = 1_000
 JSON_ARRAY_BYTES = 100 * MB
 ROW_GROUP_BYTES = 2_000 * MB
-SIDE_FILE_BYTES = 500 * MB
+WORKBOOK_BYTES = 200 * MB
+WORKBOOK_CELLS = 5_000_000
+SIDE_FILE = Limit(10_000_000, 500 * MB)
 FILES = 1_000
 
 # Reviews pack about 3 to 1. The allowance lets small, repetitive files through.

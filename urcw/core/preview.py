@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from jobs.errors import UserError
-from urcw.core.formats.base import HEAD_BYTES, Format
-from urcw.core.reviews import Reading, ReviewFile
+from urcw.core.formats.base import HEAD_BYTES
+from urcw.core.items import open_items
+from urcw.core.reading import Reading
+from urcw.core.reviews import ReviewFile
 from urcw.core.sources import find_sources
 from urcw.core.values import as_text
 
@@ -18,45 +20,36 @@ COLUMNS, VALUES = 40, 3
 
 @dataclass
 class Preview:
-    file: str
-    description: str
-    recognised: bool
-    """Whether every file is from a known collection."""
-    names: list[str]
-    columns: dict[str, str]
-    format: Format
+    file: ReviewFile
     rows: list[dict[str, Any]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     error: str = ""
-    """What other columns, or another date order, may mend."""
+    """What other columns or options may mend."""
 
     def first_values(self) -> list[tuple[str, list[str]]]:
         """The first few in each of the file's columns."""
-        names = dict.fromkeys(filter(None, self.names[:COLUMNS]))
-        return [(name, _first_values(self.format, name)) for name in names]
+        names = dict.fromkeys(filter(None, self.file.format.names[:COLUMNS]))
+        return [(name, self._first_values(name)) for name in names]
+
+    def _first_values(self, name: str) -> list[str]:
+        """Each column is read alone, so that one that is not text hides no other."""
+        with suppress(UserError):
+            for chunk in self.file.format.chunks({"review": name}, size=HEAD_BYTES // 10):
+                texts = as_text(chunk.table["review"].combine_chunks()).to_pylist()
+                return list(filter(None, texts))[:VALUES]
+        return []
 
 
-def preview_of(paths: Sequence[Path], reading: Reading | None = None) -> Preview:
-    """Shows the first file that is not from a known collection, or else the first file."""
-    first = None
+def preview_of(
+    paths: Sequence[Path | str], reading: Reading, items: str | None, items_reading: Reading
+) -> Preview:
+    """Shows the first file that is not from a known collection, or else the last file."""
     for source in find_sources(paths):
-        file = ReviewFile(source, reading or Reading())
-        first = first or file
-        if not file.layout:
-            return _preview(file)
-    if first is None:
-        raise UserError("Give at least one file of reviews.")
-    return _preview(first)
-
-
-def _preview(file: ReviewFile) -> Preview:
+        if not (file := ReviewFile(source, reading, glance=True)).layout:
+            break
     seen = Preview(
-        file.source.name,
-        file.description,
-        bool(file.layout),
-        file.format.names,
-        file.columns,
-        file.format,
+        file,
     )
     try:
         file.check_for_corpus()
@@ -64,15 +57,9 @@ def _preview(file: ReviewFile) -> Preview:
             if chunk := next(chunks, None):
                 seen.rows = chunk.table.slice(0, ROWS).to_pylist()
                 seen.problems = [file.where(problem) for problem in chunk.problems[:ROWS]]
+        seen.notes = file.notes_so_far()
+        for each in open_items(items, items_reading, glance=True) if items else ():
+            seen.notes += each.notes
     except UserError as error:
         seen.error = str(error)
     return seen
-
-
-def _first_values(file: Format, name: str) -> list[str]:
-    """Each column is read alone, so that one that is not text hides no other."""
-    with suppress(UserError):
-        for chunk in file.chunks({"review": name}, size=HEAD_BYTES // 10):
-            texts = as_text(chunk.table["review"].combine_chunks()).to_pylist()
-            return list(filter(None, texts))[:VALUES]
-    return []

@@ -1,8 +1,10 @@
 """Reads files of reviews into the five columns that the rest of SerenLab uses."""
 
-from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,143 +13,181 @@ import pyarrow.compute as pc
 
 from jobs.errors import UserError
 from urcw.core import limits
-from urcw.core.columns import (
-    REVIEW_COLUMNS,
-    key,
-    keys_of,
-    layout_of,
-    map_columns,
-    missing_column,
-    parse_mapping,
-)
-from urcw.core.formats import open_format
+from urcw.core.columns import VAGUE_TIMES, key
 from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span
+from urcw.core.reading import REVIEW_ROLES, Reading, word
 from urcw.core.sources import Source, find_sources
-from urcw.core.store import SCHEMA
+from urcw.core.store import MICROSECOND, TIMED, in_order_of_time
+from urcw.core.tables import TableFile
 from urcw.core.text import text_hash
 from urcw.core.times import Clock, find_clock
-from urcw.core.values import as_id, as_ratings, as_text, blank_to_null
+from urcw.core.values import as_id, as_ratings, as_text, blank_to_null, scales_of
+
+HISTORY = ["user_id", "item_id", "timestamp"]
+FULL_NAME = r"^\pL[\pL\pM.'’-]*( \pL[\pL\pM.'’-]*)+$"
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What a person may have to say about a file. Nothing is needed for the known collections."""
+class ReviewFile(TableFile):
+    """`extra` names further roles, which are read as text.
 
-    columns: Mapping[str, str] = field(default_factory=dict)
-    encoding: str | None = None
-    date_order: str | None = None
+    A time or a rating that cannot be read is left empty, and counted in `unread`.
+    """
 
-
-class ReviewFile:
-    """One source, with its columns mapped to roles. `extra` names further columns of text."""
-
-    def __init__(self, source: Source, reading: Reading, extra: Sequence[str] = ()) -> None:
-        self.source, self.reading = source, reading
-        chosen = parse_mapping(reading.columns)
-        aliases = {**REVIEW_COLUMNS, **{name: [name] for name in extra}}
-        self.format = open_format(source, keys_of(aliases, chosen.values()), reading.encoding)
-        self.layout = layout_of(self.format.names)
-        self.columns = map_columns(source.name, self.format.names, aliases, chosen)
-        self.extra = [name for name in extra if name in self.columns]
+    def __init__(
+        self, source: Source, reading: Reading, extra: Sequence[str] = (), *, glance: bool = False
+    ) -> None:
+        super().__init__(source, reading, [*REVIEW_ROLES, *extra], glance=glance)
+        self.extra = [role for role in extra if role in self.columns]
+        self.unread: dict[str, tuple[int, str]] = {}
+        """By role: how many values, and the first."""
+        times = [name for name in self.format.names if re.search("date|time", name, re.I)]
+        vague = key(self.columns.get("timestamp", "")) in map(key, VAGUE_TIMES)
+        others = [name for name in times if name != self.columns.get("timestamp")]
+        others = [name for name in others if not re.search("update|modif|edit", name, re.I)]
+        if vague and others and not self.layout and "timestamp" not in self.chosen:
+            self._doubt("timestamp", f"“{self.columns['timestamp']}” or “{others[0]}” could be it")
+        self._scales = set().union(*map(scales_of, islice(self._first_values("rating"), 1)))
+        if len(self._scales) > 1:
+            scales = " and ".join(sorted(self._scales, key=int))
+            self._doubt("rating", f"“{self.columns['rating']}” mixes the scales of {scales}")
 
     @property
-    def description(self) -> str:
-        return f"{self.layout}, {self.format.kind}" if self.layout else self.format.kind
-
-    def check(self) -> None:
-        """Raises if the file cannot give reviews."""
-        if "review" not in self.columns and not {"user_id", "item_id"} <= self.columns.keys():
-            raise self._no_text()
-        if "timestamp" in self.columns:
-            _ = self.clock
-
-    def check_for_corpus(self) -> None:
-        """Also raises if the text may be in a column of unknown name, and so would be lost."""
-        unread = set(filter(None, self.format.names)) - set(self.columns.values())
-        if unread and "review" not in {*self.columns, *parse_mapping(self.reading.columns)}:
-            raise self._no_text()
-        self.check()
-
-    def _no_text(self) -> UserError:
-        advice = "Choose the one that holds it (in a command: --column text=NAME)."
-        return missing_column(self.source.name, self.format.names, "review text", advice)
+    def settled(self) -> Reading:
+        """The reading that gives these same columns without looking for any."""
+        return replace(self.reading, columns=dict.fromkeys(self.roles, "") | self.columns)
 
     @cached_property
     def clock(self) -> Clock:
-        times = {"timestamp": self.columns["timestamp"]}
-        chunks = self.format.chunks(times, size=HEAD_BYTES)
-        columns = (chunk.table["timestamp"].combine_chunks() for chunk in chunks)
-        return find_clock(self.source.name, columns, self.reading.date_order)
+        try:
+            return find_clock(self.source.name, self._first_values("timestamp"), self.reading)
+        except UserError as error:
+            raise UserError(" ".join([str(error), *self.notes])) from None
+
+    def check(self) -> None:
+        """Raises if the file cannot give reviews."""
+        if not {"user_id", "item_id"} <= self.columns.keys():
+            self.require("review")
+        _ = self.clock
+
+    def check_for_corpus(self) -> None:
+        """Also raises if the text may be in a column of unknown name, and so would be lost."""
+        unused = set(filter(None, self.format.names)) - set(self.columns.values())
+        if unused and "review" not in self.chosen:
+            self.require("review")
+        self.check()
 
     def chunks(
         self, span: Span | None = None, size: int = CHUNK_BYTES
     ) -> Generator[Chunk, None, None]:
-        """Good rows in the five columns and the extra ones; malformed rows as problems."""
+        """Good rows in the five columns, MICROSECOND and the extra ones; others as problems."""
         self.check()
         for chunk in self.format.chunks(self.columns, span, size):
             yield self._normalise(chunk)
 
-    def where(self, problem: Problem) -> str:
-        return f"{self.source.name}, {self.format.unit} {problem.line}: {problem.reason}"
+    def notes_so_far(self) -> list[str]:
+        name = self.source.name
+        return self.notes + [unread_note(name, self.reading, r, *n) for r, n in self.unread.items()]
+
+    def _doubt(self, role: str, reason: str) -> None:
+        if role in self.chosen:
+            how = self.reading.column_option(role, "")
+            raise UserError(f"{self.source.name}: {reason}. Mend it, or leave it out with {how}.")
+        del self.columns[role]
+        self.notes.append(f"{self.source.name}: the {word(role)} is left empty, since {reason}.")
+
+    def _first_values(self, role: str) -> Iterator[pa.Array]:
+        if role in self.columns:
+            for chunk in self.format.chunks({role: self.columns[role]}, size=HEAD_BYTES):
+                if chunk.table[role].null_count < len(chunk.table):
+                    yield _whole(chunk.table[role])
 
     def _normalise(self, chunk: Chunk) -> Chunk:
         raw = {role: _whole(chunk.table[role]) for role in self.columns}
-        cells = {column.name: pa.nulls(len(chunk.table), column.type) for column in SCHEMA}
+        cells = {column.name: pa.nulls(len(chunk.table), column.type) for column in TIMED}
         keep = np.ones(len(chunk.table), bool)
 
-        def drop(bad: np.ndarray, reason: str, shown: pa.Array | None = None) -> None:
-            for row in np.flatnonzero(bad & keep).tolist():
-                value = "" if shown is None else str(shown[row].as_py())[:40]
-                chunk.problems.append(Problem(int(chunk.lines[row]), reason.format(value)))
+        def drop(bad: np.ndarray, reason: str) -> None:
+            chunk.problems += [
+                Problem(int(chunk.lines[n]), reason) for n in np.flatnonzero(bad & keep)
+            ]
             keep[bad] = False
+
+        def count_unread(role: str, bad: np.ndarray) -> None:
+            if len(rows := np.flatnonzero(bad & keep)):
+                count, first = self.unread.get(role, (0, str(raw[role][rows[0]].as_py())[:40]))
+                self.unread[role] = (count + len(rows), first)
 
         ids: list[str] = [role for role in ("user_id", "item_id") if role in raw]
         for role in ids:
             cells[role] = as_id(raw[role])
             drop(_longer(cells[role], limits.ID_BYTES), f"an id is over {limits.ID_BYTES} bytes")
-        if key(self.columns.get("user_id", "")).endswith(("name", "author", "reviewer")):
-            cells["user_id"] = _pseudonyms(cells["user_id"])
+        if "user_id" in raw:
+            cells["user_id"] = _without_names(cells["user_id"], key(self.columns["user_id"]))
         if "review" in raw:
             cells["review"] = blank_to_null(as_text(raw["review"]))
             too_long = _longer(cells["review"], limits.REVIEW_BYTES)
             drop(too_long, f"its text is over {limits.REVIEW_BYTES // limits.MB} MB")
+        nameless = np.any([_null(cells[role]) for role in ids or ["review"]], axis=0)
+        drop(_null(cells["review"]) & nameless, "it has neither a text nor a user and an item")
         if "timestamp" in raw:
-            cells["timestamp"], bad = self.clock.read(raw["timestamp"])
-            drop(bad, "“{}” is not a time", raw["timestamp"])
+            times = self.clock.read(raw["timestamp"])
+            count_unread("timestamp", np.isinf(times))
+            absent = ~np.isfinite(times)
+            seconds, fractions = np.divmod(np.where(absent, 0, times), 1)
+            cells["timestamp"] = pa.array(seconds.astype(np.int64), mask=absent)
+            cells[MICROSECOND] = pa.array((fractions * 1e6).round().astype(np.int32))
         if "rating" in raw:
-            ratings, bad = as_ratings(raw["rating"])
-            drop(bad, "“{}” is not a rating", raw["rating"])
+            ratings, bad = as_ratings(raw["rating"], self._scales)
+            count_unread("rating", bad)
             # Goodreads writes 0 for a review without stars.
             unrated = pc.equal(ratings, 0) if self.layout == "Goodreads" else False
             cells["rating"] = pc.if_else(unrated, None, ratings)
-        nameless = np.any([_null(cells[role]) for role in ids or ["review"]], axis=0)
-        drop(_null(cells["review"]) & nameless, "it has neither a text nor a user and an item")
         table = pa.table(cells | {name: as_id(raw[name]) for name in self.extra})
         chunk.table = table if keep.all() else table.filter(keep)
         chunk.problems.sort()
         return chunk
 
 
-def read_reviews(
-    path: Path | str,
-    *,
-    extra: Sequence[str] = (),
-    columns: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
-) -> pa.Table:
-    """A whole file in memory, with those of the `extra` columns that it has.
+def unread_note(file: str, reading: Reading, role: str, count: int, first: str) -> str:
+    note = (
+        f"{file}: the {word(role)} is left empty in {count:,} of the rows, where it cannot be "
+        f"read, such as “{first}”."
+    )
+    advice = f" Give its format in {reading.option('time_format')}."
+    return note + advice if role == "timestamp" else note
 
-    Unlike a corpus import, which reports and skips a malformed row, this raises.
-    """
-    tables = []
+
+def open_histories(
+    path: Path | str, reading: Reading, extra: Sequence[str] = (), *, glance: bool = False
+) -> Iterator[ReviewFile]:
+    """The files of a dataset, which needs a user, an item and a time, and no text."""
     for source in find_sources([path]):
-        file = ReviewFile(source, Reading(columns or {}, encoding, date_order), extra)
+        file = ReviewFile(source, reading, extra, glance=glance)
+        file.require(*HISTORY)
+        file.check()
+        yield file
+
+
+def read_histories(
+    path: Path | str, reading: Reading, extra: Sequence[str] = ()
+) -> tuple[pa.Table, list[str]]:
+    """A whole file in memory, with those of the `extra` roles that it has, and how it was read.
+
+    Unlike a corpus import, this refuses a malformed row, and a time that cannot be read.
+    """
+    tables, report = [TIMED.empty_table()], []
+    for file in open_histories(path, reading, extra):
         for chunk in file.chunks():
             if chunk.problems:
                 raise UserError(f"{file.where(chunk.problems[0])}.")
+            if "timestamp" in file.unread:
+                raise UserError(
+                    f"{file.source.name}: “{file.unread['timestamp'][1]}” is not a time. Mend it, "
+                    f"or give the format in {reading.option('time_format')}."
+                )
             tables.append(chunk.table)
-    return pa.concat_tables(tables or [SCHEMA.empty_table()], promote_options="default")
+        report += [file.summary, *file.notes_so_far()]
+    return in_order_of_time(pa.concat_tables(tables, promote_options="default")), report
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:
@@ -162,6 +202,11 @@ def _longer(column: pa.Array, limit: int) -> np.ndarray:
     return pc.binary_length(column).fill_null(0).to_numpy() > limit
 
 
-def _pseudonyms(names: pa.Array) -> pa.Array:
-    """Names can link a history, but are never stored."""
-    return pa.array([name and text_hash(name)[:20] for name in names.to_pylist()], pa.string())
+def _without_names(users: pa.Array, column: str) -> pa.Array:
+    """A name can link a history, so its hash takes its place."""
+    if column.endswith("id"):
+        return users
+    of_names = column.endswith(("name", "author", "reviewer"))
+    named = pc.match_substring_regex(users, "" if of_names else FULL_NAME).fill_null(False)
+    hashes = [text_hash(name)[:20] for name in users.filter(named).to_pylist()]
+    return pc.replace_with_mask(users, named, pa.array(hashes, pa.string()))

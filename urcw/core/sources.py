@@ -27,6 +27,7 @@ class Source:
 
     path: str
     member: str | None = None
+    workbook: bool = False
 
     @property
     def name(self) -> str:
@@ -131,24 +132,24 @@ def find_sources(paths: Iterable[Path | str]) -> list[Source]:
         where = str(path.resolve())
         if any(source.path == where for source in sources):
             raise UserError(f"{path.name} is given twice.")
-        if _magic(path).startswith(ZIP):
-            sources += [Source(where, member) for member in _members(path)]
-        else:
-            sources.append(Source(where))
+        sources += _members(path, where) if _magic(path).startswith(ZIP) else [Source(where)]
         if len(sources) > limits.FILES:
             raise UserError(f"That is more than {limits.FILES:,} files. Join some of them.")
     return sources
 
 
-def _members(path: Path) -> list[str]:
+def _members(path: Path, where: str) -> list[Source]:
     try:
         with zipfile.ZipFile(path) as archive:
             entries = archive.infolist()
     except DAMAGE as error:
         raise _damaged(path.name, error) from error
     check_expansion(path.name, path.stat().st_size, sum(entry.file_size for entry in entries))
-    if any(entry.filename in ("[Content_Types].xml", "mimetype") for entry in entries):
-        raise UserError(f"{path.name} is an office document. Save it as CSV.")
+    names = {entry.filename for entry in entries}
+    if "xl/workbook.xml" in names:
+        return [Source(where, workbook=True)]
+    if names & {"[Content_Types].xml", "mimetype"}:
+        raise UserError(f"{path.name} is an office document. Save it as CSV or .xlsx.")
     data = [entry for entry in entries if _is_data(entry)]
     if not data:
         raise UserError(f"{path.name} holds no data file.")
@@ -156,7 +157,7 @@ def _members(path: Path) -> list[str]:
     # Python unpacks the other methods without a bound on memory.
     if any(entry.flag_bits & 1 or entry.compress_type not in methods for entry in data):
         raise UserError(f"{path.name} is encrypted or not an ordinary zip. Unpack it first.")
-    return sorted({entry.filename for entry in data})
+    return [Source(where, member) for member in sorted({entry.filename for entry in data})]
 
 
 def _is_data(entry: zipfile.ZipInfo) -> bool:

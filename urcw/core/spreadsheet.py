@@ -13,6 +13,10 @@ import pyarrow.compute as pc
 
 ROWS = 20_000
 DANGEROUS = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"
+OWN_HEADERS = [
+    ["user_id", "item_id", "timestamp", "review", "rating", last]
+    for last in ("label", "keywords", "score")
+]
 
 
 def write_csv(table: pa.Table, target: Path | str | IO[Any], *, header: bool = True) -> None:
@@ -29,7 +33,12 @@ def write_csv(table: pa.Table, target: Path | str | IO[Any], *, header: bool = T
         target.write(text if isinstance(target, io.TextIOBase) else text.encode())
 
 
-def unguard(column: pa.Array) -> pa.Array:
+def written_here(names: list[str]) -> bool:
+    """Whether this is the header of a file of ours, perhaps with columns added at its end."""
+    return names[:6] in OWN_HEADERS or "text_sha256" in names
+
+
+def unguard(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pc.any(pc.starts_with(column, "'")).as_py():
         return column
     guarded = pc.match_substring_regex(column, f"^'{DANGEROUS}")

@@ -23,7 +23,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobs.errors import UserError
-from urcw.core.columns import ITEM_COLUMNS
 from urcw.core.sampling import priorities
 from urcw.core.threads import map_ahead
 
@@ -39,7 +38,10 @@ SCHEMA = pa.schema(
         "rating": pa.float64(),
     }
 )
-ITEM_SCHEMA = pa.schema(dict.fromkeys(ITEM_COLUMNS, pa.string()))
+# The part of a time below the second. A shard has this column only if some time has such a part.
+MICROSECOND = "microsecond"
+TIMED = SCHEMA.append(pa.field(MICROSECOND, pa.int32()))
+ITEM_SCHEMA = pa.schema(dict.fromkeys(["item_id", "title", "categories"], pa.string()))
 
 
 class Shard(NamedTuple):
@@ -117,7 +119,8 @@ class Store:
     def take(self, rows: Sequence[int] | np.ndarray) -> pa.Table:
         """These rows, in this order."""
         wanted, order = np.unique(np.asarray(rows, np.int64), return_inverse=True)
-        batches = [shard.read().take(inside) for shard, inside in self._by_shard(wanted)]
+        shards = self._by_shard(wanted)
+        batches = [shard.read().select(SCHEMA.names).take(inside) for shard, inside in shards]
         table = pa.Table.from_batches(batches, SCHEMA).append_column("row", pa.array(wanted))
         return table if np.array_equal(wanted, rows) else table.take(order)
 
@@ -138,11 +141,23 @@ class Store:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The whole corpus in order, without the `row` column. Keep few batches at a time."""
-        return (shard.read() for shard in self.shards)
+        return (shard.read().select(SCHEMA.names) for shard in self.shards)
 
     def histories(self, user_ids: Iterable[str]) -> pa.Table:
-        """Every review by these users, with or without text, in the corpus's order."""
-        return self.take(self._find("user_id", user_ids)[0])
+        """Every review by these users, with or without text.
+
+        They come in the corpus's order, but a user's reviews within one second in order of time.
+        """
+        rows = self._find("user_id", user_ids)[0]
+        parts = []
+        for shard, inside in self._by_shard(rows):
+            batch = shard.read()
+            timed = MICROSECOND in batch.column_names
+            parts.append(
+                batch[MICROSECOND].take(inside) if timed else pa.nulls(len(inside), "int32")
+            )
+        fractions = pa.chunked_array(parts, pa.int32()).fill_null(0)
+        return in_order_of_time(self.take(rows).append_column(MICROSECOND, fractions))
 
     def item_reviews(
         self,
@@ -188,6 +203,17 @@ class Store:
 
         rows, places = zip(*map_ahead(find, self.shards), strict=True)
         return np.concatenate(rows), np.concatenate(places)
+
+
+def in_order_of_time(reviews: pa.Table) -> pa.Table:
+    """Drops MICROSECOND. A user's reviews within one second swap places to follow it."""
+    if pc.any(pc.not_equal(reviews[MICROSECOND], 0)).as_py():
+        second = [("user_id", "ascending"), ("timestamp", "ascending")]
+        order = np.empty(len(reviews), np.int64)
+        places = pc.sort_indices(reviews, second).to_numpy()
+        order[places] = pc.sort_indices(reviews, [*second, (MICROSECOND, "ascending")]).to_numpy()
+        reviews = reviews.take(order)
+    return reviews.drop_columns(MICROSECOND)
 
 
 def first_of_each(items: pa.Table) -> pa.Table:

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -12,18 +13,19 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from jobs.errors import UserError
-from urcw.core.values import Parsed, as_floats, as_text, is_number, parse_each
+from urcw.core.reading import DATE_ORDERS, Reading
+from urcw.core.values import as_floats, as_text, is_number, parse_each
 
 DAY = 86_400
 EARLIEST = -3e10  # about the year 1000
-DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
-AMAZON = re.compile(r"(\d\d?) (\d\d?), (\d{4})")
+THREE_NUMBERS = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
 GOODREADS = "%a %b %d %H:%M:%S %z %Y"
 NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
-# Spreadsheets count days from 1899-12-30. These are the years 1982 to 2064.
-SERIALS = (30_000, 60_000)
-SERIAL_OF_1970 = 25_569
-COMPACT_DATES = (1970_01_01, 2099_12_31)
+UNIX = "%s"
+# Spreadsheets count days from 1899-12-30.
+SERIAL, SERIAL_OF_1970 = "serial", 25_569
+# Numbers that are no Unix times, if all of them lie in one range. The serials are 1982 to 2064.
+RANGES = {"%Y": (1900, 2100), SERIAL: (30_000, 60_000), "%Y%m%d": (1970_01_01, 2099_12_31)}
 NO_DATE = datetime(1, 1, 1, tzinfo=UTC)
 US_ZONES = {"E": -5, "C": -6, "M": -7, "P": -8}
 ZONES = {
@@ -37,89 +39,90 @@ ZONES = {
 class Clock:
     """How one file writes its times."""
 
+    format: str = UNIX
+    """That of strptime, or SERIAL. UNIX also takes the written dates that need no format."""
     order: str | None = None
-    numbers: str = "epoch"
 
-    def read(self, column: pa.Array) -> Parsed:
+    def read(self, column: pa.Array) -> np.ndarray:
+        """NaN stands for an absent time, and infinity for one that cannot be read."""
+        seconds = self._seconds(column)
+        return np.where((seconds < EARLIEST) | (seconds >= 1e11), math.inf, seconds)
+
+    def _seconds(self, column: pa.Array) -> np.ndarray:
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-            seconds = as_floats(column.cast(pa.timestamp("s"), safe=False).cast(pa.int64()))
-        elif (numbers := _numbers(column)) is None or self.numbers == "compact":
-            seconds = self._texts(column)
-        else:
-            seconds = self._counted(numbers)
-        usable = (seconds > EARLIEST) & (seconds < 1e11)
-        whole = np.floor(np.where(usable, seconds, 0)).astype(np.int64)
-        return Parsed(pa.array(whole, mask=~usable), ~usable & ~np.isnan(seconds))
-
-    def _texts(self, column: pa.Array) -> np.ndarray:
-        """Goodreads's times are nearly all distinct, and too many to parse one by one."""
-        try:
-            times = pc.strptime(column, GOODREADS, "s")
-        except pa.ArrowException:
-            return parse_each(column, self._written)
-        return as_floats(times.cast(pa.int64()))
+            return as_floats(column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())) / 1e6
+        if self.format in (UNIX, SERIAL):
+            with suppress(pa.ArrowInvalid):
+                return self._counted(as_floats(column if is_number(column) else as_text(column)))
+            # Goodreads's times are nearly all distinct, and too many to parse one by one.
+            with suppress(pa.ArrowException):
+                return as_floats(pc.strptime(column, GOODREADS, "s").cast(pa.int64()))
+        return parse_each(column, self._written)
 
     def _counted(self, numbers: np.ndarray) -> np.ndarray:
-        if self.numbers == "serial":
+        if self.format == SERIAL:
             return np.round((numbers - SERIAL_OF_1970) * DAY)
         # 1e11 is the year 5138 in seconds and 1973 in milliseconds, so sizes cannot be confused.
         size = np.abs(numbers)
         return numbers / np.select([size >= 1e17, size >= 1e14, size >= 1e11], [1e9, 1e6, 1e3], 1)
 
     def _written(self, text: str) -> float:
-        if NUMBER.fullmatch(text) and self.numbers != "compact":
+        if self.format not in (UNIX, SERIAL):
+            moment = datetime.strptime(text.removesuffix(".0"), self.format)  # noqa: DTZ007
+        elif NUMBER.fullmatch(text):
             return float(self._counted(np.array(float(text))))
-        if match := AMAZON.fullmatch(text):
-            return datetime(int(match[3]), int(match[1]), int(match[2]), tzinfo=UTC).timestamp()
-        if match := DAY_AND_MONTH.fullmatch(text):
-            if self.order is None:
-                return math.inf
-            first, _, second, year, time = match.groups()
-            day, month = (first, second) if self.order == "day-first" else (second, first)
-            full_year = int(year) if len(year) == 4 else (int(year) - 70) % 100 + 1970
-            text = datetime(full_year, int(month), int(day), tzinfo=UTC).date().isoformat() + time
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            moment = parser.parse(text, default=NO_DATE, tzinfos=ZONES)
-        if moment.year == NO_DATE.year:
-            return math.inf
+        else:
+            text = THREE_NUMBERS.sub(lambda match: str(_dates(match)[self.order or ""]), text, 1)
+            try:
+                moment = datetime.fromisoformat(text)
+            except ValueError:
+                moment = parser.parse(text, default=NO_DATE, tzinfos=ZONES)
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def find_clock(file: str, columns: Iterable[pa.Array], order: str | None = None) -> Clock:
+def find_clock(file: str, columns: Iterable[pa.Array], reading: Reading) -> Clock:
     """Looks at a file's times until their form is plain, and never guesses at 01/02/2024."""
-    doubtful = None
+    if reading.time_format:
+        return Clock(reading.time_format, reading.date_order)
+    orders, doubtful = {*DATE_ORDERS, "year-first"}, None
     for column in columns:
         if pa.types.is_temporal(column.type):
             break
-        texts = [text.strip() for text in pc.unique(as_text(column)).drop_null().to_pylist()]
-        dates = [match for text in texts if (match := DAY_AND_MONTH.fullmatch(text))]
-        for date in dates:
-            if order or int(date[1]) > 12 or date[2] == ".":
-                return Clock(order or "day-first")
-            if int(date[3]) > 12:
-                return Clock("month-first")
-            doubtful = doubtful or date[0]
+        texts = [text.strip()[:100] for text in pc.unique(as_text(column)).drop_null().to_pylist()]
+        for match in filter(None, map(THREE_NUMBERS.search, texts)):
+            if reading.date_order:
+                return Clock(order=reading.date_order)
+            # No country puts the month first between points.
+            possible = {"day-first"} if match[2] == "." else _dates(match).keys()
+            orders, doubtful = orders & possible or orders, doubtful or match[0]
+            if len(orders) == 1:
+                return Clock(order=orders.pop())
         if any(texts) and not doubtful:
-            return Clock(order, _kind([float(text) for text in texts if NUMBER.fullmatch(text)]))
+            numbers = [float(text) for text in texts if NUMBER.fullmatch(text)] or [0]
+            fits = (
+                f
+                for f, (low, high) in RANGES.items()
+                if low <= min(numbers) <= max(numbers) <= high
+            )
+            return Clock(next(fits, UNIX), reading.date_order)
     if doubtful:
         raise UserError(
-            f"{file} has dates such as “{doubtful}”, which may start with the day or with the "
-            "month. Write them as YYYY-MM-DD, or give the date order (day-first or month-first)."
+            f"{file} has dates such as “{doubtful}”, which may be {' or '.join(sorted(orders))}. "
+            f"Give the date order in {reading.option('date_order')}, or a format such as "
+            f"%y/%m/%d in {reading.option('time_format')}."
         )
-    return Clock(order)
+    return Clock(order=reading.date_order)
 
 
-def _kind(numbers: list[float]) -> str:
-    for kind, (low, high) in (("serial", SERIALS), ("compact", COMPACT_DATES)):
-        if numbers and low <= min(numbers) and max(numbers) <= high:
-            return kind
-    return "epoch"
-
-
-def _numbers(column: pa.Array) -> np.ndarray | None:
-    try:
-        return as_floats(column if is_number(column) else as_text(column))
-    except pa.ArrowInvalid:
-        return None
+def _dates(match: re.Match[str]) -> dict[str, date]:
+    """What three numbers mean in each order that gives a date."""
+    first, _, second, last = match.groups()
+    parts = {"day-first": (last, second, first), "month-first": (last, first, second)}
+    if len(first) == len(last):
+        parts["year-first"] = (first, second, last)
+    dates = {}
+    for order, (year, month, day) in parts.items():
+        with suppress(ValueError):
+            full_year = int(year) if len(year) == 4 else (int(year) - 70) % 100 + 1970
+            dates[order] = date(full_year, int(month), int(day))
+    return dates

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from jobs.errors import UserError
 
 LIST_SEPARATOR = "|"
 ABSENT = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
-RATING = re.compile(r"(.+?)(?:\s*(?:/|out of|of)\s*\d+)?(?:\s*stars?)?")
+RATING = re.compile(r"(.+?)(?:\s*(?:/|out of|of)\s*(\d+)(?:[.,]0)?)?(?:\s*stars?)?")
 
 
 class Parsed(NamedTuple):
@@ -42,8 +42,12 @@ def as_text(column: pa.Array) -> pa.Array:
     return column
 
 
+def is_blank(column: pa.Array) -> pa.Array:
+    return pc.or_(pc.utf8_is_space(column), pc.equal(pc.binary_length(column), 0)).fill_null(True)
+
+
 def blank_to_null(column: pa.Array) -> pa.Array:
-    blank = pc.or_(pc.utf8_is_space(column), pc.equal(pc.binary_length(column), 0))
+    blank = pc.and_(is_blank(column), column.is_valid())
     if not pc.any(blank).as_py():
         return column
     # Arrow would leave the blanks under the null, where a read of the bare bytes finds them.
@@ -71,7 +75,7 @@ def parse_each(column: pa.Array, parse: Callable[[str], float]) -> np.ndarray:
             return math.nan
         try:
             return parse(text) if len(text) < 100 else math.inf
-        except (ValueError, ArithmeticError):
+        except (ValueError, ArithmeticError, KeyError, re.error):
             return math.inf
 
     encoded = as_text(column).fill_null("").dictionary_encode()
@@ -79,12 +83,23 @@ def parse_each(column: pa.Array, parse: Callable[[str], float]) -> np.ndarray:
     return parsed[encoded.indices.to_numpy()]
 
 
-def as_ratings(column: pa.Array) -> Parsed:
-    numbers = as_floats(column) if is_number(column) else parse_each(column, _rating)
+def as_ratings(column: pa.Array, scales: Collection[str]) -> Parsed:
+    """Reads 4.5, "4,5", "4.5/5" and "4.5 out of 5 stars". One on another scale is bad."""
+
+    def rating(text: str) -> float:
+        number, scale = _rating(text)
+        return math.inf if scale and scale not in scales else float(number.replace(",", "."))
+
+    numbers = as_floats(column) if is_number(column) else parse_each(column, rating)
     return Parsed(pa.array(numbers, mask=~np.isfinite(numbers)), np.isinf(numbers))
 
 
-def _rating(text: str) -> float:
-    """Reads 4.5, "4,5", "4.5/5" and "4.5 out of 5 stars"."""
+def scales_of(ratings: pa.Array) -> set[str]:
+    """The 5 of "4/5", and so on."""
+    texts = pc.unique(as_text(ratings)).drop_null().to_pylist()
+    return {_rating(text.strip()[:100])[1] for text in texts} - {""}
+
+
+def _rating(text: str) -> tuple[str, str]:
     match = RATING.fullmatch(unicodedata.normalize("NFKC", text).lower())
-    return float((match[1] if match else text).replace(",", "."))
+    return (match[1], match[2] or "") if match else (text, "")

@@ -1,7 +1,8 @@
 """Imports a corpus and builds its index."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -14,9 +15,12 @@ from jobs.runner import Attempt
 from jobs.services import enqueue
 from urcw.core import ingest, limits
 from urcw.core.ingest import Part
-from urcw.core.reviews import Reading, ReviewFile
+from urcw.core.items import open_items
+from urcw.core.reading import Reading
+from urcw.core.reviews import ReviewFile, unread_note
 from urcw.core.sources import Source, find_sources
 from urcw.core.store import SKIPPED, Store
+from urcw.core.tables import TableFile
 from urcw.models import Corpus
 from urcw.services import corpus_folder, discard, start_indexing
 
@@ -31,12 +35,19 @@ def _undo(corpus_id: int, paths: list[str], items: str | None, **_: Any) -> None
 
 @task(Queue.BULK, undo=_undo)
 def import_corpus(
-    attempt: Attempt, corpus_id: int, paths: list[str], items: str | None, reading: dict[str, Any]
+    attempt: Attempt,
+    corpus_id: int,
+    paths: list[str],
+    items: str | None,
+    reading: dict[str, Any],
+    items_reading: dict[str, Any] | None = None,
 ) -> Result:
     began = time.perf_counter()
     corpus = Corpus.objects.get(pk=corpus_id)
     if not corpus.ready:
-        _fill(attempt, corpus, paths, items, reading)
+        files = (ReviewFile(source, Reading(**reading)) for source in find_sources(paths))
+        metadata = list(open_items(items, Reading(**items_reading or {}))) if items else []
+        _fill(attempt, corpus, files, metadata)
     drop_upload(*paths, items)
     counts = {name: getattr(corpus, name) for name in ("reviews", "users", "items", "skipped")}
     return {"corpus": corpus.name, **counts, "seconds": round(time.perf_counter() - began, 3)}
@@ -93,32 +104,37 @@ def _run_parts(
 
 
 def _fill(
-    attempt: Attempt, corpus: Corpus, paths: list[str], items: str | None, reading: dict[str, Any]
+    attempt: Attempt, corpus: Corpus, sources: Iterable[ReviewFile], metadata: Sequence[TableFile]
 ) -> None:
     folder = corpus_folder(corpus)
     files: list[dict[str, Any]] = []
     arguments: list[dict[str, Any]] = []
-    for source in find_sources(paths):
-        file = ReviewFile(source, Reading(**reading))
-        found: dict[str, Any] = {
-            "name": source.name,
-            "format": file.description,
-            "columns": file.columns,
-        }
-        files.append(found | {"unit": file.format.unit, "parts": []})
+    summaries, notes = [], []
+    for file in sources:
+        source = file.source
+        summaries.append(file.summary)
+        notes += file.notes
+        found: dict[str, Any] = {"name": source.name, "format": file.description}
+        files.append(found | {"columns": file.columns, "unit": file.format.unit, "parts": []})
         for span in ingest.spans_of(file):
             name = f"{len(arguments):05}"
             files[-1]["parts"].append(name)
-            shared = {"corpus_id": corpus.pk, "reading": reading}
+            shared = {"corpus_id": corpus.pk, "reading": asdict(file.settled)}
             arguments.append(shared | {"name": name, "source": asdict(source), "span": span})
 
     # Metadata first: it is the smaller, and a fault in it should not waste the long part.
-    item_report = ingest.write_items(items, attempt.scratch, attempt.progress) if items else None
+    item_report = None
+    if metadata:
+        item_report = ingest.write_items(metadata, attempt.scratch, attempt.progress)
     results = _run_parts(attempt, import_part, arguments, "Reading")
     parts = {given["name"]: Part(**part) for given, part in zip(arguments, results, strict=True)}
     for found in files:
         found["reviews"] = sum(parts[name].reviews for name in found["parts"])
         found["skipped"] = sum(parts[name].skipped for name in found["parts"])
+        unread = [parts[name].unread for name in found["parts"]]
+        for role, (_, first) in ChainMap(*unread).items():
+            count = sum(each[role][0] for each in unread if role in each)
+            notes.append(unread_note(found["name"], file.reading, role, count, first))
     problems = list(islice(_skipped(folder, files, parts), limits.PROBLEMS_SHOWN))
     corpus.reviews = sum(part.reviews for part in parts.values())
     if not corpus.reviews:
@@ -135,9 +151,17 @@ def _fill(
     corpus.items = ingest.count_distinct(shards, "item_id", attempt.progress)
     corpus.skipped = sum(part.skipped for part in parts.values())
     corpus.has_histories = any(part.in_histories for part in parts.values())
+    if metadata and not ingest.describes_an_item(folder, shards):
+        how = metadata[0].reading.column_option("item_id")
+        notes.append(
+            f"{metadata[0].source.name} describes none of the reviews' items. Choose the column "
+            f"that holds their ids with {how}."
+        )
     corpus.report = _report(files, list(parts.values())) | {
         "problems": problems,
         "metadata": item_report,
+        "reading": summaries + [file.summary for file in metadata],
+        "notes": notes + [note for file in metadata for note in file.notes],
     }
     # One shard is indexed sooner than another job could start.
     corpus.indexed = len(shards) == 1

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 from jobs.errors import UserError
 from labeling.core.answers import as_answers
 from labeling.core.release.names import CSV, PARQUET
-from urcw.core.reviews import read_reviews
+from urcw.core.reading import Reading
+from urcw.core.reviews import read_histories
 from urcw.core.spreadsheet import write_csv
 from urcw.core.text import text_hash
 
@@ -28,6 +29,7 @@ REVIEW_FIELDS = {
     "rating": pa.float64(),
 }
 SCHEMA = pa.schema(REVIEW_FIELDS | {"label": pa.int8(), "status": pa.string()})
+LABEL_ROLES = ["label", "status"]
 SIMULATED = b"serenlab.simulated"
 
 
@@ -65,10 +67,10 @@ def count(rows: pa.Table) -> dict[str, int]:
     }
 
 
-def read_rows(path: Path, date_order: str | None = None) -> pa.Table:
-    """A SerenLens file, or plain histories without labels. Rows keep their order."""
-    table = read_reviews(path, extra=["label", "status"], date_order=date_order)
-    return with_status(table, _statuses(table, path.name))
+def read_rows(path: Path, reading: Reading) -> tuple[pa.Table, list[str]]:
+    """A SerenLens file, or plain histories without labels, and how it was read."""
+    table, report = read_histories(path, reading, LABEL_ROLES)
+    return with_status(table, _statuses(table, path.name)), report
 
 
 def require_histories(rows: pa.Table, file: str) -> None:

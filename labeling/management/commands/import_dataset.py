@@ -4,6 +4,8 @@ from typing import Any
 from jobs.commands import Command as BaseCommand
 from labeling.datasets.console import describe
 from labeling.datasets.services import start_dataset_import
+from urcw.core.reading import reading_from
+from urcw.options import add_reading_arguments
 from urcw.services import find_corpus
 
 
@@ -17,7 +19,8 @@ class Command(BaseCommand):
         add("--item-vectors", metavar="FILE.npz", help="the arrays item_ids and vectors")
         add("--items", metavar="FILE", help="item metadata: titles and categories")
         add("--corpus", help="a corpus from which to take metadata and other reviews of the items")
-        add("--date-order", choices=["day-first", "month-first"], help="of dates like 01/02/2024")
+        add_reading_arguments(parser, "the rows (roles: user, item, time, text, rating, label)")
+        add_reading_arguments(parser, "the metadata (roles: item, title, categories)", "items")
 
     def run(self, **options: Any) -> dict[str, Any]:
         job = start_dataset_import(
@@ -26,7 +29,8 @@ class Command(BaseCommand):
             item_vectors=options["item_vectors"],
             items=options["items"],
             corpus=find_corpus(options["corpus"]) if options["corpus"] else None,
-            date_order=options["date_order"],
+            reading=reading_from(options),
+            items_reading=reading_from(options, "items"),
         )
         result = self.finish(job)
         self.say(describe(result))

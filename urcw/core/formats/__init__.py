@@ -1,5 +1,6 @@
 """File formats, told apart by their content and never by their extension."""
 
+import codecs
 import re
 from collections.abc import Collection
 
@@ -7,46 +8,74 @@ from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.formats.base import HEAD_BYTES, Format
 from urcw.core.formats.delimited import Delimited
+from urcw.core.formats.excel import Excel
 from urcw.core.formats.jsonlines import JsonArray, JsonLines
 from urcw.core.formats.parquet import Parquet
 from urcw.core.memory import keep_freed_memory
+from urcw.core.reading import Reading
 from urcw.core.sources import Source
 
-BOM = rb"(?:\xef\xbb\xbf)?"
-JSON_ARRAY = re.compile(BOM + rb"\s*\[\s*[{\]]")
+JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 # A comment, a code fence or a torn first line must not hide the objects below it.
-JSON_LINES = re.compile(BOM + rb"(?:[^\n]*\n){0,3}?[ \t]*\{\s*[\"']")
-BINARY = {
-    b"PK\x03\x04": "a zip inside an archive. Unpack it first",
-    b"\xfd7zXZ": "an xz archive. Unpack it, or pack it with gzip or zstd",
-    b"7z\xbc\xaf": "a 7z archive. Unpack it first",
-    b"Rar!": "a RAR archive. Unpack it first",
-    b"\xd0\xcf\x11\xe0": "an office document. Save it as CSV",
-    b"%PDF": "a PDF, not a table",
-    b"\x1f\x8b": "compressed twice. Unpack it first",
+JSON_LINES = re.compile(r"(?:[^\n]*\n){0,3}?[ \t]*\{\s*[\"']")
+NOT_TABLES = {
+    rb"PK\x03\x04": "a zip or a workbook inside an archive. Unpack it first",
+    rb"\xfd7zXZ": "an xz archive. Unpack it, or pack it with gzip or zstd",
+    rb"7z\xbc\xaf|Rar!|(?s:.{257})ustar": "a 7z, RAR or tar archive. Unpack it first",
+    rb"\x1f\x8b": "compressed twice. Unpack it first",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted office document. Save it as CSV or .xlsx",
+    rb"%PDF": "a PDF, not a table",
+    rb"(?i)\W*<(!doctype|html|\?xml)": "a web page or XML, not a table. Download the data itself",
+    rb"version https://git-lfs": "a Git LFS pointer, not the data. Run “git lfs pull” in the "
+    "clone, or download the file from the repository's page",
+    rb"\s*(?:[\w/.]+: [^\n]*\n){3,}\r?\n[\w/.]+: ": "not a table: it has one “name: value” on each "
+    "line. Convert it to CSV or JSON lines",
 }
+ENCODINGS = [
+    *["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp874", "cp932", "cp949"],
+    *["gb18030", "big5hkscs", *(f"cp{page}" for page in range(1250, 1258))],
+]
+# On a few accents chardet's confidence stays below this, whichever code page it names.
+SURE = 0.1
 
 
-def open_format(source: Source, known: Collection[str], encoding: str | None = None) -> Format:
+def open_format(source: Source, reading: Reading, known: Collection[str]) -> Format:
     """`known` holds the keys of column names that mark a header row."""
     keep_freed_memory()
-    head = source.head(HEAD_BYTES)
-    if not head.strip():
-        raise UserError(f"{source.name} is empty, or starts with nothing but blanks.")
-    for magic, what in BINARY.items():
-        if head.startswith(magic):
-            raise UserError(f"{source.name} is {what}.")
-    if head[257:262] == b"ustar":
-        raise UserError(f"{source.name} is a tar archive. Unpack it first.")
-    found: Format
-    if head.startswith(b"PAR1"):
-        found = Parquet(source)
-    elif JSON_ARRAY.match(head):
-        found = JsonArray(source)
-    elif JSON_LINES.match(head):
-        found = JsonLines(source)
-    else:
-        found = Delimited(source, head, known, encoding)
+    found = _format(source, reading, known)
     if len(found.names) > limits.COLUMNS:
         raise UserError(f"{source.name} has more than {limits.COLUMNS:,} columns.")
     return found
+
+
+def _format(source: Source, reading: Reading, known: Collection[str]) -> Format:
+    if source.workbook:
+        return Excel(source, reading, known)
+    head = source.head(HEAD_BYTES)
+    if not head.strip():
+        raise UserError(f"{source.name} is empty, or starts with nothing but blanks.")
+    if head.startswith(b"PAR1"):
+        return Parquet(source, reading)
+    for start, what in NOT_TABLES.items():
+        if re.match(start, head):
+            raise UserError(f"{source.name} is {what}.")
+    encoding = codecs.lookup(reading.encoding or _encoding(head)).name
+    text = head.decode(encoding, "replace").removeprefix("\ufeff")
+    # JSON is Unicode by definition.
+    unicode = encoding if reading.encoding or encoding.startswith("utf") else "utf-8"
+    if JSON_ARRAY.match(text):
+        return JsonArray(source, reading, unicode)
+    if JSON_LINES.match(text) and not reading.separator:
+        return JsonLines(source, reading, unicode)
+    return Delimited(source, reading, known, encoding, text)
+
+
+def _encoding(head: bytes) -> str:
+    # chardet rules UTF-8 out for one cut character, which would garble all the others.
+    valid, plain = (len(head.decode(name, "ignore").encode()) for name in ("utf-8", "ascii"))
+    if valid - plain >= len(head) - valid and b"\0" not in head[:2]:
+        return "utf-8"
+    import chardet
+
+    guess = chardet.detect(head, include_encodings=ENCODINGS, max_bytes=len(head))
+    return (guess["encoding"] or "utf-8") if guess["confidence"] >= SURE else "cp1252"

@@ -1,25 +1,30 @@
 """What every file format gives: its column names, and its rows in chunks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from jobs.errors import UserError
 from urcw.core import limits
+from urcw.core.columns import Rows, reach
+from urcw.core.reading import Reading
+from urcw.core.sources import Source
+from urcw.core.values import LIST_SEPARATOR
 
 HEAD_BYTES = 256_000
+HEAD_ROWS = 100
 CHUNK_BYTES = 4_000_000
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 # A stretch of a file in bytes. It owns the lines that start inside it.
 Span = tuple[int, int]
 
 
 class Problem(NamedTuple):
-    """A malformed row."""
-
     line: int
     reason: str
 
@@ -30,25 +35,62 @@ class Chunk:
     lines: Sequence[int] | np.ndarray
     """The line on which each row starts, counted from the start of the span."""
     problems: list[Problem] = field(default_factory=list)
+    """The malformed rows, which are not in the table."""
     last_line: int = 0
     disk_bytes: int = 0
 
 
-class Format(Protocol):
+class Format:
     kind: str
-    unit: str
-    """What `Chunk.lines` counts: "line" or "row"."""
     names: list[str]
-    splittable: bool
+    unit = "row"
+    """What `Chunk.lines` counts."""
+    objects: Collection[str] = ()
+    """The columns that hold further columns."""
+    notes: Sequence[str] = ()
+    splittable = False
+    header_row: int | None = None
+
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self.source, self.reading = source, reading
 
     def chunks(
         self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
     ) -> Iterator[Chunk]:
         """Rows with one column for each key of `columns`, whose values are the file's names."""
+        raise NotImplementedError
+
+    def look_for(self, names: Collection[str], most_bytes: float) -> None:
+        """Adds to `self.names` any of these that only later rows have."""
+
+    def _take_header(self, rows: Rows, number: int) -> None:
+        if number > len(rows):
+            raise UserError(
+                f"{self.source.name} has no row {number} near its start. Give another in "
+                f"{self.reading.option('header_row')}."
+            )
+        self.header_row = number
+        if number:
+            self.names = [" ".join(name.split()) for name in rows[number - 1]] or [""]
+        else:
+            self.names = [str(n + 1) for n in range(max(map(reach, rows), default=0))] or ["1"]
+        if number > 1:
+            self.kind += f", header in row {number}"
+
+    def _line_too_long(self) -> UserError:
+        return UserError(
+            f"{self.source.name} has a line of over {limits.LINE_BYTES // limits.MB} MB. "
+            "It should hold one review on each line."
+        )
 
 
-def line_too_long(name: str) -> UserError:
-    return UserError(
-        f"{name} has a line of over {limits.LINE_BYTES // limits.MB} MB. "
-        "It should hold one review on each line."
-    )
+def cell_text(value: object) -> str | None:
+    """A value of JSON or of a workbook. A list gives its entries, and an object its keys."""
+    if value is None or value != value:  # pandas writes NaN for an absent value
+        return None
+    if isinstance(value, list | dict):
+        return LIST_SEPARATOR.join(filter(None, map(cell_text, value)))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    # Half an emoji, left by a site that cut its reviews short, has no UTF-8 form.
+    return SURROGATE.sub("\ufffd", str(value))

@@ -1,268 +1,205 @@
-"""CSV and TSV, with any usual separator, and with or without a title above the header.
-
-Python's strict parser says what a file means. Blocks in which nothing is odd go to Arrow's instead.
-"""
+"""CSV and TSV, parsed by Arrow in blocks of whole rows."""
 
 import codecs
 import csv
 import io
 import re
-from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO
 
-import charset_normalizer
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from jobs.errors import UserError
 from urcw.core import limits
-from urcw.core.columns import key
-from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span, line_too_long
-from urcw.core.formats.tidy import read_tidy
+from urcw.core.columns import find_header, layout_of
+from urcw.core.formats.base import CHUNK_BYTES, HEAD_ROWS, Chunk, Format, Problem, Span
+from urcw.core.formats.quotes import BAD_QUOTE, INSIDE_QUOTES, close_quotes
+from urcw.core.reading import Reading
 from urcw.core.sources import Source
-from urcw.core.spreadsheet import unguard
+from urcw.core.spreadsheet import unguard, written_here
+from urcw.core.threads import map_ahead
+from urcw.core.values import is_blank
 
-SEPARATORS = ",\t;|"
-TITLE_LINES = 30
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# Amazon's AWS files never quote, so a quote in them is part of the text.
-UNQUOTED = {"marketplace", "customerid", "reviewbody"}
-QUOTED_CELL = re.compile('"((?:[^"]++|"")*+)"')
-
+SEPARATORS = [",", "\t", ";", "|", "::"]
+SPELT = {"tab": "\t", "\\t": "\t", "space": " "}
+# Stands in for a separator that is not one byte, and for none at all.
+UNIT = "\x1f"
+MOVIELENS = re.compile(r"\d+(\t|::)\d+\1[0-5](\.[05])?\1\d{9,10}\r?\n")
+MOST_CELLS = 40_000_000
+# Unicode keeps this for a program's own use. It marks a fault until its row is known.
+BAD_BYTES = "\ufdee"
+codecs.register_error("mark", lambda error: (BAD_BYTES, error.end))  # type: ignore[attr-defined]
 csv.field_size_limit(limits.LINE_BYTES)
 
 
-Record = tuple[int, list[str] | str]
-
-
-class Header(NamedTuple):
-    line: int
-    separator: str
-    names: list[str]
-
-
-class Delimited:
+class Delimited(Format):
     unit = "line"
-    splittable = False
 
     def __init__(
-        self, source: Source, head: bytes, known: Collection[str], encoding: str | None
+        self, source: Source, reading: Reading, known: Collection[str], encoding: str, head: str
     ) -> None:
-        self.source = source
-        self.encoding = _encoding(source.name, head, encoding)
-        text = io.TextIOWrapper(io.BytesIO(head), self.encoding, "replace", newline="")
-        lines = list(islice(text, TITLE_LINES))
-        lines[0] = lines[0].removeprefix("\ufeff")
-        self.header = _find_header(lines, known)
-        self.names = self.header.names
-        separator = self.header.separator
-        line = lines[self.header.line - 1]
-        self.spaced = f"{separator} " in line
-        amazons = separator == "\t" and '"' not in line and set(map(key, self.names)) >= UNQUOTED
-        self.quoted = not amazons or _saved_with_quotes(source, self.encoding, len(self.names))
-        self.kind = "TSV" if separator == "\t" else "CSV"
-        if self.encoding != "utf-8":
-            self.kind += f" in {self.encoding}"
+        super().__init__(source, reading)
+        self.encoding = encoding
+        lines = list(islice(io.StringIO(head, newline=""), HEAD_ROWS + (reading.header_row or 0)))
+        given = [SPELT.get(reading.separator, reading.separator)] if reading.separator else []
+        heads = {each: _first_rows(lines, each) for each in given or SEPARATORS}
+        tables = {each: list(rows.values()) for each, rows in heads.items()}
+        self.separator, number = find_header(tables, known, reading)
+        rows = tables[self.separator]
+        self.kind = "TSV" if self.separator == "\t" else "CSV"
+        if not encoding.startswith("utf-8"):
+            self.kind += f" in {encoding}"
+        if not encoding.startswith("utf") and not reading.encoding:
+            self.notes = [
+                f"{source.name} is not UTF-8, and was taken for {encoding}. If letters look wrong, "
+                f"name its encoding in {reading.option('encoding')}."
+            ]
+        movielens = MOVIELENS.match(head) and reading.header_row is None
+        self._take_header(rows, 0 if movielens else number)
+        if movielens:
+            self.names = ["userId", "movieId", "rating", "timestamp"]
+        self._skipped = [0, *heads[self.separator]][self.header_row or 0]
+        if len(self.names) == 1 and not given:
+            self.separator = UNIT
+        self._spaced = bool(self._skipped) and f"{self.separator} " in lines[self._skipped - 1]
+        # MTurk ends every row before the header's last columns.
+        below = [len(row) for row in rows[self.header_row :] if row]
+        self._fewest = min(len(self.names), max(below, default=len(self.names)))
+        # Spare columns take the separators with which some programs end a row.
+        self._most = min(max([len(self.names), *below]), limits.COLUMNS) + 1
+        self._quoted = self.separator == _byte(self.separator) and not self._amazons_own()
 
     def chunks(
         self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
     ) -> Iterator[Chunk]:
-        places = [self.names.index(name) for name in columns.values()]
-        layout = (self.header.separator, self.quoted, len(self.names), places)
+        before = self._skipped
+        blocks = self._blocks(min(size, MOST_CELLS // self._most))
+        for text, cells, wide, disk_bytes in map_ahead(self._parse, blocks, 2):
+            chunk = self._chunk(columns, text, cells, wide, before)
+            before, chunk.disk_bytes = chunk.last_line, disk_bytes
+            yield chunk
+
+    def _amazons_own(self) -> bool:
+        """Amazon's AWS files never quote. Saved again, they quote whole cells, and for a reason."""
+        if self.separator != "\t" or layout_of([*self.names, "product_id"]) != "Amazon AWS":
+            return False
         with self.source.open() as stream:
-            file = io.TextIOWrapper(stream.file, self.encoding, "surrogateescape", newline="")
-            lines = _Lines(self.source.name, file)
-            for _ in islice(lines, self.header.line):
-                lines.accept()
-            while block := file.read(size) + file.readline(limits.LINE_BYTES):
-                if tidy := None if self.spaced else read_tidy(block, *layout):
-                    table = _table(columns, tidy.columns)
-                    yield Chunk(table, tidy.starts + lines.number + 1, disk_bytes=stream.advance())
-                    lines.pass_over(tidy.lines, len(block) - len(tidy.rest))
-                    block = tidy.rest
-                lines.offer(block)
-                records = self._records(lines)
-                # Short rows cost more as objects than as text.
-                while some := list(islice(records, 50_000)):
-                    yield self._chunk(columns, places, some, stream.advance())
+            start = stream.file.read(CHUNK_BYTES) + stream.file.readline(limits.LINE_BYTES)
+        text = start.decode(self.encoding, "replace").removeprefix("\ufeff")
+        parts = re.split(f'(?<![^\t\n])"({INSIDE_QUOTES})"(?![^\t\r\n])', text)
+        needed = (re.search('^$|[",#]', c) or ("\t" in c) != ("\n" in c) for c in parts[1::2])
+        return '"' in "".join(parts[::2]) or not (text.startswith('"') or any(needed))
 
-    def _records(self, lines: "_Lines") -> Iterator[Record]:
-        """Each record's first line, with its cells (none if blank) or why it is malformed.
+    def _blocks(self, size: int) -> Iterator[tuple[str, int]]:
+        with self.source.open() as stream:
+            file = io.TextIOWrapper(stream.file, self.encoding, "mark", newline="")
+            for _ in range(self._skipped):
+                self._line(file)
+            while text := file.read(size) + self._line(file):
+                text = text.removeprefix("\ufeff").replace(self.separator, _byte(self.separator))
+                if self._quoted:
+                    text = close_quotes(text, file, self.separator, spaced=self._spaced)
+                yield text, stream.advance()
 
-        Stops once the lines on offer are used up.
-        """
-        width, separator = len(self.names), self.header.separator
-        reader = csv.reader(
-            lines,
-            delimiter=separator,
-            skipinitialspace=self.spaced,
-            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
-            strict=True,
-        )
-        while lines.on_offer:
-            number = lines.number + 1
-            try:
-                cells = next(reader)
-            except csv.Error:
-                cells = lines.keep_first().rstrip("\r\n").split(separator)
-                # Tab-separated files often leave their quotes unescaped.
-                literal = separator == "\t" and len(cells) == width
-                yield number, cells if literal else "a quote is left open or not doubled"
-                continue
-            lines.accept()
-            if not any(map(str.strip, cells)):
-                yield number, []
-            elif len(cells) < width or any(cells[width:]):
-                yield number, f"it has {len(cells)} fields where the header has {width}"
-            else:
-                yield number, cells
-
-    def _chunk(
-        self, columns: Mapping[str, str], places: list[int], records: list[Record], disk_bytes: int
-    ) -> Chunk:
-        problems = [Problem(line, why) for line, why in records if isinstance(why, str)]
-        rows = {line: cells for line, cells in records if cells and not isinstance(cells, str)}
-        try:
-            arrays = [pa.array([row[n] for row in rows.values()], pa.string()) for n in places]
-        except UnicodeEncodeError as error:
-            line = next(line for line, row in rows.items() if error.object in row)
-            raise UserError(
-                f"{self.source.name}, line {line} is not {self.encoding} text. Save the file as "
-                "UTF-8, or name its encoding (such as cp1252)."
-            ) from error
-        return Chunk(_table(columns, arrays), list(rows), problems, disk_bytes=disk_bytes)
-
-
-def _table(columns: Mapping[str, str], arrays: Iterable[pa.Array]) -> pa.Table:
-    return pa.table(dict(zip(columns, map(unguard, arrays), strict=True)))
-
-
-class _Lines:
-    """A file's lines, counted, with a way back when an open quote has swallowed some."""
-
-    def __init__(self, name: str, file: IO[str]) -> None:
-        self._name, self._readline = name, file.readline
-        self._record: list[str] = []
-        self._again: deque[str] = deque()
-        self._accepted = self._repeated = 0
-        self.number = 0
-        self.characters = 0
-
-    def __iter__(self) -> "_Lines":
-        return self
-
-    def __next__(self) -> str:
-        line = self._again.popleft() if self._again else self._readline(limits.LINE_BYTES)
-        if not line:
-            raise StopIteration
-        self.characters += len(line)
-        if self.characters - self._accepted >= limits.LINE_BYTES:
-            if not self._record:
-                raise line_too_long(self._name)
-            self._again.appendleft(line)
-            raise csv.Error
-        self._record.append(line)
+    def _line(self, file: IO[str]) -> str:
+        if len(line := file.readline(limits.LINE_BYTES)) == limits.LINE_BYTES:
+            raise self._line_too_long()
         return line
 
-    @property
-    def on_offer(self) -> bool:
-        return bool(self._again)
+    def _parse(self, block: tuple[str, int]) -> tuple[str, pa.Table, dict[int, str], int]:
+        """Every cell, with null where a row ends early, and the rows that are far too wide."""
+        text, disk_bytes = block
+        # The first line keeps Arrow from refusing a block that is empty.
+        names, content, wide = list(map(str, range(self._most))), f"\n{text}".encode(), {}
 
-    def offer(self, block: str) -> None:
-        """Lines that were taken from the file, to come before the file's next."""
-        self._again.extend(io.StringIO(block, newline=""))
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            wide[row.number - 2] = row.text
+            return "skip"
 
-    def pass_over(self, lines: int, characters: int) -> None:
-        self.number += lines
-        self._accepted = self.characters = self.characters + characters
+        cells = pyarrow.csv.read_csv(
+            pa.py_buffer(content),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content), column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=_byte(self.separator),
+                quote_char='"' if self._quoted else False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                pad_short_rows=True,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
+        )
+        return text, cells.slice(1), wide, disk_bytes
 
-    def accept(self) -> None:
-        self.number += len(self._record)
-        self._accepted = self.characters
-        self._record.clear()
+    def _chunk(
+        self,
+        columns: Mapping[str, str],
+        text: str,
+        cells: pa.Table,
+        wide: dict[int, str],
+        before: int,
+    ) -> Chunk:
+        parsed = np.ones(len(cells) + len(wide), bool)
+        parsed[list(wide)] = False
+        heights = np.ones(len(parsed), np.int64)
+        if text.count("\n") != len(parsed) or not text.endswith("\n"):
+            heights[~parsed] += np.array([row.count("\n") for row in wide.values()], np.int64)
+            for column in cells.columns:
+                heights[parsed] += pc.count_substring(column, "\n").fill_null(0).to_numpy()
+        starts = before + 1 + heights.cumsum() - heights
+        width, lines = len(self.names), starts[parsed]
+        too_wide = f"it has more fields than the header's {width}"
+        problems = [
+            Problem(int(starts[n]), too_wide)
+            for n, row in wide.items()
+            if row.strip(f" {_byte(self.separator)}")
+        ]
+        filled = ~np.array([is_blank(column).to_numpy() for column in cells.columns])
+        keep = filled.any(axis=0)
 
-    def keep_first(self) -> str:
-        """Returns the record's first line, and offers the others again."""
-        first = self._record[0]
-        self._repeated += self.characters - self._accepted - len(first)
-        if self._repeated > 4 * limits.LINE_BYTES + self.characters // 2:
-            raise UserError(
-                f"{self._name}, line {self.number + 1}: a quote is left open, as on many lines. "
-                "Save the file again as CSV, with quotes inside a text doubled."
-            )
-        self._again.extendleft(reversed(self._record[1:]))
-        del self._record[1:]
-        self.accept()
-        return first
+        def drop(bad: np.ndarray, reason: str) -> None:
+            problems.extend(Problem(line, reason) for line in lines[bad & keep].tolist())
+            keep[bad] = False
 
-
-def _encoding(name: str, head: bytes, chosen: str | None) -> str:
-    if not chosen:
-        # Beside a newline, and at an even place, no encoding is cut in mid-character.
-        end = (head.rfind(b"\n") + 1) // 2 * 2
-        whole_lines = head[:end] if len(head) == HEAD_BYTES else head
-        # Reviews are messy, so odd characters must not count against an encoding.
-        usable = charset_normalizer.from_bytes(whole_lines, threshold=100, cp_isolation=ENCODINGS)
-        best = min(usable, key=lambda each: ENCODINGS.index(each.encoding), default=None)
-        if best is None:
-            raise UserError(
-                f"{name} is not CSV, TSV, JSON lines or Parquet, or not in a usual encoding. "
-                "Save it as UTF-8, or name its encoding."
-            )
-        chosen = best.encoding
-    try:
-        "a".encode(chosen)
-    except LookupError as error:
-        raise UserError(f"“{chosen}” is not an encoding. Try utf-8 or cp1252.") from error
-    return codecs.lookup(chosen).name
-
-
-def _saved_with_quotes(source: Source, encoding: str, width: int) -> bool:
-    """Whether an AWS file has been through a spreadsheet, pandas or DuckDB.
-
-    Then only quoting makes its rows line up, or else every cell with a quote is quoted whole and
-    some hold what makes a program do that.
-    """
-    with source.open() as stream:
-        file = io.TextIOWrapper(stream.file, encoding, "replace", newline="")
-        text = file.read(CHUNK_BYTES) + file.readline(limits.LINE_BYTES)
-    lines = text.removeprefix("\ufeff").rstrip("\r\n") + "\n"
-    if read_tidy(lines, "\t", True, width, [0]) and not read_tidy(lines, "\t", False, width, [0]):
-        return True
-    needed = False
-    for cell in (cell for cell in re.split("[\t\r\n]", text) if '"' in cell):
-        if not (quoted := QUOTED_CELL.fullmatch(cell)):
-            return False
-        needed = needed or bool(re.search('^$|[",#]', quoted[1]))
-    return needed
-
-
-def _find_header(lines: list[str], known: Collection[str]) -> Header:
-    """The line that names most known columns, or else the first line of the usual width."""
-    rows = [
-        Header(number, separator, _cells(line, separator))
-        for number, line in enumerate(lines, 1)
-        for separator in SEPARATORS
-        if line.strip()
-    ] or [Header(1, ",", [""])]
-
-    def recognised(row: Header) -> int:
-        return len({key(name) for name in row.names}.intersection(known))
-
-    best = max(rows, key=recognised)
-    if recognised(best) > 1:
-        return best
-    # One known word may as well be a title or a review, so the table's shape decides.
-    shapes = Counter((row.separator, len(row.names)) for row in rows if len(row.names) > 1)
-    for (separator, width), count in shapes.most_common(1):
-        first = next(r for r in rows if (r.separator, len(r.names)) == (separator, width))
-        lone_header = best is rows[0] and len(best.names) == 1 and recognised(best)
-        if recognised(first) or (count > 1 and not lone_header):
-            return first
-    return best
+        table = pa.table({role: cells[self.names.index(name)] for role, name in columns.items()})
+        if BAD_BYTES in text and (garbled := _marked(table, BAD_BYTES)).any():
+            if not self.reading.encoding:
+                raise UserError(
+                    f"{self.source.name}, line {lines[garbled][0]} is not {self.encoding} text. "
+                    f"Name the file's encoding in {self.reading.option('encoding')}: such as "
+                    f"cp1252, or {self.encoding} if only this row is damaged."
+                )
+            drop(garbled, f"it is not {self.encoding} text")
+        if BAD_QUOTE in text:
+            drop(_marked(cells, BAD_QUOTE), "a quote is left open or not doubled")
+        drop(filled[width:].any(axis=0), too_wide)
+        fields = np.sum([column.is_valid().to_numpy() for column in cells.columns], axis=0)
+        for count in np.unique(fields[(fields < self._fewest) & keep]):
+            drop(fields == count, f"it has {count} fields where the header has {width}")
+        table = table if keep.all() else table.filter(keep)
+        if written_here(self.names):
+            table = pa.table(list(map(unguard, table.columns)), table.column_names)
+        return Chunk(table, lines[keep], sorted(problems), before + int(heights.sum()))
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+def _byte(separator: str) -> str:
+    return separator if len(separator.encode()) == 1 else UNIT
+
+
+def _marked(table: pa.Table, mark: str) -> np.ndarray:
+    found = [pc.match_substring(column, mark).fill_null(False) for column in table.columns]
+    return np.any([column.to_numpy() for column in found], axis=0)
+
+
+def _first_rows(lines: list[str], separator: str) -> dict[int, list[str]]:
+    """Each row's cells, by the line on which it ends."""
+    text, separator = "".join(lines).replace(separator, _byte(separator)), _byte(separator)
+    text = close_quotes(text, io.StringIO(), separator, spaced=True)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    return {reader.line_num: row for row in reader}  # noqa: B035

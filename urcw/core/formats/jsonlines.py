@@ -1,57 +1,118 @@
-"""JSON lines, and a single JSON array of objects.
+"""JSON lines, and a single JSON array of objects. A dotted name reaches into an object.
 
 Arrow parses each block of lines. A block that it cannot take whole is read again line by line,
-which finds the malformed lines and copes with values whose type varies.
+which names the malformed lines and copes with values whose type varies.
 """
 
 import ast
+import codecs
 import json
 import re
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from jobs.errors import UserError
 from urcw.core import limits
-from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span, line_too_long
+from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Format, Problem, Span, cell_text
+from urcw.core.reading import Reading
 from urcw.core.sources import Source
 from urcw.core.threads import map_ahead
-from urcw.core.values import LIST_SEPARATOR
 
-SURROGATE = re.compile("[\ud800-\udfff]")
 UNPARSABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_(pa.string())}
+DEEPEST = 4
 
-Record = dict[str, Any]
+Path = tuple[str, ...]
 
 
-class JsonLines:
+class _Records(Format):
+    def __init__(self, source: Source, reading: Reading) -> None:
+        super().__init__(source, reading)
+        self._paths: dict[str, Path] = {}
+        self._kinds: dict[str, set[type]] = {}
+
+    def _learn(self, records: Iterable[object], above: Path = ()) -> None:
+        """Notes the columns of these records, and the types of their values."""
+        inner: dict[Path, list[object]] = {}
+        for record in records:
+            for key, value in record.items() if isinstance(record, dict) else ():
+                path = (*above, str(key))
+                name = cell_text(".".join(path)) or ""
+                # An object's keys may be data, such as the names of a product's details.
+                if name in self._paths or not above or len(self._paths) < limits.COLUMNS // 2:
+                    self._paths.setdefault(name, path)
+                    self._kinds.setdefault(name, set()).add(type(value))
+                    if isinstance(value, dict) and len(path) < DEEPEST:
+                        inner.setdefault(path, []).append(value)
+        for path, objects in inner.items():
+            self._learn(objects, path)
+        self.names = list(self._paths)
+        self.objects = {name for name, kinds in self._kinds.items() if kinds - {NoneType} == {dict}}
+
+    def _gather(self, values: Iterable[tuple[int, object]], columns: Mapping[str, str]) -> Chunk:
+        rows, lines, problems = [], [], []
+        for number, record in values:
+            row = {role: _reach(record, self._paths[name]) for role, name in columns.items()}
+            # Goodreads counts each genre's votes in an object.
+            nested = [
+                r for r, value in row.items() if isinstance(value, dict) and r != "categories"
+            ]
+            if not isinstance(record, dict):
+                problems.append(Problem(number, "it is not a valid JSON object in UTF-8"))
+            elif nested:
+                problems.append(Problem(number, f"“{columns[nested[0]]}” holds an object"))
+            else:
+                lines.append(number)
+                rows.append({role: cell_text(value) for role, value in row.items()})
+        table = pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(columns, pa.string())))
+        return Chunk(table, np.array(lines, np.int64), problems)
+
+
+class JsonLines(_Records):
     kind = "JSON lines"
     unit = "line"
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.splittable = not source.packed
+    def __init__(self, source: Source, reading: Reading, encoding: str) -> None:
+        super().__init__(source, reading)
+        self.encoding = encoding
+        self.splittable = not source.packed and encoding == "utf-8"
         with closing(self._blocks(None, HEAD_BYTES)) as blocks:
-            head = next(blocks)[0]
-        records = [r for r in map(_parse, head.splitlines()) if isinstance(r, dict)]
-        if not records:
+            self._learn(map(_parse, next(blocks)[0].splitlines()))
+        if not self.names:
             raise UserError(f"{source.name} should hold one JSON object on each line, in UTF-8.")
-        self.names = _names(records)
-        self._records = records
+
+    def look_for(self, names: Collection[str], most_bytes: float) -> None:
+        """Parses only a block in which one of the names first occurs as a key."""
+        keys = {re.sub(r"[\W_]+", r"[ _/-]?", name.rpartition(".")[2]) for name in names}
+
+        def occurs(keys: Collection[str], block: bytes) -> bool:
+            pattern = rf"""["'](?:{"|".join(keys)})["']\s*:"""
+            text = pa.scalar(block).cast(pa.string(), safe=False)
+            return pc.match_substring_regex(text, pattern, ignore_case=True).as_py()
+
+        for block, _ in self._blocks(None, CHUNK_BYTES) if keys else ():
+            if occurs(keys, block):
+                self._learn(map(_parse, block.splitlines()))
+                keys = {each for each in keys if not occurs([each], block)}
+            if not keys or (most_bytes := most_bytes - len(block)) < 0:
+                return
 
     def chunks(
         self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
     ) -> Iterator[Chunk]:
-        schema = pa.schema({name: self._type(role, name) for role, name in columns.items()})
+        types = {self._paths[name]: self._type(role, name) for role, name in columns.items()}
+        schema = pa.schema(_struct(types))
 
         def parse(given: tuple[bytes, int]) -> Chunk:
             block, disk_bytes = given
-            chunk = _parse_block(block, schema, columns) or _parse_lines(block, columns)
+            chunk = self._parse_block(block, schema, columns) or self._parse_lines(block, columns)
             chunk.disk_bytes = disk_bytes
             return chunk
 
@@ -63,7 +124,7 @@ class JsonLines:
             yield chunk
 
     def _type(self, role: str, name: str) -> pa.DataType:
-        kinds = {type(record.get(name)) for record in self._records} - {type(None)}
+        kinds = self._kinds[name] - {NoneType}
         if kinds == {int, float} or (kinds == {int} and role == "rating"):
             return pa.float64()
         return TYPES.get(kinds.pop(), pa.string()) if len(kinds) == 1 else pa.string()
@@ -71,25 +132,56 @@ class JsonLines:
     def _blocks(self, span: Span | None, size: int) -> Generator[tuple[bytes, int], None, None]:
         start, end = span or (0, None)
         with self.source.open() as stream:
-            file = stream.file
+            file: Any = stream.file
+            if self.encoding != "utf-8":
+                file = codecs.EncodedFile(file, "utf-8", self.encoding, "replace")
             if start:
                 file.seek(start - 1)
                 file.readline(limits.LINE_BYTES)
                 stream.advance()
             while block := file.read(size if end is None else max(min(size, end - file.tell()), 0)):
                 rest = b"" if block.endswith(b"\n") else file.readline(limits.LINE_BYTES)
-                if len(rest) == limits.LINE_BYTES:
-                    raise line_too_long(self.source.name)
+                if len(rest) >= limits.LINE_BYTES:
+                    raise self._line_too_long()
                 yield block + rest, stream.advance()
 
+    def _parse_block(
+        self, block: bytes, schema: pa.Schema, columns: Mapping[str, str]
+    ) -> Chunk | None:
+        """Arrow's reading of the block, if that is exactly one valid row for each line."""
+        if not block.startswith(b"{"):
+            return None
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(block),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+                pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
+            )
+            table.validate(full=True)
+        except pa.ArrowException:
+            return None
+        lines = int(np.count_nonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))) + 1
+        if table.num_rows != lines:
+            return None
+        records = table.to_struct_array()
+        cells = {
+            role: pc.struct_field(records, self._paths[name]) for role, name in columns.items()
+        }
+        return Chunk(pa.table(cells), np.arange(1, lines + 1), last_line=lines)
 
-class JsonArray:
+    def _parse_lines(self, block: bytes, columns: Mapping[str, str]) -> Chunk:
+        lines = block.splitlines()
+        records = ((number, _parse(line)) for number, line in enumerate(lines, 1) if line.strip())
+        chunk = self._gather(records, columns)
+        chunk.last_line = len(lines)
+        return chunk
+
+
+class JsonArray(_Records):
     kind = "JSON"
-    unit = "row"
-    splittable = False
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, reading: Reading, encoding: str) -> None:
+        super().__init__(source, reading)
         data = source.head(limits.JSON_ARRAY_BYTES + 1)
         # Tiny values swell most when parsed, so their number is capped as well as the size.
         values = data.count(b"{") + data.count(b"[")
@@ -99,10 +191,10 @@ class JsonArray:
                 f"{limits.JSON_ARRAY_BYTES // limits.MB} MB). Save it as JSON lines."
             )
         try:
-            self._values = json.loads(data, strict=False)
+            self._values = json.loads(data.decode(encoding).removeprefix("\ufeff"), strict=False)
         except UNPARSABLE as error:
             raise UserError(f"{source.name} is not valid JSON: {error}.") from error
-        self.names = _names(value for value in self._values if isinstance(value, dict))
+        self._learn(self._values)
 
     def chunks(
         self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
@@ -110,78 +202,36 @@ class JsonArray:
         values, step = self._values, size // 500 + 1
         for start in range(0, len(values), step):
             some = values[start : start + step]
-            chunk = _gather(enumerate(some, start + 1), columns)
+            chunk = self._gather(enumerate(some, start + 1), columns)
             chunk.disk_bytes = self.source.size * len(some) // len(values)
             yield chunk
 
 
-def _names(records: Iterable[Record]) -> list[str]:
-    return list({name: None for record in records for name in record if isinstance(name, str)})
-
-
-def _parse_block(block: bytes, schema: pa.Schema, columns: Mapping[str, str]) -> Chunk | None:
-    """Arrow's reading of the block, if that is exactly one valid row for each line."""
-    if not block.startswith(b"{"):
-        return None
-    try:
-        table = pyarrow.json.read_json(
-            pa.BufferReader(block),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
-            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
-        )
-        table.validate(full=True)
-    except pa.ArrowException:
-        return None
-    lines = int(np.count_nonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))) + 1
-    if table.num_rows != lines:
-        return None
-    named = pa.table({role: table[name] for role, name in columns.items()})
-    return Chunk(named, np.arange(1, lines + 1), last_line=lines)
-
-
-def _parse_lines(block: bytes, columns: Mapping[str, str]) -> Chunk:
-    lines = block.splitlines()
-    chunk = _gather(((n, _parse(line)) for n, line in enumerate(lines, 1) if line.strip()), columns)
-    chunk.last_line = len(lines)
-    return chunk
-
-
-def _parse(line: bytes) -> object:
-    try:
-        return json.loads(line.rstrip().removesuffix(b","), strict=False)
-    except UNPARSABLE:
-        pass
-    # Amazon's 2014 metadata is written as Python literals, which take much memory to parse.
-    if line.startswith(b"{'") and len(line) < limits.REVIEW_BYTES:
-        try:
-            return ast.literal_eval(line.decode())
-        except UNPARSABLE:
-            pass
+def python_literal(text: str) -> object:
+    """Amazon's 2014 metadata and pandas's lists are written so. Parsing takes much memory."""
+    with suppress(*UNPARSABLE):
+        return ast.literal_eval(text) if len(text) < limits.REVIEW_BYTES else None
     return None
 
 
-def _gather(values: Iterable[tuple[int, object]], columns: Mapping[str, str]) -> Chunk:
-    cells: dict[str, list[str | None]] = {role: [] for role in columns}
-    lines, problems = [], []
-    for number, record in values:
-        if not isinstance(record, dict):
-            problems.append(Problem(number, "it is not a valid JSON object in UTF-8"))
-        elif nested := [name for name in columns.values() if isinstance(record.get(name), dict)]:
-            problems.append(Problem(number, f"“{nested[0]}” holds an object, not a value"))
-        else:
-            lines.append(number)
-            for role, name in columns.items():
-                cells[role].append(_text(record.get(name)))
-    table = pa.table({role: pa.array(texts, pa.string()) for role, texts in cells.items()})
-    return Chunk(table, np.array(lines, np.int64), problems)
+def _parse(line: bytes) -> object:
+    with suppress(*UNPARSABLE):
+        return json.loads(line.rstrip().removesuffix(b","), strict=False)
+    return python_literal(line.decode(errors="replace")) if line.startswith(b"{'") else None
 
 
-def _text(value: object) -> str | None:
-    if value is None or value != value:  # pandas writes NaN for an absent value
-        return None
-    if isinstance(value, list):
-        return LIST_SEPARATOR.join(filter(None, map(_text, value)))
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    # Half an emoji, left by a site that cut its reviews short, has no UTF-8 form.
-    return SURROGATE.sub("\ufffd", str(value))
+def _reach(value: object, path: Path) -> object:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _struct(types: Mapping[Path, pa.DataType]) -> pa.DataType:
+    """The nested type that has these leaves."""
+    fields = {}
+    for path, kind in types.items():
+        below = {
+            other[1:]: each for other, each in types.items() if other[0] == path[0] and other[1:]
+        }
+        fields[path[0]] = _struct(below) if below else kind
+    return pa.struct(fields)

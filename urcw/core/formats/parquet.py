@@ -10,24 +10,23 @@ import pyarrow.parquet as pq
 
 from jobs.errors import UserError
 from urcw.core import limits
-from urcw.core.formats.base import CHUNK_BYTES, Chunk, Span
+from urcw.core.formats.base import CHUNK_BYTES, Chunk, Format, Span
+from urcw.core.reading import Reading
 from urcw.core.sources import Source, check_expansion
 
 ROWS = 10_000
 MOST_BYTES = 200 * limits.MB
 
 
-class Parquet:
+class Parquet(Format):
     kind = "Parquet"
-    unit = "row"
-    splittable = False
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, reading: Reading) -> None:
+        super().__init__(source, reading)
         if source.packed:
             raise UserError(f"{source.name} is Parquet inside an archive. Unpack it first.")
-        self.source = source
         with self._open() as file:
-            self.names = file.schema_arrow.names
+            self.names = _flat(file.schema_arrow.empty_table()).column_names
             groups = [file.metadata.row_group(n) for n in range(file.num_row_groups)]
         check_expansion(source.name, source.size, sum(group.total_byte_size for group in groups))
         if any(group.total_byte_size > limits.ROW_GROUP_BYTES for group in groups):
@@ -45,7 +44,8 @@ class Parquet:
             for group in range(file.num_row_groups):
                 rows = self._rows_at_once(file.metadata, group, names)
                 for batch in file.iter_batches(rows, [group], names, use_threads=False):
-                    table = pa.table({role: _plain(batch[name]) for role, name in columns.items()})
+                    flat = _flat(pa.table(batch))
+                    table = pa.table({role: _plain(flat[name]) for role, name in columns.items()})
                     unpacked += table.nbytes
                     check_expansion(self.source.name, on_disk, unpacked)
                     table.validate(full=True)
@@ -68,7 +68,9 @@ class Parquet:
                 # The first row comes with all of the dictionary.
                 with self._open(metadata, [name]) as file:
                     for first in islice(file.iter_batches(1, [group], [name]), 1):
-                        longest = max(longest, _longest_entry(first[name]))
+                        longest = max(
+                            longest, _longest_entry(_flat(pa.table(first))[name].chunk(0))
+                        )
         return min(MOST_BYTES // longest + 1, ROWS)
 
     @contextmanager
@@ -94,7 +96,14 @@ def _longest_entry(column: pa.Array) -> int:
     return pc.max(pc.binary_length(column.dictionary)).as_py() or 0
 
 
-def _plain(column: pa.Array) -> pa.Array:
+def _flat(table: pa.Table) -> pa.Table:
+    """With a column such as author.id for each part of a struct."""
+    nested = any(map(pa.types.is_struct, table.schema.types))
+    return _flat(table.flatten()) if nested else table
+
+
+def _plain(chunks: pa.ChunkedArray) -> pa.Array:
+    column = chunks.chunk(0)
     if column.type == pa.uuid():
         return pa.array([each and str(each) for each in column.to_pylist()], pa.string())
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column

@@ -3,8 +3,12 @@ from typing import Any
 
 from jobs.commands import Command as BaseCommand
 from jobs.errors import UserError
+from urcw.core.reading import reading_from
 from urcw.models import Corpus
+from urcw.options import add_reading_arguments
 from urcw.services import corpus_folder, start_import, start_indexing
+
+REPORTED = ("without_text", "problems", "reading", "notes")
 
 
 class Command(BaseCommand):
@@ -13,30 +17,23 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("name", help="a name for the new corpus")
-        add("files", nargs="+", help="JSON lines, CSV, TSV or Parquet; plain, gzip, zip or zstd")
-        add("--items", metavar="FILE", help="item metadata: titles and categories")
         add(
-            "--column",
-            action="append",
-            default=[],
-            metavar="ROLE=NAME",
-            help="which column holds the text, user, item, time or rating, as in text=body",
+            "files",
+            nargs="+",
+            help="JSON lines, CSV, TSV, Excel or Parquet; plain, gzip, zip or zstd",
         )
-        add("--encoding", help="of a CSV or TSV file, such as cp1252")
-        add("--date-order", choices=["day-first", "month-first"], help="of dates like 01/02/2024")
+        add("--items", metavar="FILE", help="item metadata: titles and categories")
         add("--no-index", action="store_true", help="return once searchable; a worker will index")
+        add_reading_arguments(parser, "the reviews (roles: text, user, item, time, rating)")
+        add_reading_arguments(parser, "the metadata (roles: item, title, categories)", "items")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        for mapping in options["column"]:
-            if "=" not in mapping:
-                raise UserError(f"Write --column {mapping} as ROLE=NAME, such as text=body.")
         job = start_import(
             options["name"],
             options["files"],
             items=options["items"],
-            columns=dict(mapping.split("=", 1) for mapping in options["column"]),
-            encoding=options["encoding"],
-            date_order=options["date_order"],
+            reading=reading_from(options),
+            items_reading=reading_from(options, "items"),
         )
         result = self.finish(job)
         corpus = Corpus.objects.get(name=result["corpus"])
@@ -47,13 +44,11 @@ class Command(BaseCommand):
                 result["index_seconds"] = self.finish(start_indexing(corpus))["seconds"]
             except UserError as error:
                 self.say(f"The index was not built. {error} The corpus's page has a button for it.")
-        return result | {name: corpus.report[name] for name in ("without_text", "problems")}
+        return result | {name: corpus.report[name] for name in REPORTED}
 
     def _describe(self, corpus: Corpus) -> None:
         report = corpus.report
-        for file in report["files"]:
-            columns = ", ".join(f"{role}={name}" for role, name in file["columns"].items())
-            self.say(f"{file['name']}: {file['format']} ({columns})")
+        self.say("\n".join([*report["reading"], *report["notes"]]))
         self.say(
             f"Imported {corpus.reviews:,} reviews by {corpus.users:,} users on {corpus.items:,} "
             f"items as “{corpus.name}”."

@@ -1,0 +1,75 @@
+"""Workbooks in .xlsx, read by calamine."""
+
+import re
+import zipfile
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
+from jobs.errors import UserError
+from urcw.core import limits
+from urcw.core.columns import find_header, reach
+from urcw.core.formats.base import CHUNK_BYTES, HEAD_ROWS, Chunk, Format, Span, cell_text
+from urcw.core.reading import Reading
+from urcw.core.sources import DAMAGE, Source
+
+
+class Excel(Format):
+    def __init__(self, source: Source, reading: Reading, known: Collection[str]) -> None:
+        super().__init__(source, reading)
+        count = HEAD_ROWS + (reading.header_row or 0)
+        try:
+            self._check_size()
+            with source.open() as stream:
+                self._book = CalamineWorkbook.from_filelike(stream.file)
+            heads = {name: list(islice(self._rows(name), count)) for name in self._book.sheet_names}
+        except (CalamineError, *DAMAGE) as error:
+            raise UserError(f"{source.name} is not a whole workbook ({error}).") from error
+        if not (heads := {name: rows for name, rows in heads.items() if any(map(reach, rows))}):
+            raise UserError(f"{source.name} is empty.")
+        self._sheet, number = find_header(heads, known, reading)
+        self.kind = "Excel"
+        self._take_header(heads[self._sheet], number)
+        if len(heads) > 1:
+            self.notes = [
+                f"Of the {len(heads)} sheets in {source.name}, only “{self._sheet}” is read. To "
+                "read another, save it as a file of its own."
+            ]
+
+    def chunks(
+        self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
+    ) -> Iterator[Chunk]:
+        numbered = islice(enumerate(self._rows(self._sheet), 1), self.header_row, None)
+        filled = ((number, row) for number, row in numbered if reach(row))
+        places = {role: self.names.index(name) for role, name in columns.items()}
+        while rows := dict(islice(filled, size // 500 + 1)):
+            cells = {role: [row[place] for row in rows.values()] for role, place in places.items()}
+            yield Chunk(pa.table(cells), list(rows))
+
+    def _rows(self, name: str) -> Iterator[list[str]]:
+        for row in self._book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+            yield [cell_text(value) or "" for value in row]
+
+    def _check_size(self) -> None:
+        """calamine holds a whole sheet in memory, with its empty cells."""
+        with zipfile.ZipFile(self.source.path) as archive:
+            parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
+            if sum(part.file_size for part in parts) <= limits.WORKBOOK_BYTES and all(
+                _cells(archive.read(part)) <= limits.WORKBOOK_CELLS for part in parts
+            ):
+                return
+        raise UserError(
+            f"{self.source.name} unpacks to over {limits.WORKBOOK_BYTES // limits.MB} MB, or has "
+            f"a sheet that spans over {limits.WORKBOOK_CELLS:,} cells. Save it as CSV."
+        )
+
+
+def _cells(xml: bytes) -> int:
+    """Those from A1 to the last row and the last column that hold a value."""
+    rows = columns = 0
+    for letters, row in map(re.Match.groups, re.finditer(rb' r="([A-Z]+)(\d+)"[^>/]*>', xml)):
+        rows = max(rows, int(row))
+        columns = max(columns, sum((c - 64) * 26**n for n, c in enumerate(letters[::-1])))
+    return rows * columns
