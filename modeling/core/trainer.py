@@ -172,8 +172,8 @@ def train(
             raise UserError(f"The {first.stage} loss is not finite. Lower learning_rate.")
 
         state.swap(state.average)
-        points = zip(means, validate(), strict=True)
-        state.curves.append([[mean, float(score)] for mean, score in points])
+        measured = zip(means, validate(), strict=True)
+        state.curves.append([[mean, float(score)] for mean, score in measured])
         state.keep_improved()
         state.swap(state.average)
         finished = state.finished(max_epochs)
