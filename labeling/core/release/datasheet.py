@@ -99,7 +99,7 @@ def _composition(manifest: Manifest) -> Section:
             f"Its corpus, “{corpus['name']}”, has {corpus['reviews']:,} reviews from: "
             f"{', '.join(corpus['files'])}."
         )
-    if names.ITEMS in manifest.get("full_files", manifest["files"]):
+    if names.ITEMS in (manifest.get("full_files") or manifest["files"]):
         made.append("It includes item metadata: titles and categories.")
     rows = [(name.capitalize(), f"{count:,}") for name, count in manifest["counts"].items()]
     return Section("Composition", [" ".join(made)], ["What", "Count"], rows)
