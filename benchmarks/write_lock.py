@@ -74,14 +74,16 @@ def measure(action):
     )
     asker.start()
     began = time.thread_time()
-    with (
-        connection.execute_wrapper(holds.execute),
-        patch.object(connection, "commit", holds.commit),
-    ):
-        yield
+    try:
+        with (
+            connection.execute_wrapper(holds.execute),
+            patch.object(connection, "commit", holds.commit),
+        ):
+            yield
+    finally:
+        ended.set()
+        asker.join()
     total = time.thread_time() - began
-    ended.set()
-    asker.join()
     longest = [max(seconds) for seconds in (holds.cpu, holds.wall, waits)]
     row(action, f"{total:.1f}", f"{len(holds.cpu):,}", *(f"{1000 * each:.0f}" for each in longest))
     sys.stdout.flush()
@@ -96,7 +98,7 @@ def review_text(rng, number):
 def mined(name, home, count):
     from jobs.runner import run_here
     from urcw.core.keywords import Query
-    from urcw.services import find_corpus, start_import, start_mining
+    from urcw.services import find_corpus, start_import, start_indexing, start_mining
 
     rng, path = random.Random(0), Path(home, f"{name}.jsonl")
     with path.open("w") as file:
@@ -105,6 +107,7 @@ def mined(name, home, count):
             review |= {"timestamp": 10**9 + number, "text": review_text(rng, number)}
             file.write(json.dumps(review) + "\n")
     run_here(start_import(name, [path]))
+    run_here(start_indexing(find_corpus(name)))
     job = start_mining(find_corpus(name), Query(["stumble upon"]))
     with measure(f"Mine {count:,} candidates"):
         run_here(job)
