@@ -10,6 +10,7 @@ from django.shortcuts import redirect
 
 from jobs.pages import admin_url, page, row_or_404
 from labeling.admin import forms
+from labeling.admin.cues import CuePages
 from labeling.admin.ledger import LedgerPages
 from labeling.core.money import format_money
 from labeling.models import Example, Question, Study
@@ -41,7 +42,7 @@ def _back(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 @admin.register(Study)
-class StudyAdmin(LedgerPages):
+class StudyAdmin(LedgerPages, CuePages):
     list_display = ["name", "question", "spending"]
     add_label = "Create a study"
 

@@ -13,7 +13,7 @@ from django.urls import reverse
 
 from jobs.errors import UserError
 from jobs.pages import Pages, page, show_job
-from labeling.lab.forms import CompareForm, LabForm, MarkForm, named_queries
+from labeling.lab.forms import CompareForm, LabForm, MarkForm, SimilarForm, named_queries
 from labeling.lab.marks import mark_snippet
 from labeling.services.studies import find_study
 from urcw.downloads import csv_download
@@ -96,6 +96,19 @@ class KeywordLab(Pages):
         except UserError as error:
             return _part(request, "error", error=error)
         return _part(request, "suggestions", phrases=phrases)
+
+    @page("view", detail=False, post=True)
+    def similar(self, request: HttpRequest) -> HttpResponse:
+        from labeling.lab.similar import find_similar
+
+        form = SimilarForm(request.POST)
+        try:
+            data = _valid(form)
+            corpus, study = data["corpus"], data["study"] or find_study()
+            found = find_similar(corpus, form.query, study, data["shortlist"], data["marked"])
+        except UserError as error:
+            return _part(request, "error", error=error)
+        return _part(request, "similar", similar=found, corpus=corpus, study=study)
 
     @page("labeling.add_snippetmark", detail=False, post=True)
     def mark(self, request: HttpRequest) -> HttpResponse:

@@ -36,6 +36,28 @@ class LabForm(QueryForm):
         return self.cleaned_data["study"] or Study.objects.first()
 
 
+class RowsField(forms.CharField):
+    def clean(self, value: Any) -> list[int]:
+        rows = super().clean(value).split()
+        if not all(row.isdecimal() and len(row) < 19 for row in rows):
+            raise forms.ValidationError("Enter row numbers.")
+        return list(map(int, rows))
+
+
+class SimilarForm(LabForm):
+    shortlist = RowsField(required=False, max_length=20_000)
+    marked = RowsField(required=False, max_length=20_000)
+
+    def clean(self) -> None:
+        super().clean()
+        data = self.cleaned_data
+        if (
+            not self.errors
+            and max([0, *data["shortlist"], *data["marked"]]) >= data["corpus"].reviews
+        ):
+            raise forms.ValidationError("These reviews are not in this corpus. Search again.")
+
+
 class MarkForm(forms.Form):
     corpus = forms.ModelChoiceField(Corpus.objects.filter(ready=True))
     study = forms.ModelChoiceField(Study.objects.all(), required=False)

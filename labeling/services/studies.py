@@ -12,7 +12,8 @@ from labeling.core.wording import CHECKS_PER_HIT, Choice, Wording
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.engine.overrides import reverse_gold
-from labeling.models import Example, Gold, Question, Review, Study
+from labeling.models import CueList, Example, Gold, Question, Review, Study
+from labeling.services.cues import cue_lists, cues_of
 from urcw.core.text import text_hash
 
 
@@ -31,6 +32,8 @@ def create_study(name: str, *, like: Study | None = None, by: Any = None) -> Stu
         for part in parts:
             part.pk, part.study = None, study
             part.save()
+        if CueList.objects.filter(study=like).exists():
+            CueList.objects.create(study=study, **cue_lists(like))
     audit(study, "created the study", by)
     return study
 
@@ -72,11 +75,12 @@ def only_study() -> Study | None:
 
 
 def has_answer_keys(study: Study) -> bool:
-    """Whether it has examples, a quiz or gold reviews, whose answers hold for one question."""
+    """Whether it has examples, a quiz, gold reviews or cues, which hold for one question."""
     return (
         study.examples.exists()
         or study.questions.filter(kind=Question.Kind.QUIZ).exists()
         or study.gold.filter(active=True).exists()
+        or any(cues_of(study))
     )
 
 
@@ -112,7 +116,11 @@ def update_study(
             study.examples.all().delete()
             study.questions.filter(kind=Question.Kind.QUIZ).delete()
             study.gold.update(active=False)
-            audit(study, "edited the study", by, "removed the examples, quiz and gold reviews")
+            CueList.objects.filter(study=study).delete()
+            audit(study, "edited the study", by, "removed the examples, quiz, gold and cues")
+        elif "question" in changed:
+            # The ready-made cues go with the exact question, so a reworded one needs a copy.
+            CueList.objects.get_or_create(cue_lists(old), study=study)
         if not changed:
             return
         audit(study, "edited the study", by, ", ".join(changed).replace("_", " "))

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from jobs.errors import UserError
 from jobs.models import Job
+from jobs.pages import admin_url
 from labeling.core.corpus_scores import Scored, best_rows
 from labeling.core.cues import Cues, cues_from_lines, serendipity_lists
 from labeling.core.learner import Learner, matching_sentences
@@ -87,13 +88,30 @@ def test_the_best_rows_are_kept_across_parts():
 
 
 @pytest.mark.django_db
-def test_only_the_serendipity_question_has_the_ready_made_cues():
+def test_cues_stay_with_a_reworded_question_and_go_with_another():
     study = find_study()
-    assert len(cues_of(study).says) > 300
-    update_study(study, {"question": "Did it cause a rash?"}, by=None)
+    ready_made = cues_of(study)
+    assert len(ready_made.says) > 300
+    update_study(study, {"question": "Was it a lucky find?"}, by=None)
+    study = find_study()
+    assert cues_of(study) == cues_of(create_study("copy", like=study)) == ready_made
+    update_study(study, {"question": "Did it cause a rash?"}, drop_answer_keys=True, by=None)
     assert cues_of(find_study()) == Cues()
-    set_cues(study, {"says": " A rash.\r\n\r\nItchy."}, by=None)
-    assert cues_of(study) == Cues(says=("A rash.", "Itchy."))
+
+
+@pytest.mark.django_db
+def test_cues_are_edited_on_the_studys_page(client_as):
+    study, researcher = find_study(), client_as("researcher")
+    edit = admin_url(study, "edit_cues")
+    assert "bargain bin" in researcher.get(edit).text
+    assert client_as("viewer").post(edit, {"says": "No"}).status_code == 403
+    page = researcher.post(edit, {"says": " A <rash>.\r\n\r\nItchy."}, follow=True).text
+    assert "Sentences that say it: 2" in page
+    assert "A &lt;rash&gt;." in page
+    assert cues_of(study) == Cues(says=("A <rash>.", "Itchy."))
+    assert "bargain bin" not in researcher.get(edit).text
+    assert "bargain bin" in researcher.get(edit, {"start": "serendipity"}).text
+    assert "at most 200,000" in researcher.post(edit, {"seems": "x" * 200_001}).text
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 (() => {
   const form = document.getElementById("lab");
   if (!form) return;
-  const [results, problem, suggestions] = ["results", "problem", "suggestions"].map((id) =>
+  const [results, problem, suggestions, similar] = ["results", "problem", "suggestions", "similar"].map((id) =>
     document.getElementById(id),
   );
   const PAUSE_MS = 250;
@@ -126,27 +126,57 @@
     for (const button of buttons.children) button.ariaPressed = String(button.value === answer);
   }
 
-  results.addEventListener("click", ({ target }) => {
+  // What the similar reviews on the page were found with, and the number of the latest request.
+  let similarTo, searchingCorpus, asked = 0;
+
+  // Searches the corpus afresh, or else ranks the last search's shortlist again.
+  async function findSimilar(afresh) {
+    const shortlist = afresh ? "" : similar.querySelector("[data-shortlist]")?.dataset.shortlist;
+    if (!afresh && (!shortlist || searchingCorpus)) return;
+    searchingCorpus = afresh;
+    const pressed = afresh ? [] : [...similar.querySelectorAll("[aria-pressed=true]")];
+    const marked = pressed.map((button) => button.dataset.row).join(" ");
+    const [mine, values] = [++asked, afresh ? fields() : similarTo];
+    similar.ariaBusy = "true";
+    const part = await post(form.dataset.similar, { ...values, shortlist, marked });
+    if (afresh) searchingCorpus = false;
+    if (mine !== asked) return;
+    const focused = similar.contains(document.activeElement) ? document.activeElement : null;
+    similarTo = values;
+    similar.replaceChildren(part);
+    similar.ariaBusy = "false";
+    similar.querySelector(`[data-row="${focused?.dataset.row}"][value="${focused?.value}"]`)?.focus({ preventScroll: true });
+  }
+
+  document.getElementById("find-similar").addEventListener("click", () => findSimilar(true));
+  results.addEventListener("click", ({ target }) => record(target, shown));
+  similar.addEventListener("click", ({ target }) => record(target, similarTo));
+
+  function record(target, source) {
     if (!target.dataset.row) return;
     const buttons = target.parentElement;
     const answer = target.ariaPressed === "true" ? "" : target.value;
-    const mark = { ...shown, row: target.dataset.row, answer };
+    const mark = { corpus: source.corpus, study: source.study, row: target.dataset.row, answer };
     buttons.dataset.saved ??= buttons.querySelector("[aria-pressed=true]")?.value ?? "";
     press(buttons, answer);
     if (searching) again = true;
+    // An answer under way would replace the button that was just pressed.
+    if (similar.contains(target) && !searchingCorpus) asked++;
     marking = marking.then(async () => {
       const error = failed(await post(form.dataset.mark, mark));
       if (error) {
         press(buttons, buttons.dataset.saved);
         error.prepend("Your mark was not saved. ");
         problem.replaceChildren(error);
+        similar.ariaBusy = "false";
       } else {
         buttons.dataset.saved = answer;
         press(buttons, answer);
         search();
+        findSimilar(false);
       }
     });
-  });
+  }
 
   document.getElementById("suggest").addEventListener("click", async () => {
     suggestions.ariaBusy = "true";
