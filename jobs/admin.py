@@ -2,11 +2,15 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 
 from jobs.models import Job
 from jobs.pages import Pages, admin_url, page
 from jobs.registry import find_task
 from jobs.services import cancel_job, silent_services
+
+# Where to try again, after a job that leaves nothing behind has failed.
+FORMS = {"import_corpus": "urcw_corpus_add", "import_dataset": "labeling_dataset_upload"}
 
 
 @admin.register(Job)
@@ -24,7 +28,10 @@ class JobAdmin(Pages):
         if subject_url and job.state == Job.State.DONE and "follow" in request.GET:
             return redirect(subject_url)
         stalled = job.state == Job.State.QUEUED and job.queue in silent_services()
-        return self.render(request, "jobs/job.html", job, subject_url=subject_url, stalled=stalled)
+        context = {"subject_url": subject_url, "stalled": stalled}
+        if job.task in FORMS and job.state in (Job.State.FAILED, Job.State.CANCELLED):
+            context["form_url"] = f"{reverse(f'admin:{FORMS[job.task]}')}?job={job.pk}"
+        return self.render(request, "jobs/job.html", job, **context)
 
     @page("change", post=True)
     def cancel(self, request: HttpRequest, job: Job) -> HttpResponse | None:

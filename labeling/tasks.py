@@ -11,6 +11,7 @@ from labeling.services.batches import publish_batch
 from labeling.services.draws import discard_draft, empty_draft, fill_draft
 from labeling.services.simulation import Crowd, read_truth, simulate
 from urcw.core.keywords import Query
+from urcw.core.reading import Reading
 from urcw.models import Corpus, Mining
 from urcw.services import discard, start_mining
 
@@ -26,6 +27,7 @@ def mine_for_batch(
     publish: bool,
     confirmed: bool,
     examples_file: str | None = None,
+    reading: dict[str, Any] | None = None,
 ) -> Result:
     """Mine, and make a batch of the matches. If any step fails, neither is kept."""
     terms = dict(terms)
@@ -33,7 +35,7 @@ def mine_for_batch(
     if examples_file:
         from labeling.core.answers import read_examples
 
-        examples = read_examples(examples_file)
+        examples = read_examples(examples_file, Reading(**reading or {}))
     batch = attempt.job.subject
     if not isinstance(batch, Batch):
         mining = _mine(attempt, corpus_id, query)
@@ -72,9 +74,14 @@ def _drop_truth(truth: str | None, **others: Any) -> None:
 
 @task(Queue.BULK, undo=_drop_truth)
 def simulate_crowd(
-    attempt: Attempt, batch_id: int, truth: str | None, crowd: dict[str, Any]
+    attempt: Attempt,
+    batch_id: int,
+    truth: str | None,
+    crowd: dict[str, Any],
+    reading: dict[str, Any] | None = None,
 ) -> Result:
     batch = Batch.objects.get(pk=batch_id)
-    result = simulate(batch, read_truth(truth), Crowd(**crowd), attempt.progress)
+    answers = read_truth(truth, Reading(**reading or {}))
+    result = simulate(batch, answers, Crowd(**crowd), attempt.progress)
     _drop_truth(truth)
     return result

@@ -79,7 +79,10 @@ class BatchAdmin(BatchOversight, MarketplacePages):
             data, terms = form.cleaned_data, form.terms()
             for path in keep_files(data["examples"]):
                 try:
-                    terms |= {"ranked": True, "examples": read_examples(path)}
+                    terms |= {
+                        "ranked": True,
+                        "examples": read_examples(path, form.reading("examples")),
+                    }
                 finally:
                     drop_upload(path)
             made = draws.create_batch(
@@ -197,12 +200,15 @@ class BatchAdmin(BatchOversight, MarketplacePages):
     @page("change")
     def simulate(self, request: HttpRequest, batch: Batch) -> Response:
         def start(form: CrowdForm) -> None:
-            values = dict(form.cleaned_data)
-            files = values.pop("truth")
-            crowd = Crowd(**values)
-            truth = next(iter(keep_files(files)), None)
+            data = form.cleaned_data
+            crowd = Crowd(
+                **{name: data[name] for name in ("workers", "accuracy", "careless", "seed")}
+            )
+            truth = next(iter(keep_files(data["truth"])), None)
             try:
-                enqueue(start_simulation(batch, truth, crowd, by=request.user))
+                enqueue(
+                    start_simulation(batch, truth, crowd, reading=form.reading(), by=request.user)
+                )
             except UserError:
                 drop_upload(truth or "")
                 raise

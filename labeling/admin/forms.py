@@ -13,6 +13,7 @@ from labeling.providers.registry import PROVIDERS
 from labeling.services.simulation import Crowd
 from labeling.services.studies import has_answer_keys
 from urcw.core.keywords import Query, find_spans
+from urcw.forms import ReadingForm
 from urcw.models import Mining
 from urcw.uploads import FilesField
 
@@ -21,7 +22,7 @@ def _rows(**rows: int) -> dict[str, forms.Textarea]:
     return {name: forms.Textarea({"rows": count}) for name, count in rows.items()}
 
 
-class NewBatchForm(TermsForm):
+class NewBatchForm(TermsForm, ReadingForm):
     """A provider's options are fields too, named PROVIDER__OPTION and shown when it is chosen."""
 
     name = forms.CharField(max_length=100)
@@ -38,6 +39,7 @@ class NewBatchForm(TermsForm):
         help_text="Optional: a file with the columns review and label, such as an earlier study's.",
     )
 
+    prefixes = ["examples"]
     first = ["name", "mining", "study", "size", "reward_cents", "pilot", "provider"]
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -82,7 +84,7 @@ class TopUpForm(BudgetForm):
     cap = MoneyField(label="Cap for this batch", required=False, help_text="Left empty, no cap.")
 
 
-class CrowdForm(forms.Form):
+class CrowdForm(ReadingForm):
     workers = forms.IntegerField(label="Workers at once", initial=Crowd.workers)
     accuracy = forms.FloatField(
         initial=Crowd.accuracy, help_text="An attentive worker's chance of a right answer."

@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from jobs.errors import UserError
-from urcw.core.tables import read_table
+from urcw.core import limits
+from urcw.core.reading import Reading
+from urcw.core.tables import Say, read_table
 from urcw.core.values import parse_each
 
 WORDS = {
@@ -31,9 +33,15 @@ def _number(text: str) -> float:
     return float(WORDS.get(text.lower(), text.replace(",", ".")))
 
 
-def read_examples(path: Path | str) -> list[tuple[str, bool]]:
+def read_examples(
+    path: Path | str,
+    reading: Reading | None = None,
+    say: Say = None,
+    limit: limits.Limit = limits.EXAMPLES,
+) -> list[tuple[str, bool]]:
     """Each distinct text of a `review,label` file, with its label. Unlabelled rows are left out."""
-    table, file = read_table(path, ["review", "label"]), Path(path).name
+    table = read_table(path, ["review", "label"], reading=reading, limit=limit, say=say)
+    file = Path(path).name
     labels = as_answers(table["label"], file).to_pylist()
     examples: dict[str, bool] = {}
     for row, (text, label) in enumerate(zip(table["review"].to_pylist(), labels, strict=True), 1):

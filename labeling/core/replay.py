@@ -21,7 +21,9 @@ from labeling.core.answers import as_answers
 from labeling.core.learning import CrowdFit, learn
 from labeling.core.reliability import Ballots, aggregate
 from labeling.core.voting import Rule, Verdict, Vote
-from urcw.core.tables import read_table
+from urcw.core import limits
+from urcw.core.reading import Reading
+from urcw.core.tables import Say, read_table
 
 WAVES = 24
 """Tasks start in waves that grow, and the adaptive rule learns after each."""
@@ -39,9 +41,12 @@ class Outcome:
     set_aside: int
 
 
-def read_votes(path: Path | str) -> tuple[Ballots, np.ndarray]:
+def read_votes(
+    path: Path | str, reading: Reading | None = None, say: Say = None
+) -> tuple[Ballots, np.ndarray]:
     """A file's votes, and each task's right answer: 1, 0, or −1 where it is not known."""
-    table, file = read_table(path, ["task", "worker", "label", "gold"]), Path(path).name
+    roles, file = ["task", "worker", "label", "gold"], Path(path).name
+    table = read_table(path, roles, reading=reading, limit=limits.VOTES, say=say)
     for name in ("task", "worker"):
         if (row := pc.index(table[name], "").as_py()) >= 0:
             raise UserError(f"{file}, row {row + 1} below the header, has no {name}.")

@@ -134,9 +134,13 @@ def _imported(attempt: Attempt, dataset: Dataset, path: Path, reading: Reading) 
     if folder := find_release(path, attempt.scratch / "unpacked"):
         manifest = read_manifest(folder)
         if names.PARQUET not in manifest["files"]:
+            how = (
+                "rebuild_dataset"
+                if reading.place == "command"
+                else "“Rebuild a labels-only release”"
+            )
             raise UserError(
-                f"{path.name} is a labels-only release. Rebuild it from its corpus, with "
-                "rebuild_dataset."
+                f"{path.name} is a labels-only release. Rebuild it from its corpus, with {how}."
             )
         verify(folder, manifest)
         rows, _ = read_rows(folder / names.PARQUET, Reading())
@@ -236,7 +240,7 @@ def _rebuilt(attempt: Attempt, dataset: Dataset, path: Path) -> DatasetWriter:
     if not folder or names.KEYS not in manifest["files"]:
         raise UserError(
             f"{path.name} is not a labels-only release: a folder or zip with {names.KEYS} and "
-            f"{names.MANIFEST}. A dataset that has its text needs only import_dataset."
+            f"{names.MANIFEST}. A dataset that has its text needs only to be imported."
         )
     verify(folder, manifest)
     attempt.progress(1, 5, "Finding the reviews in the corpus")

@@ -23,6 +23,8 @@ from labeling.engine.submissions import Answers, submit
 from labeling.models import Batch, Hit, Visit
 from labeling.services.batches import make_simulated, publish_batch
 from labeling.steering import steer
+from urcw.core import limits
+from urcw.core.reading import Reading
 from urcw.core.text import text_hash
 
 TASK = "simulate_crowd"
@@ -81,23 +83,37 @@ class SimulatedWorker:
         submit(self.visit, hit.pk, Answers(answers, self._picks(hit.checks)))
 
 
-def read_truth(path: Path | str | None) -> dict[str, bool]:
+def read_truth(
+    path: Path | str | None,
+    reading: Reading | None = None,
+    say: Callable[[str], None] | None = None,
+) -> dict[str, bool]:
     """The right answer for each text hash, from a file with the columns review and label."""
     if path is None:
         return {}
     from labeling.core.answers import read_examples
 
-    return {text_hash(text): label for text, label in read_examples(path)}
+    examples = read_examples(path, reading, say, limits.TRUTH)
+    return {text_hash(text): label for text, label in examples}
 
 
-def start_simulation(batch: Batch, truth: Path | None, crowd: Crowd, *, by: Any = None) -> Job:
+def start_simulation(
+    batch: Batch,
+    truth: Path | None,
+    crowd: Crowd,
+    *,
+    reading: Reading | None = None,
+    say: Callable[[str], None] | None = None,
+    by: Any = None,
+) -> Job:
     """Check the input, make the batch a simulated and open one, and record the job."""
-    read_truth(truth)
+    read_truth(truth, reading, say)
     if jobs_for(batch).filter(task=TASK, state__in=Job.ACTIVE).exclude(abandoned()).exists():
         raise UserError(f"A simulated crowd is already at work on “{batch}”.")
     with transaction.atomic():
         open_for_simulation(batch, by=by)
         args = {"batch_id": batch.pk, "truth": truth and str(truth), "crowd": asdict(crowd)}
+        args["reading"] = asdict(reading or Reading())
         return create_job(
             TASK, title=f"Simulate a crowd on {batch}", args=args, subject=batch, by=by
         )

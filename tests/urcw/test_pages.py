@@ -4,6 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from jobs.errors import UserError
 from jobs.models import Job
 from jobs.runner import run_here
 from tests.urcw.helpers import write_lines
@@ -104,3 +105,40 @@ def test_a_refused_upload_is_not_kept(researcher, home):
         "a PDF, not a table" in researcher.post(reverse(ADD), {"name": "x", "files": upload}).text
     )
     assert list((home / "uploads").iterdir()) == []
+
+
+def test_the_columns_page_applies_the_options_before_it_lists_the_columns(researcher):
+    content = "ид~отзыв\n1~Находка\n2~Скучно\n".encode("koi8-r")
+    page = researcher.post(reverse(ADD), {"name": "own", "files": SimpleUploadedFile("a", content)})
+    assert "the field “Encoding”" in page.text
+    assert "--" not in page.context["seen"].error
+    stale = page.context["file_columns"][0][0]
+    form = {"files": page.context["token"], "name": "own", "encoding": "koi8-r", "separator": "~"}
+    page = researcher.post(reverse(COLUMNS), form | {"user_id": stale})
+    assert dict(page.context["file_columns"]) == {"ид": ["1", "2"], "отзыв": ["Находка", "Скучно"]}
+    assert "the field “Text”" in page.context["seen"].error
+    for wrong, message in [({"encoding": "klingon"}, "not an encoding"), ({"name": ""}, "Name: ")]:
+        assert message in researcher.post(reverse(COLUMNS), form | wrong | {"import": ""}).text
+    researcher.post(reverse(COLUMNS), form | {"review": "отзыв", "import": ""})
+    finish()
+    assert open_store(Corpus.objects.get()).texts([0]) == {0: "Находка"}
+
+
+@pytest.mark.parametrize(
+    ("url", "field"), [(ADD, "files"), ("admin:labeling_dataset_upload", "file")]
+)
+def test_a_failed_import_names_the_field_and_leads_back_to_its_form(researcher, url, field):
+    rows = b"user_id,item_id,timestamp,review,rating,label\n" + b"u,i,1,Fine,5,0\n" * 40_000
+    upload = SimpleUploadedFile("late.csv", rows + b"u,i,1,Caf\xe9,5,0\n")
+    form = {"name": "late", field: upload, "header_row": 1, "column": "text=review"}
+    address = researcher.post(reverse(url), form).url
+    with pytest.raises(UserError, match=r"line 40002 is not utf-8 .* the field “Encoding”"):
+        finish()
+    page = researcher.get(address)
+    assert "Back to the form" in page.text
+    again = researcher.get(page.context["form_url"]).context["form"]
+    assert [again[name].value() for name in ("name", "header_row", "column")] == [
+        "late",
+        1,
+        "text=review",
+    ]

@@ -20,6 +20,10 @@ JSON_ARRAY_BYTES = 100 * MB
 ROW_GROUP_BYTES = 2_000 * MB
 WORKBOOK_BYTES = 200 * MB
 WORKBOOK_CELLS = 5_000_000
+# Each fits in 2 GB of memory together with the work that is done on it.
+EXAMPLES = Limit(50_000, 25 * MB)
+TRUTH = Limit(1_000_000, 150 * MB)
+VOTES = Limit(1_000_000, 100 * MB)
 SIDE_FILE = Limit(10_000_000, 500 * MB)
 FILES = 1_000
 

@@ -20,6 +20,8 @@ from urcw.core.values import as_text
 GLANCE_BYTES = 32 * limits.MB
 LACKING = {"review": "review text", **{role: role for role in ("user_id", "item_id", "timestamp")}}
 
+Say = Callable[[str], object] | None
+
 
 class TableFile:
     """One source, with a column for each of the `roles` that it has.
@@ -130,7 +132,7 @@ def read_table(
     *,
     reading: Reading | None = None,
     limit: limits.Limit = limits.SIDE_FILE,
-    say: Callable[[str], object] | None = None,
+    say: Say = None,
 ) -> pa.Table:
     """A column of text for each role, with "" for an empty cell. A malformed row is refused.
 

@@ -1,5 +1,6 @@
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from labeling.services.draws import check_name, discard_draft
 from labeling.services.forecast import forecast
 from labeling.services.studies import find_study, serendipity_leftovers, update_study
 from labeling.templatetags.crowd import duration
-from urcw.options import add_query_arguments, query_from_options
+from urcw.core.reading import reading_from
+from urcw.options import add_query_arguments, add_reading_arguments, query_from_options
 from urcw.services import find_corpus
 
 FLAGS = {"reward_cents": "reward", "budget_cents": "cap"}
@@ -48,6 +50,7 @@ class Command(Base):
         add("--option", action="append", default=[], metavar="K=V", help="a marketplace's option")
         add("--rule", choices=Batch.Rule.values, default=Batch.Rule.TIEBREAK.value)
         add("--examples", metavar="FILE", help="review,label rows from which the ranker starts")
+        add_reading_arguments(parser, "--examples (roles: text, label)")
         add_query_arguments(parser)
         terms = parser.add_argument_group("terms")
         for name, field in TermsForm.base_fields.items():
@@ -75,7 +78,12 @@ class Command(Base):
             "publish": options["publish"] and not ask,
             "confirmed": options["yes"],
             "examples_file": options["examples"] and str(Path(options["examples"]).absolute()),
+            "reading": asdict(reading_from(options)),
         }
+        if options["examples"]:
+            from labeling.core.answers import read_examples
+
+            read_examples(options["examples"], reading_from(options), self.say)
         if options["contact"]:
             contact = _cleaned(ContactForm(options), "--")
             update_study(study, contact, by=None)

@@ -11,8 +11,9 @@ from labeling.models import Study
 from labeling.services.cues import cues_of
 from labeling.services.studies import find_study
 from urcw.core.keywords import Query, hint_for
+from urcw.core.reading import reading_from
 from urcw.models import Corpus, Mining
-from urcw.options import add_query_arguments, query_from_options
+from urcw.options import add_query_arguments, add_reading_arguments, query_from_options
 from urcw.services import find_corpus, start_mining
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Command(BaseCommand):
         )
         parser.add_argument("--study", help="whose cues and labels the ranker learns from")
         parser.add_argument("--out", metavar="FILE.csv", type=Path, help="write the matches")
+        add_reading_arguments(parser, "--examples (roles: text, label)")
 
     def run(self, **options: Any) -> dict[str, Any]:
         corpus, query = find_corpus(options["corpus"]), query_from_options(options)
@@ -51,7 +53,7 @@ class Command(BaseCommand):
         if out and (out.is_dir() or not os.access(out.parent, os.W_OK)):
             raise UserError(f"Cannot write {out}. Name a file in a folder that you may write to.")
         study = find_study(options["study"])
-        examples = _read_examples(options["examples"]) if options["examples"] else {}
+        examples = self._examples(options) if options["examples"] else {}
         if not corpus.indexed:
             self.say(f"“{corpus}” has no index, so searching is slow. Run serenlab index_corpus.")
         if options["discover"]:
@@ -84,6 +86,11 @@ class Command(BaseCommand):
 
             self._give(match_tables(mining) if mining else [MATCHES.empty_table()], out)
         return result
+
+    def _examples(self, options: dict[str, Any]) -> dict[str, bool]:
+        from labeling.core.answers import read_examples
+
+        return dict(read_examples(options["examples"], reading_from(options), self.say))
 
     def _discover(
         self,
@@ -123,12 +130,6 @@ class Command(BaseCommand):
             return
         for row in next(iter(tables)).slice(0, 10).to_pylist():
             self.say(f"{row['score']:.2f}  {' '.join(row[shown].split())[:100]!r}")
-
-
-def _read_examples(path: str) -> dict[str, bool]:
-    from labeling.core.answers import read_examples
-
-    return dict(read_examples(path))
 
 
 def _write(tables: Iterable["pa.Table"], out: Path) -> None:

@@ -6,6 +6,8 @@ from jobs.commands import progress_bar
 from jobs.errors import UserError
 from labeling.core.adaptive import CERTAINTY, MAX_VOTES, MOST_CERTAIN, Adaptive
 from labeling.core.voting import tiebreak
+from urcw.core.reading import reading_from
+from urcw.options import add_reading_arguments
 
 RULES = ["tiebreak", "adaptive", "all-votes"]
 
@@ -29,6 +31,7 @@ class Command(BaseCommand):
         add("--certainty", type=float, default=CERTAINTY, help="adaptive: or stop when this sure")
         add("--max-votes", type=int, help=f"adaptive: the cap for one task ({MAX_VOTES}, or 3X)")
         add("--seed", type=int, default=0, help="for the order of tasks and voters")
+        add_reading_arguments(parser, "the votes (roles: task, worker, label, gold)")
 
     def run(self, **options: Any) -> dict[str, Any]:
         from labeling.core.replay import RecordedCrowd, error, read_votes, replay, use_all
@@ -47,7 +50,7 @@ class Command(BaseCommand):
             self.say("Only the adaptive rule follows --votes-per-task.")
         rule = Adaptive(options["certainty"], cap) if adaptive else tiebreak
 
-        ballots, gold = read_votes(options["file"])
+        ballots, gold = read_votes(options["file"], reading_from(options), self.say)
         if options["rule"] == "all-votes":
             outcome = use_all(ballots)
         else:

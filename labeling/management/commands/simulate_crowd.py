@@ -7,6 +7,8 @@ from jobs.commands import Command as Base
 from labeling.core.forecast import PAPER_POSITIVES
 from labeling.services.batches import find_batch
 from labeling.services.simulation import Crowd, start_simulation
+from urcw.core.reading import reading_from
+from urcw.options import add_reading_arguments
 
 
 class Command(Base):
@@ -30,11 +32,13 @@ class Command(Base):
             "an attentive worker's chance of missing a quiz or check question",
         )
         add("--seed", int, "N", "the same seed gives the same crowd")
+        add_reading_arguments(parser, "--truth (roles: text, label)")
 
     def run(self, **options: Any) -> dict[str, Any]:
         crowd = Crowd(**{field.name: options[field.name] for field in fields(Crowd)})
         truth = options["truth"] and options["truth"].absolute()
-        result = self.finish(start_simulation(find_batch(options["batch"]), truth, crowd))
+        batch, reading = find_batch(options["batch"]), reading_from(options)
+        result = self.finish(start_simulation(batch, truth, crowd, reading=reading, say=self.say))
         self.say(
             "{workers:,} simulated workers did {hits:,} HITs. Of their {judgements_collected:,} "
             "judgements, {judgements_counted:,} count.\n"
