@@ -8,6 +8,7 @@ from django.core.management import CommandError
         ["train", "toy", "--seed", 1, "--seed", 2],
         ["train", "toy", "--seed=0", "--seed", 2],
         ["mine", "books", "--out", "a.csv", "--out", "b.csv"],
+        ["import_dataset", "d", __file__, "--column", "label=a", "--column", "label=b"],
         ["recommend", 1, "ann", "-k", 10, "-k", 3],
     ],
 )

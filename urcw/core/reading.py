@@ -94,11 +94,12 @@ def label(option: str, prefix: str = "") -> str:
 def reading_from(values: Mapping[str, Any], prefix: str = "", place: Place = "command") -> Reading:
     """From a command's options, or from a form's cleaned data."""
     given = {option: values.get(name_of(option, prefix)) for option in OPTIONS}
-    columns = {}
+    columns: dict[str, str] = {}
     for mapping in given.pop("column") or ():
         role, equals, name = mapping.partition("=")
         if not equals:
             raise UserError(f"Write “{mapping}” as ROLE=NAME, such as text=body.")
-        columns[role] = name.strip()
+        if columns.setdefault(role, name.strip()) != name.strip():
+            raise UserError(f"The role “{role}” was given twice, with different columns.")
     options: dict[str, Any] = {name: value for name, value in given.items() if value != ""}
     return Reading(columns, **options, prefix=prefix, place=place)
