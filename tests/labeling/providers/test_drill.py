@@ -83,9 +83,9 @@ def test_500_reviews_with_throttling_lost_replies_dropouts_and_killed_workers(la
                 person.finish() if person.way_back else person.give_back()
         if not killed_paying and len(finished) - earlier >= 6:
             killed_paying = True
-            market.faults.plan(market.op["approve"], Fault.LOSE_REPLY)
+            market.faults.plan(market.op["approve"], *Fault)
             kill_worker_during(market, lab, market.op["approve"], 5)
-            # Five are paid, but we have heard of three at most, so the status cannot choose them.
+            # Five are paid, but we have heard of fewer, so the status cannot choose them.
             for assignment in batch.assignments.filter(ref__in=finished)[:4]:
                 decisions.grant_bonus(assignment, 25, "Thank you", key=uuid.uuid4(), by=None)
             kill_worker_during(market, lab, market.op["bonus"], 2)
