@@ -10,7 +10,6 @@ from urcw.core.sentences import Sentences
 
 BITS = 21
 COLUMNS = 2**BITS
-PLACE_FEATURES, SUMMARY_FEATURES = 3, 3
 # Added to a text's length, so that a few words do not weigh as much as a whole review.
 PADDING = 20
 

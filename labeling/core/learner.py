@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 from jobs.errors import UserError
 from labeling.core.cues import Cues
-from labeling.core.features import COLUMNS, PLACE_FEATURES, SUMMARY_FEATURES, Features
+from labeling.core.features import COLUMNS, Features
 from labeling.core.ranker import SHARPNESS, Ranker
 from urcw.core.matching import mark_texts
 from urcw.core.sentences import read_sentences, sentence_spans
@@ -25,18 +25,20 @@ from urcw.core.text import readable
 
 ORDINARY_SENTENCES = 20_000
 # What one sentence of each kind weighs, against 1 for a cue that says what is sought.
-SEEMS_WEIGHT, ORDINARY_WEIGHT = 2.0, 0.1
+SEEMS_WEIGHT, ORDINARY_WEIGHT = 2.0, 0.05
 # The keywords' matches together weigh as much as this many cues, since many are no positives.
-MATCHES_WEIGHT = 20
-FIRST_C = 2.0
+MATCHES_WEIGHT = 10
+FIRST_C = 1.0
 # The first ranker's sentence values are surer than a review's label bears out.
-FIRST_GAIN, TONE_WEIGHT = 0.6, 1.2
+FIRST_GAIN, TONE_WEIGHT = 0.7, 1.5
+# Until labels say otherwise, a sentence counts a little less the later it stands.
+LATENESS_WEIGHT = -0.25
 # Standard deviations of the prior: how far labels may move each kind of weight.
-TERM_SD, PLACE_SD, GAIN_SD, TEXT_SD, SUMMARY_SD, BIAS_SD = 1.0, 0.5, 0.25, 1.0, 0.5, 5.0
+TERM_SD, PLACE_SD, GAIN_SD, TEXT_SD, SUMMARY_SD, BIAS_SD = 1.5, 0.25, 0.25, 1.5, 0.25, 5.0
 # Of the tone. In a corpus of texts that are all alike, the least difference would look extreme.
 LEAST_SPREAD = 0.4
 ITERATIONS = 60
-RAREST, RARITY_POWER = 8, 1.5
+RAREST, RARITY_POWER = 8, 1.75
 
 
 class Learner:
@@ -59,10 +61,10 @@ class Learner:
         spread = max(float(tones.std()), LEAST_SPREAD)
         self._first = Ranker(
             term_weights=FIRST_GAIN * term_weights,
-            place_weights=np.zeros(PLACE_FEATURES, np.float32),
+            place_weights=np.array([LATENESS_WEIGHT, 0, 0], np.float32),
             tone_weights=tone_weights / spread,
             text_weights=np.zeros(COLUMNS, np.float32),
-            summary_weights=np.array([TONE_WEIGHT, *[0] * (SUMMARY_FEATURES - 1)]),
+            summary_weights=np.array([TONE_WEIGHT, 0, 0]),
             usual_tone=float(tones.mean()) / spread,
             bias=FIRST_GAIN * bias,
         )
@@ -83,7 +85,9 @@ class Learner:
         terms, term_columns = _used(features.terms(), TERM_SD * self._term_rarity)
         words, word_columns = _used(features.text_words, TEXT_SD * self._word_rarity)
         values, summary = first.values(features), features.summary(first.tone(features))
-        of_sentences = [terms, PLACE_SD * features.places, GAIN_SD * values[:, None]]
+        # The gain scales all that the cues have taught at once.
+        taught = values - features.places @ first.place_weights
+        of_sentences = [terms, PLACE_SD * features.places, GAIN_SD * taught[:, None]]
         of_texts = [
             words * features.text_scale[:, None],
             SUMMARY_SD * summary,
@@ -101,7 +105,7 @@ class Learner:
         return replace(
             first,
             term_weights=term_weights,
-            place_weights=(PLACE_SD * place).astype(np.float32),
+            place_weights=(first.place_weights + PLACE_SD * place).astype(np.float32),
             text_weights=text_weights,
             summary_weights=first.summary_weights + SUMMARY_SD * whole,
             bias=first.bias + BIAS_SD * bias[0],

@@ -16,7 +16,7 @@ from jobs.progress import Progress, silent
 from labeling.core.features import Features
 from urcw.core.sentences import Sentences, read_sentences, sentence_spans
 
-SHARPNESS = 2.5  # Of the soft maximum: a second good sentence adds a little to the best.
+SHARPNESS = 3.5  # Of the soft maximum: a second good sentence adds a little to the best.
 CHUNK = 5_000  # Reviews scored at once; it bounds the memory.
 LOWEST = 1e-12
 

@@ -1,0 +1,98 @@
+"""The CPU time and memory of ranking a whole corpus, beside scikit-learn's HashingVectorizer.
+
+    python -m benchmarks.discovery_scale REVIEWS.jsonl [--times 10]
+
+With --times, the corpus's files are then linked that many times over, and ranked once more.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from benchmarks.scratch_site import scratch_site
+from benchmarks.voting import header, row
+
+VECTORIZED_SHARE = 0.1
+LABELS = 1_000
+# A small process starts the command, because a child's peak memory begins at its parent's size.
+WATCH = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3])
+"""
+
+
+def vectorizer_seconds(store):
+    """Timed on the start of each shard, and scaled up."""
+    seconds, vectorizer = 0, HashingVectorizer(ngram_range=(1, 2))
+    for batch in store.batches():
+        texts = batch["review"][: round(VECTORIZED_SHARE * len(batch))].fill_null("").to_pylist()
+        began = time.process_time()
+        vectorizer.transform(texts)
+        seconds += time.process_time() - began
+    return seconds / VECTORIZED_SHARE
+
+
+def whole_command(corpus, out):
+    """Its CPU seconds, and its peak memory in MB with mapped files."""
+    command = [sys.executable, "-m", "serenlab", "mine", corpus.name, "--discover", "--out", out]
+    said = subprocess.check_output([sys.executable, "-c", WATCH, *command], text=True)
+    user, system, kilobytes = map(float, said.splitlines()[-1].split())
+    return f"{user + system:.1f}", f"{kilobytes / 1000:,.0f}"
+
+
+def later_round(corpus, store):
+    """From the cues on, with nothing kept from an earlier round."""
+    from labeling.core.corpus_scores import best_rows
+    from labeling.services.studies import find_study
+    from labeling.steering.corpus_ranking import score_corpus
+    from labeling.steering.knowledge import corpus_learner
+
+    labels = {text: at % 5 == 0 for at, text in store.texts(range(LABELS)).items()}
+    began = time.process_time()
+    ranker = corpus_learner(find_study(), corpus).learn(labels)
+    rows, _ = best_rows(score_corpus(corpus, ranker), LABELS)
+    ranker.best_sentences(list(store.texts(rows).values()))
+    return time.process_time() - began
+
+
+def link_again(folder, times):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    for name, entry in list(manifest["shards"].items()):
+        for copy in range(1, times):
+            manifest["shards"][f"{name}-{copy}"] = entry
+            for path in folder.glob(f"{name}.*"):
+                os.link(path, folder / f"{name}-{copy}{path.suffix}")
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reviews")
+    parser.add_argument("--times", type=int, default=1)
+    options = parser.parse_args()
+    with scratch_site() as home:
+        from jobs.runner import run_here
+        from urcw.services import find_corpus, open_store, start_import, start_indexing
+
+        run_here(start_import("large", [options.reviews]))
+        corpus, out = find_corpus("large"), Path(home, "ranking.csv")
+        run_here(start_indexing(corpus))
+        store = open_store(corpus)
+        header(f"{store.rows:,} reviews", "CPU seconds", "Peak memory, MB")
+        row("HashingVectorizer, words and pairs", f"{vectorizer_seconds(store):.0f}", "")
+        row("`mine --discover`", *whole_command(corpus, out))
+        row(f"A later round, with {LABELS:,} labels", f"{later_round(corpus, store):.1f}", "")
+        if options.times > 1:
+            link_again(store.folder, options.times)
+            row(f"`mine --discover` on {open_store(corpus).rows:,}", *whole_command(corpus, out))
+
+
+if __name__ == "__main__":
+    main()
