@@ -133,7 +133,8 @@ def _unpack(path: Path, folder: Path, progress: Progress) -> Manifest:
 def _is_used() -> bool:
     """Any row counts, except those that a server writes with nobody signed in."""
     own = {model for app in settings.OWN_APPS for model in apps.get_app_config(app).get_models()}
-    return any(model._base_manager.exists() for model in {*own, User} - {QueueBeat, LoginAttempt})
+    own -= {QueueBeat, LoginAttempt}
+    return User.objects.exists() or any(model._base_manager.exists() for model in own)
 
 
 def restore(path: Path, *, progress: Progress = silent) -> Manifest:

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from django.core.files.storage import default_storage
 from django.db import DEFAULT_DB_ALIAS
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 from labeling.models import Dataset
 from modeling.models import Fit, Run
@@ -78,7 +78,11 @@ def deleted_since(database: Path) -> bool:
 
 
 def _owners_of_files(alias: str) -> set[tuple[type[Model], int]]:
-    owners = [Corpus.objects.filter(ready=True), Dataset.objects.filter(ready=True), Run.objects]
+    owners: list[QuerySet[Any]] = [
+        Corpus.objects.filter(ready=True),
+        Dataset.objects.filter(ready=True),
+        Run.objects.all(),
+    ]
     return {
         (rows.model, pk) for rows in owners for pk in rows.using(alias).values_list("pk", flat=True)
     }
