@@ -1,0 +1,106 @@
+"""Data in every state that a page can meet. To walk a new feature, add its rows here."""
+
+import csv
+
+from jobs.models import Job
+from jobs.services import cancel_job, end_job
+from labeling.datasets import services as datasets
+from labeling.engine import leases, overrides, standing
+from labeling.models import Batch, Dataset, Review, Visit
+from labeling.providers import decisions, rehearsal
+from labeling.services import batches, invitations, payouts, studies, workers
+from modeling.services import start_run
+from tests.labeling import crowd
+from tests.labeling.providers.harness import give_bonus
+from tests.study import write_reviews
+from urcw.models import Corpus, KeywordSet, Mining
+from urcw.services import start_import
+
+
+def add_pool(command, folder):
+    """A corpus, an empty study, and pool batches with workers at every step."""
+    reviews = write_reviews(folder / "reviews.jsonl", users=30, items=400)
+    reviews.write_text(reviews.read_text() + "{a malformed row\n")
+    command("import_corpus", "books", reviews)
+    KeywordSet.objects.create(name="mine", query={"keywords": ["stumble upon"]})
+    command("create_batch", "done", "--corpus", "books", "--simulated", "--publish")
+    done = Batch.objects.get()
+    with (truth := folder / "truth.csv").open("w") as file:
+        texts = done.reviews.values_list("candidate__text", flat=True)
+        rows = [(text, int(number % 6 > 0)) for number, text in enumerate(texts)]
+        csv.writer(file).writerows([("review", "label"), *rows])
+    command(
+        "simulate_crowd", "done", "--truth", truth, "--workers", 2, "--accuracy", 1, "--careless", 0
+    )
+    batches.close_batch(done, by=None)
+    studies.create_study("empty")
+
+    mining = Mining.objects.get()
+    crowd.make_batch(publish=False)
+    batch = crowd.make_batch(mining=mining, size=10, reviews_per_hit=2)
+    crowd.work(batch, visit=crowd.ready(batch, "Paid"), comment="<b>Fine</b>")
+    gone = crowd.work(batch, visit=crowd.ready(batch, "Gone"))
+    standing.withdraw(gone.visit, remove_answers=False)
+    payouts.mark_paid(batch.study, payouts.start_payout(batch.study, by=None), by=None)
+    workers.erase(gone.worker, by=None)
+    late = leases.claim(crowd.ready(batch, "Late"), batch.pk)
+    crowd.later(days=3)
+    leases.end_overdue()
+    crowd.send(late, False)
+    discarded = crowd.work(batch, visit=crowd.ready(batch, "Discarded"), passing=False)
+    standing.set_discarded(discarded.visit.enrolment, True, by=None)
+    standing.block(discarded.visit.enrolment, "Careless.", by=None)
+    payouts.start_payout(batch.study, by=None)
+    crowd.work(batch, visit=crowd.ready(batch, "Unpaid"))
+    leases.claim(crowd.ready(batch, "Working"), batch.pk)
+    crowd.invited(batch, "Invited")
+    overrides.override(batch.reviews.last(), True, by=None)
+    studies.promote_to_gold(Review.objects.get(pk=batch.reviews.last().pk), by=None)
+
+
+def add_marketplace(stand):
+    """A batch with a submission in every state. On Prolific, also a draft and a rehearsal."""
+    stand.publish(30, options={"attention_checks": True} if stand.provider == "prolific" else {})
+    paid = stand.work()
+    rejected = stand.work(passing=False)
+    stand.work(passing=False)
+    stand.person().start().give_back()
+    stand.sync(2)
+    ground = decisions.grounds_for(rejected.assignment)[0]
+    decisions.reject(rejected.assignment, ground, "You missed both checks. " * 6, by=None)
+    give_bonus(paid)
+    stand.person().start()
+    stand.sync(2)
+    stand.batch.differences.create(text="The marketplace reports a bonus that we did not send.")
+    if stand.provider == "prolific":
+        stand.draft()
+        rehearsal.start_rehearsal(stand.draft())
+    else:
+        batches.pause_batch(stand.batch, by=None)
+
+
+def add_results(command, folder):
+    """Datasets, runs and jobs that are ready, under way, failed, cancelled and withdrawn."""
+    for _ in range(2):
+        command("export_dataset", "lens", "--batch", "done")
+        command("train", "lens", "--model", "popularity", "--model", "rarity", "--folds", 2)
+    ready, withdrawn = Dataset.objects.order_by("pk")
+    datasets.withdraw(withdrawn)
+    datasets.start_export("unfinished", [Batch.objects.get(name="done")])
+    Corpus.objects.update(indexed=False)
+    start_import("unfinished", [folder / "reviews.jsonl"])
+    failed = start_run(ready, models=["popularity"], folds=2)
+    end_job(Job.objects.filter(pk=failed.pk), Job.State.FAILED, error="The disk is full.")
+    cancel_job(start_run(ready, models=["popularity"], folds=2))
+    start_run(ready, models=["popularity"], folds=2)
+
+
+def complete_minings():
+    """The tests' short way to a batch leaves out the counts that a real mining has."""
+    for mining in Mining.objects.filter(ready=True, counts={}):
+        counts = dict.fromkeys(mining.keywords, mining.candidates.count())
+        Mining.objects.filter(pk=mining.pk).update(counts=counts, alone=counts)
+
+
+def worker_links():
+    return [invitations.link(visit) for visit in Visit.objects.order_by("pk")]

@@ -1,0 +1,95 @@
+"""No page may lead to an error, or change something again when it is reloaded."""
+
+import pytest
+from django.contrib.auth.models import Group
+from django.http import HttpResponse, HttpResponseRedirect
+from django.test import Client
+from django.urls import path
+
+from labeling.providers.standin import running
+from tests.labeling.providers.conftest import open_stand  # noqa: F401
+from tests.serenlab.test_access import patterns
+from tests.walk import states
+from tests.walk.offers import Offer
+from tests.walk.walker import Walker
+
+HOME = Offer("/admin/")
+
+
+@pytest.fixture(autouse=True)
+def stop_rehearsals():
+    yield
+    while running._running:
+        running._running.popitem()[1].stop()
+
+
+def walk_as_each_role(client_as, folder):
+    clients = {role: client_as(role) for role in ("viewer", "researcher", "owner")}
+    walkers = {
+        role: Walker(clients[role], folder / role).walk(HOME) for role in ("viewer", "researcher")
+    }
+    # An owner opens every page, but a researcher's buttons do the same for both.
+    owner = Walker(clients["owner"], folder / "owner", walkers["researcher"].pressed)
+    return walkers | {"owner": owner.walk(HOME)}
+
+
+def check(walkers):
+    faults = [f"{role}: {fault}" for role, walker in walkers.items() for fault in walker.faults]
+    assert not faults, "\n".join(faults)
+
+
+def test_an_empty_installation(client_as, tmp_path):
+    stranger = Walker(Client(), tmp_path / "stranger").walk(HOME)
+    check(walk_as_each_role(client_as, tmp_path) | {"stranger": stranger})
+
+
+def test_data_in_every_state(command, client_as, open_stand, tmp_path):  # noqa: F811
+    states.add_pool(command, tmp_path)
+    for provider in ("mturk", "prolific"):
+        states.add_marketplace(open_stand(provider))
+    states.complete_minings()
+    states.add_results(command, tmp_path)
+
+    walkers = walk_as_each_role(client_as, tmp_path)
+    links = map(Offer, states.worker_links())
+    check(walkers | {"worker": Walker(Client(), tmp_path / "worker").walk(*links)})
+
+    # A few pages open only from a script, or after an upload.
+    pages = {entry.name for _, entry in patterns() if hasattr(entry.callback, "route")}
+    unreached = pages - walkers["researcher"].reached - walkers["owner"].reached
+    assert len(unreached) < len(pages) / 8, f"Add rows that lead to {sorted(unreached)}."
+
+
+def _page(html):
+    return lambda request: HttpResponse(html)
+
+
+def _add_group(request):
+    Group.objects.create(name=Group.objects.count())
+    return HttpResponseRedirect("/after/") if "wise" in request.POST else HttpResponse("Added.")
+
+
+urlpatterns = [
+    path("", _page('<a href="list/">List</a> <a href="https://example.org/gone/">Outside</a>')),
+    path(
+        "list/",
+        _page(
+            '<a href="/gone/">Gone</a><form method="post" action="/add/">'
+            '<button name="wise">Add</button><button name="rash">Add</button></form>'
+        ),
+    ),
+    path("add/", _add_group),
+    path("after/", _page('<form action="/crash/"><input name="q" required></form>')),
+    path("crash/", lambda request: 1 / 0),
+]
+
+
+@pytest.mark.urls(__name__)
+def test_the_walker_finds_each_kind_of_fault_and_undoes_its_work(db, settings, tmp_path):
+    settings.TEMPLATES = []
+    gone, crash, reload = Walker(Client(), tmp_path / "spare").walk(Offer("/")).faults
+    assert "/gone/ gave 404" in gone
+    assert "GET /crash/?q=Ann" in crash
+    assert "ZeroDivisionError" in crash
+    assert "reloading /add/ changed auth_group again" in reload
+    assert not Group.objects.exists()
