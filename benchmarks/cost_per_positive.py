@@ -35,7 +35,7 @@ FEE = 1 / 3
 
 def load(path):
     from jobs.runner import run_here
-    from labeling.services.simulation import read_truth
+    from labeling.batches.simulation import read_truth
     from urcw.core.keywords import Query
     from urcw.models import Mining
     from urcw.services import find_corpus, start_import, start_mining
@@ -49,11 +49,11 @@ def load(path):
 def run(mining, truth, setup, seed):
     from django.db import transaction
 
+    from labeling.batches.draws import create_batch
+    from labeling.batches.reports import batch_report
+    from labeling.batches.simulation import Crowd, simulate
     from labeling.models import Enrolment
-    from labeling.reports import batch_report
-    from labeling.services.draws import create_batch
-    from labeling.services.simulation import Crowd, simulate
-    from labeling.services.studies import find_study
+    from labeling.studies.services import find_study
 
     terms = {name: value for name, value in setup.items() if name != "blocking"}
     with transaction.atomic():

@@ -16,7 +16,7 @@ from django.utils import timezone  # noqa: E402
 
 from labeling.engine.settle import settle  # noqa: E402
 from labeling.models import Batch, Hit, Judgement, Payment, Review, Study  # noqa: E402
-from labeling.services.invitations import invite  # noqa: E402
+from labeling.workers.invitations import invite  # noqa: E402
 
 
 def lift_limits():

@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.voting import header, row
-from labeling import serendipity
-from labeling.core.cues import Cues, cues_from_lines, serendipity_lists
-from labeling.core.learner import Learner, matching_sentences
+from labeling.core.ranking.cues import Cues, cues_from_lines, serendipity_lists
+from labeling.core.ranking.learner import Learner, matching_sentences
+from labeling.studies import serendipity
 from urcw.core.keywords import PRESETS
 from urcw.core.matching import mark_texts
 from urcw.core.sentences import read_sentences

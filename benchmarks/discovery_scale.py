@@ -49,10 +49,10 @@ def whole_command(corpus, out):
 
 def later_round(corpus, store):
     """From the cues on, with nothing kept from an earlier round."""
-    from labeling.core.corpus_scores import best_rows
-    from labeling.services.studies import find_study
-    from labeling.steering.corpus_ranking import score_corpus
-    from labeling.steering.knowledge import corpus_learner
+    from labeling.core.ranking.corpus_scores import best_rows
+    from labeling.learning.corpus_ranking import score_corpus
+    from labeling.learning.knowledge import corpus_learner
+    from labeling.studies.services import find_study
 
     labels = {text: at % 5 == 0 for at, text in store.texts(range(LABELS)).items()}
     began = time.process_time()

@@ -33,8 +33,8 @@ def serenlab(*arguments):
 
 
 def label(rows, judged):
+    from labeling.batches.simulation import Crowd, simulate
     from labeling.models import Batch
-    from labeling.services.simulation import Crowd, simulate
     from urcw.services import open_store
 
     serenlab("create_batch", "b", "--corpus", "c", "--preset", "extended", "--size", judged)

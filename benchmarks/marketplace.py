@@ -57,7 +57,7 @@ def fill(stand, count):
 def measure(provider, finished, home):
     from django.test import Client
 
-    from labeling.services import studies
+    from labeling.studies import services as studies
     from serenlab.accounts import add_user
     from tests.labeling.providers.harness import Stand
 

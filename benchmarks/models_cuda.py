@@ -29,11 +29,11 @@ import torch
 from models_speed import ITEMS, ROWS, USERS, generate, write_dataset
 
 from modeling import api
-from modeling.core import trainer
 from modeling.core.config import MODELS, SERENDIPITY, RunConfig, model_file
-from modeling.core.experiment import Experiment, describe_device
 from modeling.core.journal import Epoch, Journal
 from modeling.core.recommender import Recommender, Training, find_model
+from modeling.core.runs.experiment import Experiment, describe_device
+from modeling.core.training import trainer
 
 SMALL = {"users": 120, "items": 600, "rows": 3000}
 # The two devices draw different dropout masks, and a near tie could flip the choice of λ and α.

@@ -19,13 +19,13 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from labeling.core.release.names import PARQUET
+from labeling.core.dataset_files import PARQUET
 from modeling.core.config import NEXT_ITEM, RunConfig
-from modeling.core.experiment import Experiment
+from modeling.core.evaluation.metrics import metric
+from modeling.core.evaluation.protocols import Scorer
 from modeling.core.journal import Journal
-from modeling.core.metrics import metric
-from modeling.core.protocols import Scorer
 from modeling.core.recommender import Training, find_model
+from modeling.core.runs.experiment import Experiment
 
 SIZE = {"n_blocks": 2, "n_factors": 64, "n_heads": 2, "loss": "sampled_softmax"}
 FASTEST = {"dropout_rate": 0.2, "session_max_len": 10, "n_negatives": 64, "lr": 0.002}

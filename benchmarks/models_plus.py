@@ -14,9 +14,9 @@ import pandas as pd
 
 from modeling import api
 from modeling.core.config import CASES_FILE
-from modeling.core.metrics import metric
-from modeling.core.statistics import holm, interval, paired_test
-from modeling.core.tensorfile import read_arrays
+from modeling.core.data.tensorfile import read_arrays
+from modeling.core.evaluation.metrics import metric
+from modeling.core.evaluation.statistics import holm, interval, paired_test
 
 PLUS = "serenenhance-plus"
 # A model, the settings that it is given, and its number of trials.

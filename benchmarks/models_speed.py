@@ -15,13 +15,13 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from labeling.core.release.names import PARQUET, VECTORS
+from labeling.core.dataset_files import PARQUET, VECTORS
 from modeling.core.config import SERENDIPITY, RunConfig
-from modeling.core.experiment import Experiment
+from modeling.core.data.ragged import Ragged
+from modeling.core.data.unexpectedness import Unexpectedness
 from modeling.core.journal import Journal
-from modeling.core.ragged import Ragged
 from modeling.core.recommender import Training, find_model
-from modeling.core.unexpectedness import Unexpectedness
+from modeling.core.runs.experiment import Experiment
 
 USERS, ITEMS, ROWS = 2346, 113_876, 265_037
 

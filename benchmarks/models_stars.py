@@ -9,8 +9,8 @@ from itertools import product
 import numpy as np
 from scipy.stats import ttest_rel
 
-from modeling.core.metrics import metric
-from modeling.core.statistics import paired_test
+from modeling.core.evaluation.metrics import metric
+from modeling.core.evaluation.statistics import paired_test
 
 REPEATS = 5000
 

@@ -19,8 +19,8 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.scratch_site import scratch_site
 from benchmarks.voting import header, row
 from labeling.core.answers import read_examples
-from labeling.core.cues import cues_from_lines, serendipity_lists
-from labeling.core.learner import Learner, matching_sentences
+from labeling.core.ranking.cues import cues_from_lines, serendipity_lists
+from labeling.core.ranking.learner import Learner, matching_sentences
 from urcw.core.keywords import PRESETS, Query
 
 
@@ -46,8 +46,8 @@ def rank_elsewhere(batch_id):
     import django
 
     django.setup()
+    from labeling.learning.ranking import rank
     from labeling.models import Batch
-    from labeling.steering.ranking import rank
 
     began = time.process_time()
     rank(Batch.objects.get(pk=batch_id))

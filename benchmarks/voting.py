@@ -14,11 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
-from labeling.core.adaptive import Adaptive
-from labeling.core.reliability import aggregate
-from labeling.core.replay import RecordedCrowd, error, read_votes, replay
-from labeling.core.voting import tiebreak
-from tests.datasets.crowds import simulated_votes
+from labeling.core.voting.adaptive import Adaptive
+from labeling.core.voting.reliability import aggregate
+from labeling.core.voting.replay import RecordedCrowd, error, read_votes, replay
+from labeling.core.voting.rule import tiebreak
+from tests.labeling.learning.crowds import simulated_votes
 
 SHAPES = {
     "alike workers": {"tasks": 800, "workers": 50, "guessers": 0, "spread": 0.1},

@@ -116,7 +116,8 @@ def mined(name, home, count):
 
 
 def drafts(study, mining):
-    from labeling.services import batches, draws
+    from labeling.batches import draws
+    from labeling.batches import services as batches
 
     rng = random.Random(1)
     examples = [(review_text(rng, number), number % 4 == 0) for number in range(20_000)]
@@ -134,7 +135,8 @@ def labelled(study, mining):
     from django.utils import timezone
 
     from benchmarks import crowd_data
-    from labeling.services import batches, draws
+    from labeling.batches import draws
+    from labeling.batches import services as batches
     from tests.labeling.crowd import invited
 
     crowd_data.lift_limits()
@@ -152,9 +154,10 @@ def labelled(study, mining):
 
 def oversight(batch, worker):
     from jobs.runner import run_here
-    from labeling.datasets.services import start_export
-    from labeling.engine import standing
-    from labeling.services import batches, payouts, workers
+    from labeling.engine import batch_state, standing
+    from labeling.studies import payouts
+    from labeling.workers import services as workers
+    from releases.services import start_export
 
     with measure(f"Discard a worker's {worker.worker.judgements.count():,} judgements"):
         standing.set_discarded(worker, True, by=None)
@@ -171,7 +174,7 @@ def oversight(batch, worker):
     with measure("Erase them"):
         workers.erase(worker.worker, by=None)
     with measure("Close the batch"):
-        batches.close_batch(batch, by=None)
+        batch_state.close_batch(batch, by=None)
 
 
 def main():
@@ -179,8 +182,8 @@ def main():
     parser.add_argument("--reviews", type=int, default=100_000)
     count = parser.parse_args().reviews
     with scratch_site() as home:
-        from labeling.services.invitations import invite
-        from labeling.services.studies import find_study
+        from labeling.studies.services import find_study
+        from labeling.workers.invitations import invite
         from urcw.services import delete_unused
 
         header("Action", "CPU s", "Holds", "Longest, CPU ms", "Longest, ms", "Longest wait, ms")

@@ -3,8 +3,8 @@
 import logging
 
 from labeling.engine.leases import end_overdue
+from labeling.learning.steering import steer
 from labeling.models import Batch
-from labeling.steering import steer
 
 logger = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ from jobs.errors import UserError
 from jobs.models import Job
 from jobs.pages import Pages, page
 from jobs.services import enqueue, jobs_for, silent_services
-from labeling.datasets.downloads import download_name, zip_of
 from labeling.models import Dataset
 from modeling import selectors, services
-from modeling.core import tables
 from modeling.core.config import MODELS, PROTOCOLS, WITH_LABELS
+from modeling.core.evaluation import tables
 from modeling.forms import RunForm, initial_from, not_cloned
 from modeling.models import Run
+from releases.downloads import download_name, zip_of
 
 PROTOCOL_HELP = {
     "matched": "Each positive is ranked among 99 items that occur as often as it does, as nearly "

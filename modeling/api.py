@@ -11,18 +11,18 @@ from typing import Any
 from zlib import crc32
 
 from jobs.errors import UserError
-from labeling.core.release import names
-from labeling.core.release.manifest import read_manifest, sha256
-from modeling.core import splits
-from modeling.core.catalogue import Catalogue
-from modeling.core.checks import check_config
+from labeling.core import dataset_files as names
 from modeling.core.config import RESULTS_FILE, RunConfig
-from modeling.core.experiment import Experiment, choose_device
+from modeling.core.data.catalogue import Catalogue
+from modeling.core.data.ragged import Ragged
 from modeling.core.journal import Listener, unheard
-from modeling.core.ragged import Ragged
 from modeling.core.recommender import Recommender, Settings, Training
-from modeling.core.saved import Recommendation, SavedModel, load
-from modeling.core.summary import summarise
+from modeling.core.runs import splits
+from modeling.core.runs.checks import check_config
+from modeling.core.runs.experiment import Experiment, choose_device
+from modeling.core.runs.saved import Recommendation, SavedModel, load
+from modeling.core.runs.summary import summarise
+from releases.core.manifest import read_manifest, sha256
 
 __all__ = [
     "Catalogue",

@@ -8,7 +8,7 @@ class ModelingConfig(AppConfig):
     verbose_name = "Training"
 
     def ready(self) -> None:
-        from labeling.datasets.signals import dataset_withdrawn
+        from releases.signals import dataset_withdrawn
 
         dataset_withdrawn.connect(_close_runs)
 

@@ -15,7 +15,7 @@ from modeling.core.config import (
     RunConfig,
     parse_settings,
 )
-from modeling.core.tables import label
+from modeling.core.evaluation.tables import label
 from modeling.models import Run
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -3,8 +3,8 @@
 from typing import Any
 
 from jobs import files
-from modeling.core import tables
 from modeling.core.config import CASES_FILE, METRICS, RESULTS_FILE
+from modeling.core.evaluation import tables
 from modeling.models import Run
 from modeling.services import model_names
 

@@ -14,11 +14,9 @@ from jobs import files
 from jobs.errors import UserError
 from jobs.models import Job
 from jobs.services import cancel_job, create_job, jobs_for
-from labeling.core.release import names
-from labeling.datasets.services import lock_ready, require_ready, stored_path
+from labeling.core import dataset_files as names
 from labeling.models import Dataset
 from modeling import vector_cache
-from modeling.core.checks import needs_check
 from modeling.core.config import (
     CATALOGUE_FILE,
     MODELS,
@@ -27,11 +25,13 @@ from modeling.core.config import (
     is_plugin,
     model_file,
 )
-from modeling.core.supervisor import supervise
+from modeling.core.runs.checks import needs_check
+from modeling.core.runs.supervisor import supervise
 from modeling.models import Fit, GpuWorker, Run
+from releases.services import lock_ready, require_ready, stored_path
 
 if TYPE_CHECKING:
-    from modeling.core.saved import Recommendation
+    from modeling.core.runs.saved import Recommendation
 
 
 def start_run(dataset: Dataset, *, by: Any = None, here: bool = False, **options: Any) -> Job:
@@ -39,9 +39,9 @@ def start_run(dataset: Dataset, *, by: Any = None, here: bool = False, **options
 
     `here` says that the caller will do the job itself, and not hand it to a worker.
     """
-    from modeling.core.folds import split
-    from modeling.core.interactions import Interactions
-    from modeling.core.protocols import check_catalogue
+    from modeling.core.data.folds import split
+    from modeling.core.data.interactions import Interactions
+    from modeling.core.evaluation.protocols import check_catalogue
 
     config = RunConfig(**options)
     data = Interactions.read(stored_path(require_ready(dataset), names.PARQUET), text=False)
@@ -166,7 +166,7 @@ def model_names(run: Run) -> list[str]:
 
 def recommend(run: Run, user_id: str, k: int, model: str) -> "list[Recommendation]":
     """Loads torch, so the web process must not call it."""
-    from modeling.core.saved import load
+    from modeling.core.runs.saved import load
 
     if model not in model_names(require_models(run)):
         raise UserError(f"{run} has no model {model!r}. It has: {', '.join(model_names(run))}.")
@@ -178,8 +178,8 @@ def recommend(run: Run, user_id: str, k: int, model: str) -> "list[Recommendatio
 
 
 def export_splits(dataset: Dataset, out: Path, **options: Any) -> None:
-    from modeling.core import splits
-    from modeling.core.experiment import Experiment
+    from modeling.core.runs import splits
+    from modeling.core.runs.experiment import Experiment
 
     config = RunConfig(**options)
     _check_options(config, here=True)

@@ -12,13 +12,13 @@ from django.utils import timezone
 from jobs.errors import UserError
 from jobs.registry import Queue, task
 from jobs.runner import Attempt
-from labeling.datasets.services import checksum_notes
 from modeling import vector_cache
 from modeling.core.config import RESULTS_FILE, RunConfig
-from modeling.core.supervisor import supervise
+from modeling.core.runs.supervisor import supervise
 from modeling.models import Fit, Run
 from modeling.run_folder import RunFolder
 from modeling.services import dataset_files, drop_stray_files, summary
+from releases.services import checksum_notes
 
 SAVE_SECONDS = 2.0
 

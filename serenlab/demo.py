@@ -6,12 +6,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from jobs.models import Job
-from labeling.datasets.services import start_export
+from labeling.batches import draws
+from labeling.batches import services as batches
+from labeling.batches.simulation import Crowd, start_simulation
 from labeling.models import Batch, Dataset, Study, Visit
-from labeling.services import batches, draws, invitations, studies
-from labeling.services.simulation import Crowd, start_simulation
+from labeling.studies import services as studies
+from labeling.workers import invitations
 from modeling.models import Run
 from modeling.services import start_run
+from releases.services import start_export
 from serenlab.sample import write_sample
 from urcw.core.keywords import PAPER, Query
 from urcw.models import Corpus, Mining

@@ -118,7 +118,7 @@ def _address() -> Found:
 
 
 def _providers() -> Found:
-    from labeling.providers import diagnose
+    from labeling.providers.doctor import diagnose
 
     yield from diagnose()
 

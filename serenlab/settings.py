@@ -47,7 +47,7 @@ if BEHIND_PROXY:
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
-OWN_APPS = ["serenlab", "modeling", "labeling", "urcw", "jobs"]
+OWN_APPS = ["serenlab", "modeling", "releases", "labeling", "urcw", "jobs"]
 INSTALLED_APPS = [
     *OWN_APPS,
     "unfold",

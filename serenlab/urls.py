@@ -8,7 +8,7 @@ admin.autodiscover()
 
 home = RedirectView.as_view(pattern_name="admin:index")
 urlpatterns = [
-    path("work/", include("labeling.work.urls")),
+    path("work/", include("labeling.worker_pages.urls")),
     path("work/", include("labeling.providers.urls")),
     # Django's lists of an app's models would be second home pages.
     re_path(r"^(?:admin/(?:auth|jobs|labeling|modeling|urcw)/)?$", home),

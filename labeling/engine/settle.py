@@ -9,12 +9,12 @@ from typing import Any
 from django.db.models import F
 
 from jobs.database import CHUNK, chunks
-from labeling.core.voting import Rule, Vote
+from labeling.core.voting.rule import Rule, Vote
 from labeling.engine import sql
 from labeling.engine.lock import study_lock
+from labeling.engine.rules import can_wait, rule_for
 from labeling.engine.texts import may_label, withheld_labels
 from labeling.models import Batch, Judgement, Review
-from labeling.steering import can_wait, rule_for
 
 STATE = (
     *("wanted", "held", "tier", "seen", "votes", "yeses", "first_yeses", "flags"),

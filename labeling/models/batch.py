@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
 
-from labeling.core.adaptive import CERTAINTY, MAX_VOTES
+from labeling.core.voting.adaptive import CERTAINTY, MAX_VOTES
 from labeling.models.study import Study
 
 
@@ -61,7 +61,7 @@ class Batch(models.Model):
     ranked = models.BooleanField(default=False)
     random_share = models.FloatField(default=0.1)
     wanted_positives = models.PositiveIntegerField(null=True, blank=True)
-    # What labeling.steering has learnt so far.
+    # What labeling.learning has learnt so far.
     steering = models.JSONField(default=dict)
 
     size = models.PositiveIntegerField("reviews", default=0)

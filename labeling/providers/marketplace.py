@@ -15,7 +15,7 @@ from labeling.providers import wire
 from labeling.providers.adapter import Adapter
 from labeling.providers.address import check_public_address
 from labeling.providers.base import Account, Provider
-from labeling.providers.standin.running import site_path
+from labeling.providers.standins.running import site_path
 from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import Ground, Work
 

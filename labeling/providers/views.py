@@ -6,7 +6,7 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from labeling.models import Batch, Listing
 from labeling.providers.address import proof
-from labeling.providers.standin.running import site_path, standin_for
+from labeling.providers.standins.running import site_path, standin_for
 from labeling.providers.sync import sync_batch
 
 
@@ -18,7 +18,7 @@ def probe(request: HttpRequest, key: str) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def rehearsal(request: HttpRequest, key: str, page: str) -> HttpResponse:
     """The stand-in's site for workers. Its API is not served here."""
-    from labeling.providers.standin.server import Request
+    from labeling.providers.standins.server import Request
 
     rehearsals = Listing.objects.filter(batch__simulated=True)
     listing = get_object_or_404(rehearsals.exclude(batch__state=Batch.State.DRAFT), key=key)

@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from jobs.errors import UserError
-from modeling.core.catalogue import Catalogue
 from modeling.core.config import MODELS, RELEVANCE, SERENDIPITY
-from modeling.core.folds import Cases
+from modeling.core.data.catalogue import Catalogue
+from modeling.core.data.folds import Cases
+from modeling.core.data.ragged import Ragged
+from modeling.core.evaluation.metrics import metric
+from modeling.core.evaluation.protocols import Ranking, Sampler, Scorer
 from modeling.core.journal import Journal
-from modeling.core.metrics import metric
-from modeling.core.protocols import Ranking, Sampler, Scorer
-from modeling.core.ragged import Ragged
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from labeling import serendipity
+from labeling.studies import serendipity
 
 
 def agree_and_pass_quiz(page):

@@ -5,9 +5,12 @@ from datetime import timedelta
 
 from django.db.models import F
 
+from labeling.batches import draws
+from labeling.batches import services as batches
 from labeling.engine import entry, leases, submissions
 from labeling.models import Hit, Visit
-from labeling.services import batches, draws, invitations, studies
+from labeling.studies import services as studies
+from labeling.workers import invitations
 from urcw.core.text import text_hash
 from urcw.models import Candidate, Corpus, Mining
 

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from jobs.runner import run_here
-from labeling.datasets.services import start_dataset_import
 from modeling.core.config import RunConfig
-from modeling.core.experiment import Experiment
 from modeling.core.journal import Journal
 from modeling.core.recommender import Training, find_model
+from modeling.core.runs.experiment import Experiment
+from releases.services import start_dataset_import
 from tests.modeling.toy import histories
 
 

@@ -5,8 +5,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from modeling.core import trainer
 from modeling.core.recommenders.serenenhance import Base
+from modeling.core.training import trainer
 
 
 class Gated(Base):

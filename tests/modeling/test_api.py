@@ -9,8 +9,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from modeling import api
-from modeling.core import tables
-from modeling.core.encoders import encode
+from modeling.core.data.encoders import encode
+from modeling.core.evaluation import tables
 from tests.modeling.toy import histories
 
 PLUGIN = "tests.modeling.plugins:Neighbours"

@@ -9,14 +9,14 @@ from django.urls import reverse
 from jobs.models import Job
 from jobs.runner import run_here
 from jobs.services import cancel_job, jobs_for
-from labeling.datasets.services import withdraw
 from labeling.models import Dataset
 from modeling import services
 from modeling.api import load
-from modeling.core.checks import abilities
 from modeling.core.config import MODELS
+from modeling.core.runs.checks import abilities
 from modeling.forms import SENTENCE_ENCODER
 from modeling.models import GpuWorker, Run
+from releases.services import withdraw
 from tests.modeling.toy import histories
 
 pytestmark = pytest.mark.django_db

@@ -13,7 +13,7 @@ from jobs.models import Job
 from jobs.runner import run_attempt, run_here
 from jobs.services import enqueue
 from modeling import api, services
-from modeling.core import supervisor
+from modeling.core.runs import supervisor
 from modeling.models import Fit, Run
 from tests.modeling.toy import histories
 from tests.servers import is_running, wait_for
@@ -193,7 +193,7 @@ def test_after_sigkill_two_workers_finish_from_storage_with_the_numbers_of_one(
         wait_for(lambda: fits.get(model="content").done, "the other worker to do its model")
         wait_for(lambda: fits.get(model=GATED).files, "a checkpoint in storage")
         family = first.processes() + second.processes()
-        trainers = [each for each in family if "modeling.core.child" in each.cmdline()]
+        trainers = [each for each in family if "modeling.core.runs.child" in each.cmdline()]
         assert trainers
         for process in set(family) - set(trainers):
             process.kill()

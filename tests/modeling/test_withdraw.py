@@ -11,9 +11,9 @@ from jobs.errors import UserError
 from jobs.pages import admin_url
 from jobs.runner import run_here
 from jobs.services import cancel_job, jobs_for
-from labeling.datasets.services import find_dataset, withdraw
 from modeling import services
 from modeling.models import Run
+from releases.services import find_dataset, withdraw
 
 pytestmark = pytest.mark.django_db
 QUICK = {"models": ["content"], "folds": 1, "dimensions": 16}

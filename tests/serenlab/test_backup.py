@@ -16,10 +16,10 @@ from django.db import connection
 from django.test import Client
 
 from jobs.runner import run_here
-from labeling.datasets.services import withdraw
 from labeling.models import Batch, Dataset, Hit, Judgement, Visit
 from modeling.models import Fit, Run
 from modeling.services import start_run
+from releases.services import withdraw
 from serenlab.backup.archive import back_up
 from serenlab.backup.rows import save_rows
 from tests.modeling.toy import histories

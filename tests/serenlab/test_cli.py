@@ -40,7 +40,7 @@ def test_no_commands_help_loads_a_heavy_library(tmp_path):
 
 def test_the_web_process_never_imports_torch(tmp_path):
     modules = modules_after(Lab(tmp_path), "import serenlab.wsgi, serenlab.urls")
-    assert "labeling.work.views" in modules
+    assert "labeling.worker_pages.views" in modules
     assert "torch" not in modules
 
 

@@ -8,7 +8,7 @@ from tests.servers import Lab, wait_for
 HOLD_THE_LOCK = """
 import os, signal
 from labeling.engine.lock import study_lock
-from labeling.services.studies import find_study
+from labeling.studies.services import find_study
 from serenlab.celery import _outlasting_the_database
 
 study = find_study()

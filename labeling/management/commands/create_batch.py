@@ -10,14 +10,14 @@ from django.conf import settings
 from jobs.commands import Command as Base
 from jobs.errors import UserError
 from jobs.services import create_job
+from labeling.batches.draws import check_name, discard_draft
+from labeling.batches.forecast import forecast
+from labeling.batches.services import prepare_batch, publish_batch
+from labeling.batches.terms_forms import TermsForm
 from labeling.core.money import format_money
-from labeling.forms import TermsForm
 from labeling.models import Batch, Study
 from labeling.providers.registry import PROVIDERS
-from labeling.services.batches import prepare_batch, publish_batch
-from labeling.services.draws import check_name, discard_draft
-from labeling.services.forecast import forecast
-from labeling.services.studies import find_study, serendipity_leftovers, update_study
+from labeling.studies.services import find_study, serendipity_leftovers, update_study
 from labeling.templatetags.crowd import duration
 from urcw.core.reading import reading_from
 from urcw.options import add_query_arguments, add_reading_arguments, query_from_options

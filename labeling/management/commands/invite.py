@@ -4,9 +4,9 @@ from typing import Any
 from django.utils import timezone
 
 from jobs.commands import Command as Base
-from labeling.core.names import split_names
-from labeling.services.invitations import describe, invite, invite_unnamed
-from labeling.services.studies import find_study
+from labeling.core.worker_names import split_names
+from labeling.studies.services import find_study
+from labeling.workers.invitations import describe, invite, invite_unnamed
 
 
 class Command(Base):

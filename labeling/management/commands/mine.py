@@ -8,8 +8,8 @@ from jobs.commands import Command as BaseCommand
 from jobs.commands import progress_bar
 from jobs.errors import UserError
 from labeling.models import Study
-from labeling.services.cues import cues_of
-from labeling.services.studies import find_study
+from labeling.studies.cues import cues_of
+from labeling.studies.services import find_study
 from urcw.core.keywords import Query, hint_for
 from urcw.core.reading import reading_from
 from urcw.models import Corpus, Mining
@@ -76,7 +76,7 @@ class Command(BaseCommand):
             if mining.copied < mining.matches:
                 self.say(f"A random {mining.copied:,} are kept as candidates, and can be ranked.")
         if options["examples"]:
-            from labeling.lab.ranking import ranked_candidates
+            from labeling.keyword_lab.ranking import ranked_candidates
 
             with progress_bar("Ranking") as progress:
                 ranked = ranked_candidates(mining, study, examples, progress)
@@ -100,8 +100,8 @@ class Command(BaseCommand):
         examples: dict[str, bool],
         options: dict[str, Any],
     ) -> dict[str, Any]:
-        from labeling.steering.corpus_ranking import ranking_tables, start_ranking
-        from labeling.steering.knowledge import corpus_learner, study_labels
+        from labeling.learning.corpus_ranking import ranking_tables, start_ranking
+        from labeling.learning.knowledge import corpus_learner, study_labels
 
         cues, labels = cues_of(study), study_labels(study) | examples
         # The default keywords would teach serendipity to a study of something else.

@@ -4,9 +4,9 @@ from typing import Any
 from django.conf import settings
 
 from jobs.commands import Command as Base
-from labeling.providers.rehearsal import start_rehearsal
-from labeling.providers.standin.running import site_path
-from labeling.services.batches import find_batch
+from labeling.batches.rehearsal import start_rehearsal
+from labeling.batches.services import find_batch
+from labeling.providers.standins.running import site_path
 
 
 class Command(Base):

@@ -4,8 +4,8 @@ from typing import Any
 from jobs.commands import Command as BaseCommand
 from jobs.commands import progress_bar
 from jobs.errors import UserError
-from labeling.core.adaptive import CERTAINTY, MAX_VOTES, MOST_CERTAIN, Adaptive
-from labeling.core.voting import tiebreak
+from labeling.core.voting.adaptive import CERTAINTY, MAX_VOTES, MOST_CERTAIN, Adaptive
+from labeling.core.voting.rule import tiebreak
 from urcw.core.reading import reading_from
 from urcw.options import add_reading_arguments
 
@@ -34,7 +34,7 @@ class Command(BaseCommand):
         add_reading_arguments(parser, "the votes (roles: task, worker, label, gold)")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        from labeling.core.replay import RecordedCrowd, error, read_votes, replay, use_all
+        from labeling.core.voting.replay import RecordedCrowd, error, read_votes, replay, use_all
 
         budget, adaptive = options["votes_per_task"], options["rule"] == "adaptive"
         if budget is not None and not 1 <= budget <= 1000:

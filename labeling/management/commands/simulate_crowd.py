@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from jobs.commands import Command as Base
+from labeling.batches.services import find_batch
+from labeling.batches.simulation import Crowd, start_simulation
 from labeling.core.forecast import PAPER_POSITIVES
-from labeling.services.batches import find_batch
-from labeling.services.simulation import Crowd, start_simulation
 from urcw.core.reading import reading_from
 from urcw.options import add_reading_arguments
 

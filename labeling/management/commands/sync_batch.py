@@ -2,9 +2,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 from jobs.commands import Command as Base
+from labeling.batches.services import find_batch
 from labeling.core.money import format_money
 from labeling.providers.sync import start_reconciling
-from labeling.services.batches import find_batch
 
 
 class Command(Base):

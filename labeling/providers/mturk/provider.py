@@ -19,7 +19,7 @@ from labeling.providers.marketplace import MarketOptions, Marketplace, split_lis
 from labeling.providers.mturk import terms
 from labeling.providers.mturk.adapter import MTurkAdapter
 from labeling.providers.mturk.client import CLOSURE, Access, Client
-from labeling.providers.standin.running import standin_for
+from labeling.providers.standins.running import standin_for
 from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import Ground, Work, answered, earns_in_vain, first_time
 

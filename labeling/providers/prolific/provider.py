@@ -20,7 +20,7 @@ from labeling.providers.marketplace import MarketOptions, Marketplace, split_lis
 from labeling.providers.prolific import terms
 from labeling.providers.prolific.adapter import ProlificAdapter, completion_code
 from labeling.providers.prolific.client import ID, Access, Client
-from labeling.providers.standin.running import standin_for
+from labeling.providers.standins.running import standin_for
 from labeling.providers.sync_lock import SyncLock
 from labeling.providers.visits import IN_VAIN, LEFT, Ground, Work, answered, earns_in_vain
 
@@ -87,7 +87,7 @@ class Prolific(Marketplace):
 
     def client(self, listing: Listing, *, retries: int | None = None) -> Client:
         if listing.batch.simulated:
-            from labeling.providers.prolific.standin_api import PROJECT
+            from labeling.providers.standins.prolific_api import PROJECT
 
             return Client(Access(standin_for(listing).url, PROJECT, "rehearsal"), retries=retries)
         return Client(self._access(self.endpoint(listing)), retries=retries)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from modeling.core.catalogue import Catalogue
-from modeling.core.neural import sampled_softmax
+from modeling.core.data.catalogue import Catalogue
 from modeling.core.recommenders.sasrec import SASRec, SequenceNetwork, SequenceSettings
+from modeling.core.training.neural import sampled_softmax
 
 
 @dataclass(frozen=True)

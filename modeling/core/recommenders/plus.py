@@ -12,14 +12,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from modeling.core.batches import shuffled, windows
-from modeling.core.metrics import above_and_tied, metric
-from modeling.core.neural import TorchRecommender, log_sum_exp
-from modeling.core.protocols import Ranking
-from modeling.core.ragged import Ragged
+from modeling.core.data.ragged import Ragged
+from modeling.core.evaluation.metrics import above_and_tied, metric
+from modeling.core.evaluation.protocols import Ranking
 from modeling.core.recommender import Faceted, Training
 from modeling.core.recommenders.plus_network import Head, PlusSettings, Relevance, nearest
-from modeling.core.trainer import Member, Schedule, train
+from modeling.core.training.batches import shuffled, windows
+from modeling.core.training.neural import TorchRecommender, log_sum_exp
+from modeling.core.training.trainer import Member, Schedule, train
 
 # For each signal, its facet and the weight that it has before the labels are seen.
 SIGNALS = {

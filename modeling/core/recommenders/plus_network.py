@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from modeling.core.catalogue import Catalogue, unit
-from modeling.core.layers import blocked
-from modeling.core.neural import NetworkSettings
+from modeling.core.data.catalogue import Catalogue, unit
+from modeling.core.training.layers import blocked
+from modeling.core.training.neural import NetworkSettings
 
 # How fast each view of a history forgets, as a power of an item's age. They are learned from
 # here. The last view looks for the nearest items; the others take a mean.

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from modeling.core.catalogue import Catalogue
-from modeling.core.layers import blocked, masked_mean
-from modeling.core.neural import Network, NetworkSettings, NextItem
+from modeling.core.data.catalogue import Catalogue
+from modeling.core.training.layers import blocked, masked_mean
+from modeling.core.training.neural import Network, NetworkSettings, NextItem
 
 HIDDEN = 16
 BANDWIDTH = 0.5

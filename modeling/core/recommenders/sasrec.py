@@ -7,10 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from modeling.core.batches import windows
-from modeling.core.catalogue import Catalogue
-from modeling.core.layers import Norm, Transformer
-from modeling.core.neural import Network, NetworkSettings, NextItem, check_heads, sampled_softmax
+from modeling.core.data.catalogue import Catalogue
+from modeling.core.training.batches import windows
+from modeling.core.training.layers import Norm, Transformer
+from modeling.core.training.neural import (
+    Network,
+    NetworkSettings,
+    NextItem,
+    check_heads,
+    sampled_softmax,
+)
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from modeling.core.metrics import metric
-from modeling.core.neural import TorchRecommender, check_heads
-from modeling.core.pairs import FACETS, Pairs
-from modeling.core.ragged import Ragged
+from modeling.core.data.ragged import Ragged
+from modeling.core.evaluation.metrics import metric
 from modeling.core.recommender import Faceted, Training
-from modeling.core.towers import Tower, TowerFit, TowerSettings, train_towers
-from modeling.core.trainer import Member
+from modeling.core.training.neural import TorchRecommender, check_heads
+from modeling.core.training.pairs import FACETS, Pairs
+from modeling.core.training.towers import Tower, TowerFit, TowerSettings, train_towers
+from modeling.core.training.trainer import Member
 
 PAPER_MIX = (0.6, 0.6)
 LAMBDAS = (0.2, 0.4, 0.6, 0.8, 1.0)

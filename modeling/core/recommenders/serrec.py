@@ -6,10 +6,10 @@ Test users are new, so the mean of a history stands in for the original's user e
 
 from torch import Tensor, nn
 
-from modeling.core.catalogue import Catalogue
-from modeling.core.layers import masked_mean
-from modeling.core.neural import Network, NetworkSettings, NextItem
+from modeling.core.data.catalogue import Catalogue
 from modeling.core.recommender import Training
+from modeling.core.training.layers import masked_mean
+from modeling.core.training.neural import Network, NetworkSettings, NextItem
 
 
 class TransferNetwork(Network):

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from modeling.core.catalogue import Catalogue
-from modeling.core.layers import masked_mean
-from modeling.core.neural import sampled_softmax
+from modeling.core.data.catalogue import Catalogue
 from modeling.core.recommenders.sasrec import SASRec, SequenceNetwork, SequenceSettings
+from modeling.core.training.layers import masked_mean
+from modeling.core.training.neural import sampled_softmax
 
 SAMPLED_ITEMS = 64
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from modeling.core.catalogue import unit
-from modeling.core.ragged import Ragged
+from modeling.core.data.catalogue import unit
+from modeling.core.data.ragged import Ragged
 from modeling.core.recommender import Recommender
 
 

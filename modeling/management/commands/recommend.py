@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 
 from jobs.commands import Command as Base
 from modeling import services
-from modeling.core.tables import SIMULATED
+from modeling.core.evaluation.tables import SIMULATED
 
 
 class Command(Base):

@@ -6,10 +6,10 @@ from django.core.management import CommandParser
 
 from jobs.commands import Command as Base
 from jobs.errors import UserError
-from labeling.datasets.services import find_dataset
 from modeling import services
-from modeling.core import tables
 from modeling.core.config import DEFAULT_MODELS, DEVICES, MODELS, TARGETS, parse_settings
+from modeling.core.evaluation import tables
+from releases.services import find_dataset
 
 NUMBERS = {
     "folds": "folds by user; 1 is a single 80/20 split (default: 5)",

@@ -7,7 +7,7 @@ import pytest
 from labeling.core.agreement import Pairs
 from labeling.core.draw import draw_order
 from labeling.core.forecast import PAPER_FAILURES, PAPER_TIES, Rates, hits_needed
-from labeling.core.voting import Vote, tiebreak
+from labeling.core.voting.rule import Vote, tiebreak
 from labeling.core.wording import deal_checks
 
 

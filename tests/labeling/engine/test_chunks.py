@@ -11,9 +11,11 @@ from jobs.database import CHUNK, snapshot
 from jobs.errors import UserError
 from jobs.pages import admin_url
 from jobs.services import cancel_job, create_job
+from labeling.batches import draws
+from labeling.batches import services as batches
 from labeling.engine import standing
 from labeling.models import Batch, Judgement, Review, Study
-from labeling.services import batches, draws, studies
+from labeling.studies import services as studies
 from tests.labeling.crowd import fresh, make_batch, make_mining, work
 from tests.labeling.engine.test_races import together
 from urcw.core.keywords import Query

@@ -1,10 +1,11 @@
 import pytest
 
-from labeling.engine import budget, entry, leases, overrides, standing, submissions
+from labeling.batches import services as batches
+from labeling.engine import batch_state, budget, entry, leases, overrides, standing, submissions
 from labeling.engine.demand import people_needed, places_wanted
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import AuditEntry, Enrolment, Judgement, Payment, Study
-from labeling.services import batches, studies
+from labeling.studies import services as studies
 from tests.labeling.crowd import (
     enter,
     fresh,
@@ -300,7 +301,7 @@ def test_places_wanted_covers_the_free_slots_and_the_neediest_review():
     leases.claim(ready(batch), batch.pk)
     assert places_wanted(batch) == 4
     assert places_wanted(make_batch(1)) == 2
-    batches.pause_batch(batch, by=None)
+    batch_state.pause_batch(batch, by=None)
     assert places_wanted(batch) == 0
 
 

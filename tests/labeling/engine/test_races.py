@@ -9,10 +9,12 @@ import pytest
 from django.db import connection
 
 from jobs.errors import UserError
+from labeling.batches import services as batches
 from labeling.engine import leases, standing
 from labeling.engine.stops import Stopped
 from labeling.models import AuditEntry, Hit, Judgement, Payment, Review
-from labeling.services import batches, payouts, studies
+from labeling.studies import payouts
+from labeling.studies import services as studies
 from tests.labeling.crowd import fresh, later, make_batch, make_mining, ready, send, state, work
 
 pytestmark = [pytest.mark.race, pytest.mark.django_db(transaction=True)]

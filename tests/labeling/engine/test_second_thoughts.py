@@ -5,11 +5,13 @@ from django.urls import reverse
 
 from jobs.errors import UserError
 from jobs.pages import admin_url
-from labeling.engine import entry, leases, overrides, standing, submissions
+from labeling.batches import services as batches
+from labeling.engine import batch_state, entry, leases, overrides, standing, submissions
 from labeling.models import Dataset, Judgement
-from labeling.services import batches, studies, workers
-from tests.datasets.studies import REVIEWS, labelled_batch
+from labeling.studies import services as studies
+from labeling.workers import services as workers
 from tests.labeling.crowd import enter, fresh, make_batch, ready, send, state, work
+from tests.releases.studies import REVIEWS, labelled_batch
 from tests.urcw.helpers import write_lines
 
 pytestmark = pytest.mark.django_db
@@ -21,14 +23,14 @@ def handed_on():
     old = make_batch(5)
     worker = work(old).visit.enrolment
     work(old)
-    batches.close_batch(old, by=None)
+    batch_state.close_batch(old, by=None)
     standing.set_discarded(worker, True, by=None)
     return old, worker, make_batch(mining=old.mining, publish=False)
 
 
 def publish_and_close(draft, by):
     batches.publish_batch(draft)
-    batches.close_batch(draft, by=by)
+    batch_state.close_batch(draft, by=by)
 
 
 @pytest.mark.parametrize("undo_first", [True, False])

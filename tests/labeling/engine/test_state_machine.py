@@ -8,7 +8,7 @@ import pytest
 from labeling.engine import entry, leases, overrides, standing, submissions
 from labeling.engine.stops import Stopped
 from labeling.models import Hit, Judgement, Payment, Study
-from labeling.services import studies
+from labeling.studies import services as studies
 from tests.labeling.crowd import enter, fresh, later, make_batch, ready, send
 
 REWARD = 10

@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 
 from labeling.providers import wire
-from labeling.providers.standin import running
+from labeling.providers.standins import running
 from tests.labeling.providers.harness import Stand
 
 

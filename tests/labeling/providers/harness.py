@@ -11,14 +11,15 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from django.db.models import F
 from django.test import Client
 
+from labeling.batches import services as batches
 from labeling.engine import entry
 from labeling.models import Assignment, Call, Hit, Listing, Payment, Place, Study, Visit
 from labeling.providers import decisions, ledger, sync
-from labeling.providers.mturk.standin import MTurkStandIn
-from labeling.providers.prolific.standin import ProlificStandIn
-from labeling.providers.prolific.standin_api import PROJECT
 from labeling.providers.registry import MARKETPLACES
-from labeling.services import batches, studies
+from labeling.providers.standins.mturk import MTurkStandIn
+from labeling.providers.standins.prolific import ProlificStandIn
+from labeling.providers.standins.prolific_api import PROJECT
+from labeling.studies import services as studies
 from tests.labeling import crowd
 
 KEY_ID, SECRET, TOKEN = "DUMMYKEYID0123456789", "dummy-secret-key-value", "dummy-prolific-token"

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import expect
 
 from labeling.models import Judgement
-from labeling.providers.standin.running import standin_for
+from labeling.providers.standins.running import standin_for
 
 
 def choose_right(frame, questions):

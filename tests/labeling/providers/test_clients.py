@@ -8,10 +8,10 @@ from labeling.providers import wire
 from labeling.providers.mturk import terms as mturk_terms
 from labeling.providers.mturk.client import Client as MTurkClient
 from labeling.providers.mturk.client import plain, read_answers
-from labeling.providers.mturk.model_check import violations
 from labeling.providers.prolific import terms as prolific_terms
 from labeling.providers.registry import MARKETPLACES
-from labeling.providers.standin.server import Fault
+from labeling.providers.standins.mturk_schema import violations
+from labeling.providers.standins.server import Fault
 
 
 def client_of(stand):

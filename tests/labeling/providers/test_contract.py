@@ -4,10 +4,12 @@ from collections import Counter
 
 import pytest
 
-from labeling.engine import standing
+from labeling.batches import services as batches
+from labeling.engine import batch_state, standing
 from labeling.models import Judgement, Payment, Study
 from labeling.providers.registry import PROVIDERS
-from labeling.services import batches, invitations, payouts
+from labeling.studies import payouts
+from labeling.workers import invitations
 from tests.labeling import crowd
 from tests.labeling.providers.harness import Person, Stand
 
@@ -158,7 +160,7 @@ def test_the_budget_stops_the_work_until_it_is_topped_up(any_provider):
     assert batch.complete
 
 
-@pytest.mark.parametrize("halt", [batches.pause_batch, batches.close_batch])
+@pytest.mark.parametrize("halt", [batch_state.pause_batch, batch_state.close_batch])
 def test_halting_stops_new_work_but_the_hit_in_hand_counts_and_is_paid(any_provider, halt):
     batch = any_provider.publish(10)
     person = any_provider.person().start()
@@ -171,10 +173,10 @@ def test_halting_stops_new_work_but_the_hit_in_hand_counts_and_is_paid(any_provi
     assert any_provider.paid() == [("reward", 60)]
     assert Judgement.objects.filter(counted=True).count() == 5
 
-    batches.resume_batch(batch, by=None)
+    batch_state.resume_batch(batch, by=None)
     any_provider.sync(times=2)
-    assert gets_a_hit(any_provider.person()) == (halt is batches.pause_batch)
-    if halt is batches.close_batch:
+    assert gets_a_hit(any_provider.person()) == (halt is batch_state.pause_batch)
+    if halt is batch_state.close_batch:
         assert batch.committed_cents == batch.hit_cents
 
 

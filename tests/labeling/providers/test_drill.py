@@ -6,10 +6,11 @@ import uuid
 from collections import Counter
 
 from jobs.broker import app
+from labeling.engine import batch_state
 from labeling.models import Call, Judgement, Payment, Study
 from labeling.providers import decisions, overview, sync
-from labeling.providers.standin.server import Fault
-from labeling.services import batches, studies
+from labeling.providers.standins.server import Fault
+from labeling.studies import services as studies
 from tests.servers import wait_for
 
 BUDGET = {"mturk": 200_00, "prolific": 260_00}
@@ -98,7 +99,7 @@ def test_500_reviews_with_throttling_lost_replies_dropouts_and_killed_workers(la
                 decisions.settle_bonus(batch, bonus.pk, "resend", by=None)
 
     assert killed_paying
-    batches.close_batch(batch, by=None)
+    batch_state.close_batch(batch, by=None)
     while sync.has_business(batch):
         market.sync()
     assert batch.labelled == batch.size == 500

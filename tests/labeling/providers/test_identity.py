@@ -6,7 +6,7 @@ import pytest
 
 from labeling.models import Enrolment, Hit, Judgement, Payment, Visit
 from labeling.providers import decisions
-from labeling.providers.standin.server import Fault
+from labeling.providers.standins.server import Fault
 from labeling.providers.visits import Ground
 from tests.labeling import crowd
 

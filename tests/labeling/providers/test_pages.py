@@ -10,11 +10,11 @@ from django.core.management import CommandError
 from jobs.errors import UserError
 from jobs.models import Job
 from jobs.runner import run_here
+from labeling.batches import services as batches
 from labeling.engine.overrides import override
 from labeling.models import AuditEntry, Batch, Payment, Study, Worker
 from labeling.providers import sync
-from labeling.providers.standin.server import Fault
-from labeling.services import batches
+from labeling.providers.standins.server import Fault
 from tests.labeling import crowd
 
 WHY = "No answers reached us, so there is nothing that we could use. <b>Sorry.</b> " * 2

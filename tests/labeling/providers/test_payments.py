@@ -7,12 +7,14 @@ import pytest
 from django.db import connection
 
 from jobs.errors import UserError
+from labeling.engine import batch_state
 from labeling.models import AuditEntry, Call, Judgement, Payment
-from labeling.providers import decisions, intake, overview, sync, sync_lock
+from labeling.providers import decisions, overview, sync, sync_lock
 from labeling.providers.adapter import Seen
 from labeling.providers.registry import MARKETPLACES
-from labeling.providers.standin.server import Denied, Fault, Reply
-from labeling.services import batches, studies
+from labeling.providers.standins.server import Denied, Fault, Reply
+from labeling.providers.sync import intake
+from labeling.studies import services as studies
 from tests.labeling import crowd
 from tests.labeling.providers.harness import give_bonus
 
@@ -220,7 +222,7 @@ def test_a_full_comparison_finds_what_was_done_on_the_marketplaces_site(market):
     batch = market.publish(options={"attention_checks": True})
     person = market.work(passing=False)
     market.sync()
-    batches.close_batch(batch, by=None)
+    batch_state.close_batch(batch, by=None)
     with sync_lock.try_sync_lock(market.listing) as held:
         site = MARKETPLACES[market.provider].adapter(held)
     site.client.guard = lambda: None

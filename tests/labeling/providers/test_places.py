@@ -7,12 +7,12 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from labeling.engine import overrides, standing
+from labeling.engine import batch_state, overrides, standing
 from labeling.engine.demand import places_wanted
 from labeling.models import Batch, Call, Listing, Place, Study
 from labeling.providers import decisions, ledger, sync, sync_lock, wire
-from labeling.providers.standin.server import Fault
-from labeling.services import batches, studies
+from labeling.providers.standins.server import Fault
+from labeling.studies import services as studies
 from tests.labeling import crowd
 
 
@@ -132,7 +132,7 @@ def test_empty_funds_pause_the_batch_and_name_the_cause(market):
     assert batch.committed_cents == 2 * batch.hit_cents
 
     market.standin.set_funds(1000)
-    batches.resume_batch(batch, by=None)
+    batch_state.resume_batch(batch, by=None)
     market.sync()
     market.work(True)
     market.sync()
@@ -150,7 +150,7 @@ def test_places_that_are_no_longer_needed_are_taken_off_offer(market):
     market.sync(times=2)
     assert market.on_offer() == 0
     assert not sync.has_business(batch)
-    batches.close_batch(batch, by=None)
+    batch_state.close_batch(batch, by=None)
     market.sync()
     assert batch.committed_cents == 2 * batch.hit_cents
 
@@ -167,7 +167,7 @@ def test_an_assignment_that_is_listed_late_keeps_its_money_and_counts(mturk):
     mturk.quirks.listing_delay = 45 * 60
     batch = mturk.publish()
     person = mturk.work()
-    batches.close_batch(batch, by=None)
+    batch_state.close_batch(batch, by=None)
     mturk.sync(times=2)
     mturk.later(minutes=40)
     mturk.sync()
@@ -232,7 +232,7 @@ def test_a_complete_batch_pauses_its_study_and_only_closing_stops_it(prolific):
     assert batch.committed_cents == 2 * batch.hit_cents
     assert not sync.has_business(batch)
 
-    batches.close_batch(batch, by=None)
+    batch_state.close_batch(batch, by=None)
     sync.sync_all()
     assert (prolific.study["status"], crowd.fresh(batch).committed_cents) == ("COMPLETED", 0)
 
@@ -246,7 +246,7 @@ def test_halting_the_study_on_prolifics_site_pauses_the_batch(prolific, action):
     assert (batch.state, prolific.on_offer()) == ("paused", 0)
     assert "on Prolific" in batch.state_reason
 
-    batches.resume_batch(batch, by=None)
+    batch_state.resume_batch(batch, by=None)
     prolific.sync()
     assert (batch.state, prolific.on_offer()) == ("open", 2)
 
@@ -329,7 +329,7 @@ def test_a_reservation_that_prolific_forgets_frees_its_place_and_its_money(proli
     prolific.standin.forget(gone.id)
     prolific.sync()
     assert prolific.on_offer() == 1
-    batches.close_batch(batch, by=None)
+    batch_state.close_batch(batch, by=None)
     prolific.sync()
     assert batch.committed_cents == batch.hit_cents
 
@@ -362,7 +362,7 @@ def test_a_stopped_study_reopens_as_far_as_the_budget_allows_or_says_why_not(
     prolific.sync(times=2)
     assert "stopped on Prolific" in batch.state_reason
     Batch.objects.update(budget_cents=places * batch.hit_cents)
-    batches.resume_batch(batch, by=None)
+    batch_state.resume_batch(batch, by=None)
     prolific.sync()
     assert prolific.on_offer() == offered
     assert ("budget" in batch.state_reason) == (not offered)
@@ -370,7 +370,7 @@ def test_a_stopped_study_reopens_as_far_as_the_budget_allows_or_says_why_not(
 
 def test_a_problem_on_a_finished_batch_clears_by_itself(market):
     batch = market.publish()
-    batches.close_batch(batch, by=None)
+    batch_state.close_batch(batch, by=None)
     market.sync(times=2)
     market.faults.rates = {Fault.ERROR: 1}
     market.sync(thorough=True)

@@ -1,13 +1,13 @@
 """The ledger follows what Prolific really charges."""
 
+from labeling.engine import batch_state
 from labeling.models import Study
-from labeling.providers.standin.server import Fault
-from labeling.services import batches
+from labeling.providers.standins.server import Fault
 from tests.labeling.providers.harness import give_bonus
 
 
 def close(stand):
-    batches.close_batch(stand.batch, by=None)
+    batch_state.close_batch(stand.batch, by=None)
     stand.sync()
 
 
@@ -16,7 +16,7 @@ def test_a_dearer_draft_study_waits_for_the_researcher_before_anything_is_offere
     batch = prolific.publish()
     assert (batch.state, prolific.published(), batch.committed_cents) == ("paused", 0, 0)
     assert "$0.96 a place for this study, not the $0.80" in batch.state_reason
-    batches.resume_batch(batch, by=None)
+    batch_state.resume_batch(batch, by=None)
     prolific.sync()
     assert (prolific.on_offer(), batch.committed_cents) == (2, 2 * 96)
 

@@ -13,12 +13,14 @@ from django.apps import apps
 from django.core import serializers
 
 from jobs.errors import UserError
+from labeling.batches import services as batches
 from labeling.models import Study
-from labeling.providers import address, diagnose
+from labeling.providers import address
+from labeling.providers.doctor import diagnose
 from labeling.providers.mturk import terms
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.sync import sync_all
-from labeling.services import batches, studies
+from labeling.studies import services as studies
 from tests.conftest import require
 from tests.labeling import crowd
 from tests.labeling.providers.harness import KEY_ID, SECRET, TOKEN

@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 
 import pytest
 
+from labeling.batches import rehearsal
 from labeling.engine import standing
-from labeling.providers import rehearsal
-from labeling.providers.standin.running import site_path
+from labeling.providers.standins.running import site_path
 from tests.labeling.providers.harness import FORM
 
 

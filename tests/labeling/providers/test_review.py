@@ -3,12 +3,12 @@
 import pytest
 
 from jobs.errors import UserError
+from labeling.engine import batch_state
 from labeling.models import Assignment, Enrolment, Hit
 from labeling.providers import decisions, overview
 from labeling.providers.registry import MARKETPLACES
-from labeling.providers.standin.server import Fault
+from labeling.providers.standins.server import Fault
 from labeling.providers.visits import Ground
-from labeling.services import batches
 
 WHY = "You missed both attention checks, each of which stated its own answer. " * 2
 
@@ -36,7 +36,7 @@ def test_a_rejection_frees_its_money_and_can_be_reversed(market, failing, fault)
     decisions.reject(failing.assignment, Ground.FAILED_CHECK, WHY, by="owner")
     market.later(hours=25)
     market.sync(times=2)
-    batches.close_batch(batch, by=None)
+    batch_state.close_batch(batch, by=None)
     market.sync(times=2)
     assert (failing.assignment.status, failing.reward.state) == ("rejected", "declined")
     assert (batch.committed_cents, market.paid()) == (0, [])
@@ -239,10 +239,10 @@ def test_reloading_a_paid_visit_does_not_earn_a_second_payment_for_coming_in_vai
     batch = market.publish(20)
     person = market.person()
     for _ in range(2):
-        batches.pause_batch(batch, by=None)
+        batch_state.pause_batch(batch, by=None)
         assert person.accept()
         person.finish() if person.way_back else person.give_back()
-        batches.resume_batch(batch, by=None)
+        batch_state.resume_batch(batch, by=None)
         market.sync()
         person.go(person.path)
     assert market.paid(person) == [("reward", 60)]
@@ -252,10 +252,10 @@ def test_a_visit_in_vain_that_was_returned_unpaid_does_not_use_up_the_payment(pr
     batch = prolific.publish()
     person = prolific.person()
     for leave in (person.give_back, person.finish):
-        batches.pause_batch(batch, by=None)
+        batch_state.pause_batch(batch, by=None)
         assert person.accept()
         leave()
-        batches.resume_batch(batch, by=None)
+        batch_state.resume_batch(batch, by=None)
         prolific.sync()
     assert prolific.paid(person) == [("reward", 60)]
 

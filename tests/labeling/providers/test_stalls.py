@@ -4,14 +4,13 @@ import pytest
 
 from jobs.models import Job
 from jobs.runner import run_here
-from labeling.engine import standing
+from labeling.engine import batch_state, standing
 from labeling.models import Batch
 from labeling.providers import sync, sync_lock, wire
 from labeling.providers.adapter import Adapter
 from labeling.providers.mturk.client import Client as MTurk
 from labeling.providers.prolific.client import Client as Prolific
-from labeling.providers.standin.server import Fault
-from labeling.services import batches
+from labeling.providers.standins.server import Fault
 from tests.labeling import crowd
 from tests.labeling.providers.harness import give_bonus
 
@@ -60,7 +59,7 @@ def test_places_that_arrive_after_the_batch_has_closed_are_withdrawn(market, sta
 
     def close():
         market.later(hours=2)
-        batches.close_batch(batch, by=None)
+        batch_state.close_batch(batch, by=None)
         market.sync(times=2)
 
     def publishing(_, operation, path, *rest):

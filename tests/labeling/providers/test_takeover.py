@@ -7,12 +7,12 @@ import os
 
 import pytest
 
+from labeling.engine import batch_state
 from labeling.models import Batch, Call, Judgement, Payment
 from labeling.providers import decisions, sync, sync_lock
 from labeling.providers.adapter import Adapter
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.visits import Ground
-from labeling.services import batches
 from tests.labeling import crowd
 from tests.labeling.providers.harness import give_bonus
 from tests.labeling.providers.interleave import interleave
@@ -82,7 +82,7 @@ def test_a_closed_batch_is_withdrawn_and_its_ledger_equals_the_marketplaces(mark
             good.assignment, Payment(cents=300, note="By hand.")
         )
     decisions.reject(failing.assignment, Ground.FAILED_CHECK, "No. " * 30, by=None)
-    batches.close_batch(batch, by=None)
+    batch_state.close_batch(batch, by=None)
     take_over(market, seed, thorough=True)
     assert (market.on_offer(), failing.reward.state) == (0, "declined")
     spent = sum(row["cents"] + row["fee"] for row in market.standin.transfers())

@@ -1,0 +1,7 @@
+"""Registers the pages of each feature."""
+
+import labeling.batches.admin
+import labeling.keyword_lab.admin
+import labeling.studies.admin
+import labeling.studies.audit_admin
+import labeling.workers.admin  # noqa: F401

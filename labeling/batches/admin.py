@@ -1,0 +1,252 @@
+"""The pages that make and steer a batch."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils.safestring import mark_safe
+
+from jobs.errors import UserError
+from jobs.files import drop_upload
+from jobs.pages import admin_url, page
+from jobs.services import enqueue
+from labeling.batches import draws
+from labeling.batches import services as batches
+from labeling.batches.forecast import forecast
+from labeling.batches.forms import CrowdForm, ExtendForm, NewBatchForm, TopUpForm
+from labeling.batches.marketplace_admin import MarketplacePages
+from labeling.batches.oversight_admin import BatchOversight
+from labeling.batches.simulation import Crowd, start_simulation
+from labeling.batches.terms import at_their_defaults, change_terms
+from labeling.batches.terms_forms import PayForm
+from labeling.core.money import format_money
+from labeling.engine import batch_state
+from labeling.engine.stops import Stop
+from labeling.models import Batch
+from labeling.providers.overview import out_of_money
+from labeling.providers.registry import PROVIDERS
+from labeling.studies import services as studies
+from labeling.worker_pages import screens
+from urcw.models import Mining
+from urcw.uploads import keep_files
+
+Response = HttpResponseBase | None
+
+
+def _with_wording(batch: Batch) -> Batch:
+    """A draft shows the study's present wording; a published batch, what it froze."""
+    batch.wording = batch.wording or dict(studies.current_wording(batch.study))
+    return batch
+
+
+@admin.register(Batch)
+class BatchAdmin(BatchOversight, MarketplacePages):
+    list_display = ["name", "study", "shown_state", "kind", "progress", "positive", "committed"]
+    list_filter = ["study", "state", "simulated"]
+    search_fields = ["name"]
+    add_label = "Create a batch"
+    empty_text = "A batch sends mined candidates to workers."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Batch]:
+        return super().get_queryset(request).select_related("study")
+
+    @admin.display(description="state", ordering="state")
+    def shown_state(self, batch: Batch) -> str:
+        return "Out of money" if out_of_money(batch) else batch.status.capitalize()
+
+    def kind(self, batch: Batch) -> str:
+        words = [PROVIDERS[batch.provider].title]
+        if batch.simulated:
+            words.append("simulated")
+        if batch.pilot:
+            words.append("pilot")
+        return ", ".join(words)
+
+    @admin.display(description="labelled", ordering="labelled")
+    def progress(self, batch: Batch) -> str:
+        return f"{batch.labelled:,} of {batch.size:,}"
+
+    @admin.display(ordering="committed_cents")
+    def committed(self, batch: Batch) -> str:
+        return format_money(batch.committed_cents, batch.currency)
+
+    def add(self, request: HttpRequest) -> Response:
+        def create(form: NewBatchForm) -> HttpResponse:
+            from labeling.core.answers import read_examples
+
+            data, terms = form.cleaned_data, form.terms()
+            for path in keep_files(data["examples"]):
+                try:
+                    terms |= {
+                        "ranked": True,
+                        "examples": read_examples(path, form.reading("examples")),
+                    }
+                finally:
+                    drop_upload(path)
+            made = draws.create_batch(
+                data["name"], data["study"], data["mining"], by=request.user, **terms
+            )
+            return redirect(admin_url(made))
+
+        if not Mining.objects.filter(ready=True).exists():
+            messages.info(request, "A batch is drawn from candidates, so mine a corpus first.")
+            return redirect("admin:index")
+        return self.form_page(
+            request,
+            NewBatchForm,
+            create,
+            title="Create a batch",
+            submit="Create the draft",
+            intro="Nothing is published or spent yet. You see the forecast and a preview first.",
+            form_options={"initial": {"study": studies.only_study()}},
+        )
+
+    @page("change")
+    def terms(self, request: HttpRequest, batch: Batch) -> Response:
+        return self.form_page(
+            request,
+            PayForm,
+            lambda form: change_terms(batch, by=request.user, **form.cleaned_data),
+            title=f"Pay and timing of {batch}",
+            submit="Save",
+            row=batch,
+            form_options={
+                "initial": {name: getattr(batch, name) for name in PayForm.base_fields},
+                "defaults": at_their_defaults(batch),
+            },
+        )
+
+    @page("change", post=True)
+    def publish(self, request: HttpRequest, batch: Batch) -> Response:
+        """Real money on a marketplace first gets a page that shows the amount and the account."""
+        account, cost = batches.prepare_batch(batch), forecast(batch)
+        terms = f"{batch.hit_cents} {batch.size} {account and account.name}"
+        if account and not batch.simulated and request.POST.get("confirm") != terms:
+            context = {"account": account, "forecast": cost, "terms": terms}
+            context |= {"title": f"Publish {batch}?", "provider": PROVIDERS[batch.provider]}
+            return self.render(request, "batches/publish.html", batch, **context)
+        batches.publish_batch(batch, by=request.user, confirmed=True)
+        return None
+
+    @page("change", post=True)
+    def pause(self, request: HttpRequest, batch: Batch) -> None:
+        batch_state.pause_batch(batch, by=request.user)
+
+    @page("change", post=True)
+    def resume(self, request: HttpRequest, batch: Batch) -> None:
+        batch_state.resume_batch(batch, by=request.user)
+
+    @page("change", post=True)
+    def close(self, request: HttpRequest, batch: Batch) -> None:
+        batch_state.close_batch(batch, by=request.user)
+
+    @page("delete", post=True)
+    def remove(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        batches.delete_batch(batch, by=request.user)
+        return redirect("admin:labeling_batch_changelist")
+
+    @page("change")
+    def extend(self, request: HttpRequest, batch: Batch) -> Response:
+        def add_more(form: ExtendForm) -> None:
+            added = draws.extend_batch(batch, form.cleaned_data["size"], by=request.user)
+            messages.success(request, f"Added {added:,} reviews.")
+
+        intro = f"Draws more from {batch.mining}, on the same terms and within the same budget."
+        return self.form_page(
+            request,
+            ExtendForm,
+            add_more,
+            title=f"Extend {batch}",
+            submit="Add",
+            row=batch,
+            intro=intro,
+        )
+
+    @page("change")
+    def top_up(self, request: HttpRequest, batch: Batch) -> Response:
+        study = batch.study
+
+        @transaction.atomic
+        def save(form: TopUpForm) -> None:
+            studies.set_budget(study, form.cleaned_data["budget_cents"], by=request.user)
+            batches.set_batch_budget(batch, form.cleaned_data["cap"], by=request.user)
+
+        in_study, in_batch, rest = (
+            format_money(cents, study.currency)
+            for cents in (
+                study.committed_cents,
+                batch.committed_cents,
+                forecast(batch).expected.cents,
+            )
+        )
+        outlook = f"Finishing this batch may cost {rest}."
+        if batch.state == Batch.State.CLOSED:
+            outlook = "It stays closed: more money pays only for bonuses and work already done."
+        return self.form_page(
+            request,
+            TopUpForm,
+            save,
+            title="Top up",
+            submit="Save",
+            row=batch,
+            intro=f"The study has committed {in_study}, and this batch {in_batch}. {outlook}",
+            form_options={
+                "initial": {"budget_cents": study.budget_cents, "cap": batch.budget_cents}
+            },
+        )
+
+    @page("change")
+    def simulate(self, request: HttpRequest, batch: Batch) -> Response:
+        def start(form: CrowdForm) -> None:
+            data = form.cleaned_data
+            crowd = Crowd(
+                **{name: data[name] for name in ("workers", "accuracy", "careless", "seed")}
+            )
+            truth = next(iter(keep_files(data["truth"])), None)
+            try:
+                enqueue(
+                    start_simulation(batch, truth, crowd, reading=form.reading(), by=request.user)
+                )
+            except UserError:
+                drop_upload(truth or "")
+                raise
+
+        return self.form_page(
+            request,
+            CrowdForm,
+            start,
+            title=f"Simulate a crowd on {batch}",
+            submit="Simulate",
+            row=batch,
+            intro="The batch becomes a simulated one for good. It then uses no real budget or "
+            "workers, and every dataset and run made from it says so.",
+        )
+
+    @page("view")
+    def preview(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        samples = screens.samples(_with_wording(batch))
+        shown = next((name for name in samples if name == request.GET.get("screen")), "HIT")
+        return samples[shown].response(preview=list(samples), shown=shown, back=admin_url(batch))
+
+    @page("view")
+    def ethics(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        provider, samples = PROVIDERS[batch.provider], screens.samples(_with_wording(batch))
+        for stop in Stop:
+            ending = screens.ending(batch, stop, provider.exit(batch, None, stop))
+            samples[f"Ending: {ending.title}"] = ending
+        context: dict[str, Any] = {
+            "batch": batch,
+            "study": batch.study,
+            "provider": provider,
+            "forecast": forecast(batch),
+            # Each screen is rendered by a template, which has escaped its text.
+            "shots": {
+                name: mark_safe(screen.html(preview=True)) for name, screen in samples.items()
+            },
+        }
+        return TemplateResponse(request, "batches/ethics.html", context)

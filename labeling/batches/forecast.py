@@ -1,0 +1,107 @@
+"""What the rest of a batch will cost."""
+
+from dataclasses import dataclass
+from math import ceil
+
+from django.db.models import Avg, Count, Q, Sum
+
+from labeling.batches.terms import FAIR_HOURLY_CENTS, hit_seconds, mean_words
+from labeling.core.forecast import (
+    PAPER_FAILURES,
+    PAPER_POSITIVES,
+    PAPER_TIES,
+    Rates,
+    hits_needed,
+)
+from labeling.core.money import hourly_cents
+from labeling.core.reading_time import seconds_to_judge
+from labeling.engine.budget import available_cents
+from labeling.engine.rules import rule_for
+from labeling.models import Batch, Enrolment, Review
+
+# No published figure says how many fail after a quiz, so the page calls this an assumption.
+FAILURES_AFTER_QUIZ = 0.1
+ENOUGH = 30
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    rates: Rates
+    hits: int
+    rewards_cents: int
+    fees_cents: int
+
+    @property
+    def cents(self) -> int:
+        return self.rewards_cents + self.fees_cents
+
+
+@dataclass(frozen=True)
+class Forecast:
+    reviews: int
+    best: Case
+    expected: Case
+    worst: Case
+    measured: bool
+    """Whether `expected` comes from this study's own HITs."""
+    words: int
+    """The mean length of the batch's texts."""
+    seconds: int
+    """The batch's expected time for a HIT, or the time to read one if that is longer."""
+    hourly_cents: int
+    fair_cents: int
+    available_cents: int | None
+
+    @property
+    def cases(self) -> list[Case]:
+        return [self.best, self.expected, self.worst]
+
+    @property
+    def over_budget(self) -> bool:
+        return self.available_cents is not None and self.expected.cents > self.available_cents
+
+
+def forecast(batch: Batch) -> Forecast:
+    reviews = batch.size - batch.labelled
+    begun = batch.reviews.filter(label=None).aggregate(all=Sum("votes", default=0))["all"]
+    if batch.wanted_positives:
+        missing = max(batch.wanted_positives - batch.positive, 0)
+        reviews = min(reviews, ceil(missing / PAPER_POSITIVES))
+        begun = 0
+    rates = Rates(2 + PAPER_TIES, FAILURES_AFTER_QUIZ if batch.has_quiz else PAPER_FAILURES)
+    words = mean_words(batch)
+    seconds = max(batch.expected_seconds, hit_seconds(batch, seconds_to_judge(words)))
+
+    real = Enrolment.objects.filter(study_id=batch.study_id, worker__simulated=False)
+    work = real.aggregate(**{name: Sum(name, default=0) for name in ("hits", "failed")})
+    measured = work["hits"] >= ENOUGH
+    if measured:
+        labels = Review.objects.filter(batch__study_id=batch.study_id, batch__simulated=False)
+        same_rule = Q(batch__rule=batch.rule, label__isnull=False, override=None)
+        past = labels.aggregate(
+            labels=Count("pk", filter=same_rule), mean=Avg("votes", filter=same_rule)
+        )
+        votes = past["mean"] if past["labels"] >= ENOUGH else rates.votes
+        rates = Rates(votes, min(work["failed"] / work["hits"], 0.9))
+
+    def case(name: str, rates: Rates) -> Case:
+        # The votes already cast count as whole reviews, but the last review still needs a HIT.
+        to_go = max(reviews - int(begun / rates.votes), 1) if reviews else 0
+        hits = hits_needed(to_go, batch.reviews_per_hit, rates)
+        return Case(name, rates, hits, hits * batch.reward_cents, hits * batch.fee_cents)
+
+    fewest = min(rule_for(batch)([]).open_slots, rates.votes)
+    worst = Rates(max(2 + PAPER_TIES * 2, rates.votes), max(PAPER_FAILURES, rates.failures))
+    return Forecast(
+        reviews=reviews,
+        best=case("Best case", Rates(fewest, 0)),
+        expected=case("Expected", rates),
+        worst=case("A poor crowd", worst),
+        measured=measured,
+        words=round(words),
+        seconds=seconds,
+        hourly_cents=hourly_cents(batch.reward_cents, seconds),
+        fair_cents=FAIR_HOURLY_CENTS[batch.currency],
+        available_cents=available_cents(batch),
+    )

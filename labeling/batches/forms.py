@@ -1,0 +1,89 @@
+"""The forms that make, extend, fund and simulate a batch."""
+
+from typing import Any
+
+from django import forms
+
+from labeling.batches.simulation import Crowd
+from labeling.batches.terms_forms import TermsForm
+from labeling.fields import MoneyField
+from labeling.models import Study
+from labeling.providers.registry import PROVIDERS
+from labeling.studies.forms import (
+    BudgetForm,
+)
+from urcw.forms import ReadingForm
+from urcw.models import Mining
+from urcw.uploads import FilesField
+
+
+class NewBatchForm(TermsForm, ReadingForm):
+    """A provider's options are fields too, named PROVIDER__OPTION and shown when it is chosen."""
+
+    name = forms.CharField(max_length=100)
+    mining = forms.ModelChoiceField(
+        Mining.objects.filter(ready=True).select_related("corpus"),
+        label="Candidates",
+        empty_label=None,
+        help_text="A text that the study has already sent to workers is not drawn again.",
+    )
+    study = forms.ModelChoiceField(Study.objects.all(), empty_label="Choose a study")
+    examples = FilesField(
+        label="Labelled examples for the ranker",
+        required=False,
+        help_text="Optional: a file with the columns review and label, such as an earlier study's.",
+    )
+
+    prefixes = ["examples"]
+    first = ["name", "mining", "study", "size", "reward_cents", "pilot", "provider"]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        extra = {}
+        for provider, found in PROVIDERS.items():
+            if not found.options_form:
+                continue
+            for name, field in found.options_form().fields.items():
+                field.widget.attrs["data-when"] = f"provider={provider}"
+                if self.data.get("provider") != provider:
+                    field.required = False
+                extra[f"{provider}__{name}"] = field
+        self.fields |= extra
+        self.order_fields([*self.first, *extra])
+        self.advanced = [name for name in self.fields if name not in [*self.first, *extra]]
+
+    def terms(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        prefix = f"{data['provider']}__"
+        options = {n.removeprefix(prefix): v for n, v in data.items() if n.startswith(prefix)}
+        return {name: data[name] for name in TermsForm.base_fields} | {"provider_options": options}
+
+
+class ExtendForm(forms.Form):
+    size = forms.IntegerField(
+        label="More reviews",
+        min_value=1,
+        required=False,
+        help_text="Left empty, all that are left.",
+    )
+
+
+class TopUpForm(BudgetForm):
+    cap = MoneyField(label="Cap for this batch", required=False, help_text="Left empty, no cap.")
+
+
+class CrowdForm(ReadingForm):
+    workers = forms.IntegerField(label="Workers at once", initial=Crowd.workers)
+    accuracy = forms.FloatField(
+        initial=Crowd.accuracy, help_text="An attentive worker's chance of a right answer."
+    )
+    careless = forms.FloatField(
+        initial=Crowd.careless, help_text="The share of workers who click at random."
+    )
+    seed = forms.IntegerField(initial=Crowd.seed)
+    truth = FilesField(
+        label="Right answers",
+        required=False,
+        help_text="Optional: a file with the columns review and label. Any other review gets a "
+        "seeded answer, which is yes at the paper's rate of 25.6%.",
+    )

@@ -1,0 +1,138 @@
+"""The pages that show how a batch is going."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, F, Prefetch, Q, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from jobs.models import Job
+from jobs.pages import Pages, admin_url, page, row_or_404
+from jobs.services import jobs_for
+from labeling.batches import charts
+from labeling.batches.forecast import forecast
+from labeling.batches.reports import batch_report, labels_by_minute, people_and_items
+from labeling.batches.terms import FAIR_HOURLY_CENTS
+from labeling.engine.budget import available_cents
+from labeling.engine.demand import people_needed
+from labeling.engine.overrides import override
+from labeling.learning.steering import let_back_in
+from labeling.models import Batch, Gold, Judgement, Payment
+from labeling.providers.overview import out_of_money, queue
+from labeling.providers.registry import PROVIDERS
+from labeling.studies.services import promote_to_gold, serendipity_leftovers
+
+PER_PAGE = 20
+KEYWORDS_SHOWN = 12
+
+FILTERS = {
+    "Disagreements": Q(yeses__gt=0, yeses__lt=F("votes")),
+    "Flagged or skipped": Q(flags__gt=0),
+    "Yes": Q(label=True),
+    "No": Q(label=False),
+    "Unlabelled": Q(label=None),
+    "Settled by a researcher": Q(override__isnull=False),
+}
+
+
+def _gold_changed(gold: Gold) -> str:
+    if not gold.active:
+        return "Its text was a gold review, and is now retired."
+    answer = "yes" if gold.answer else "no"
+    return f"Its gold answer is now {answer} too, and those who answered it were marked again."
+
+
+class BatchOversight(Pages):
+    def detail(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        context: dict[str, Any] = {"provider": PROVIDERS[batch.provider]}
+        if batch.state == Batch.State.DRAFT:
+            context["forecast"] = forecast(batch)
+            context["leftovers"] = serendipity_leftovers(batch.study)
+            return self.render(request, "batches/draft.html", batch, **context)
+
+        report, left = batch_report([batch]), available_cents(batch)
+        minutes = labels_by_minute(batch)
+        paid = batch.payments.filter(state=Payment.State.PAID)
+        # A marketplace finds new people by itself, and so does a simulation.
+        needed = people_needed(batch) if batch.provider == "pool" and not batch.simulated else 0
+        short_of_money = out_of_money(batch)
+        context |= {
+            "report": report,
+            "keywords": list(report.keywords.items())[:KEYWORDS_SHOWN],
+            "job": jobs_for(batch).filter(state__in=Job.ACTIVE, created_by__isnull=False).first(),
+            "working": batch.hits.filter(due_at__isnull=False, holding=True).count(),
+            "people_needed": needed,
+            "to_decide": batch.provider != "pool" and queue(batch).count(),
+            "left_cents": left,
+            "out_of_money": short_of_money,
+            "paid_cents": paid.aggregate(cents=Sum(F("cents") + F("fee_cents"), default=0))[
+                "cents"
+            ],
+            "seconds_left": None
+            if needed or short_of_money
+            else charts.seconds_left(batch, minutes),
+            "progress_chart": charts.progress_chart(batch, minutes) if minutes else None,
+            "time_chart": charts.time_chart(report) if report.seconds else None,
+            "fair_cents": FAIR_HOURLY_CENTS[batch.currency],
+        }
+        return self.render(request, "batches/batch.html", batch, tab="overview", **context)
+
+    @page("view")
+    def table3(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        report, involved = batch_report([batch]), people_and_items(batch)
+        rows = [
+            *report.table3(),
+            ("Users with a review labelled yes", involved["users"]),
+            ("Items with a review labelled yes", involved["items"]),
+        ]
+        context = {"rows": rows, "report": report, "keywords": report.keywords.items()}
+        return self.render(request, "batches/table3.html", batch, tab="table3", **context)
+
+    @page("view")
+    def reviews(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        """The disagreement browser."""
+        shown = next((name for name in FILTERS if name == request.GET.get("show")), "Disagreements")
+        counts = batch.reviews.aggregate(
+            **{f"n{at}": Count("pk", filter=only) for at, only in enumerate(FILTERS.values())}
+        )
+        ids = batch.reviews.filter(FILTERS[shown]).order_by("pk").values_list("pk", flat=True)
+        pages = Paginator(ids, PER_PAGE)
+        pages.count = counts[f"n{list(FILTERS).index(shown)}"]
+        sheet = pages.get_page(request.GET.get("page"))
+        votes = Prefetch("judgements", Judgement.objects.select_related("worker").order_by("pk"))
+        reviews = batch.reviews.filter(pk__in=list(sheet)).order_by("pk")
+        context = {
+            "filters": zip(FILTERS, counts.values(), strict=True),
+            "shown": shown,
+            "sheet": sheet,
+            "reviews": reviews.select_related("candidate").prefetch_related(votes),
+        }
+        return self.render(request, "batches/reviews.html", batch, tab="reviews", **context)
+
+    @page("change", post=True)
+    def settle(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        pk, choice = request.POST.get("review", ""), request.POST.get("choice")
+        review = row_or_404(batch.reviews, pk)
+        if choice == "gold":
+            promote_to_gold(review, by=request.user)
+            messages.success(request, f"{review} is now one of the study's gold reviews.")
+        elif choice in ("yes", "no", "crowd"):
+            label = {"yes": True, "no": False, "crowd": None}[choice]
+            if gold := override(review, label, by=request.user):
+                messages.info(request, _gold_changed(gold))
+        return redirect(f"{admin_url(batch, 'reviews')}?{request.GET.urlencode()}#r{review.pk}")
+
+    @page("change", post=True)
+    def let_back_in(self, request: HttpRequest, batch: Batch) -> None:
+        count = let_back_in(batch, by=request.user)
+        messages.success(request, f"Workers let back in: {count:,}.")
+
+    @page("labeling.change_enrolment")
+    def comments(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        """Not for viewers: workers may write anything about themselves."""
+        hits = batch.hits.exclude(comment="").select_related("worker", "visit").order_by("-pk")
+        sheet = Paginator(hits, 50).get_page(request.GET.get("page"))
+        template = "batches/comments.html"
+        return self.render(request, template, batch, tab="comments", sheet=sheet)

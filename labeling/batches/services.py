@@ -1,0 +1,103 @@
+"""Find, publish, cap and delete batches."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from jobs.errors import UserError
+from labeling.batches.draws import delete_draft
+from labeling.core.money import format_money
+from labeling.engine import budget
+from labeling.engine.audit import audit
+from labeling.engine.leases import forget_unsubmitted
+from labeling.engine.lock import study_lock
+from labeling.engine.settle import release_withheld_labels
+from labeling.models import Batch
+from labeling.providers.base import Account
+from labeling.providers.registry import PROVIDERS
+from labeling.studies.services import current_wording
+
+State = Batch.State
+
+
+def find_batch(name: str) -> Batch:
+    if batch := Batch.objects.filter(name=name).first():
+        return batch
+    known = ", ".join(Batch.objects.values_list("name", flat=True)[:10])
+    hint = f"The latest are: {known}." if known else "Make one with create_batch."
+    raise UserError(f"There is no batch named “{name}”. {hint}")
+
+
+def prepare_batch(batch: Batch) -> Account | None:
+    """Check that a draft can be published. Returns the account that would pay, if there is one."""
+    if batch.state != State.DRAFT:
+        raise UserError(f"“{batch}” is already published.")
+    batch.wording = dict(current_wording(batch.study))
+    if batch.gold and not batch.study.gold.filter(active=True).exists():
+        raise UserError("The study has no gold reviews. Add some, or turn gold off for this batch.")
+    account = PROVIDERS[batch.provider].prepare(batch)
+    _require_money(batch)
+    return account
+
+
+def _require_money(batch: Batch) -> None:
+    left = budget.available_cents(batch)
+    if left is not None and left < batch.hit_cents:
+        cost, rest = (format_money(cents, batch.currency) for cents in (batch.hit_cents, left))
+        raise UserError(f"One HIT costs {cost}, but {rest} is left. Top up the budget.")
+
+
+def publish_batch(batch: Batch, *, by: Any = None, confirmed: bool = False) -> None:
+    """Freeze the wording and open the batch. Real money on a marketplace must be `confirmed`."""
+    account = prepare_batch(batch)
+    if account and not batch.simulated and not confirmed:
+        raise UserError(f"Publishing spends real money from {account.name}. Confirm it first.")
+    with study_lock(batch.study_id):
+        won = Batch.objects.filter(pk=batch.pk, state=State.DRAFT).update(
+            state=State.OPEN,
+            published_at=timezone.now(),
+            wording=batch.wording,
+            fee_cents=batch.fee_cents,
+            quiz=batch.quiz and bool(batch.wording["quiz"]),
+        )
+        if not won:
+            raise UserError(f"“{batch}” is already published.")
+        pay = f"{format_money(batch.hit_cents, batch.currency)} a HIT"
+        audit(batch, "published", by, f"{pay} from {account.name}" if account else pay)
+    batch.refresh_from_db()
+
+
+def set_batch_budget(batch: Batch, cents: int | None, *, by: Any) -> None:
+    with study_lock(batch.study_id):
+        batch.refresh_from_db()
+        if cents is not None and cents < batch.committed_cents:
+            committed = format_money(batch.committed_cents, batch.currency)
+            raise UserError(f"{committed} is already committed. The batch's cap cannot be less.")
+        if cents != batch.budget_cents:
+            Batch.objects.filter(pk=batch.pk).update(budget_cents=cents)
+            cap = "none" if cents is None else format_money(cents, batch.currency)
+            audit(batch, "set the batch's cap", by, cap)
+
+
+def delete_batch(batch: Batch, *, by: Any) -> None:
+    delete_draft(batch)
+    audit(batch.study, "deleted a draft", by, batch.name)
+
+
+def make_simulated(batch: Batch, *, by: Any) -> None:
+    """Cut a batch off from real money and exclusions. It must have no real work in it."""
+    with study_lock(batch.study_id):
+        batch.refresh_from_db()
+        if batch.simulated:
+            return
+        if batch.hits.exclude(submitted_at=None).exists() or batch.payments.exists():
+            raise UserError(f"Real workers have judged “{batch}”. Simulate a new batch instead.")
+        if batch.provider != "pool" and batch.state != State.DRAFT:
+            raise UserError(f"“{batch}” is on a real marketplace. Simulate a new batch instead.")
+        if batch.hits.filter(due_at__gt=timezone.now()).exists():
+            raise UserError(f"A real worker may still submit a HIT of “{batch}”. Make a new batch.")
+        forget_unsubmitted(batch.hits.all())
+        Batch.objects.filter(pk=batch.pk).update(simulated=True)
+        batch.simulated = True
+        audit(batch, "made simulated", by)
+    release_withheld_labels(batch.study_id)

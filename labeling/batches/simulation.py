@@ -1,0 +1,201 @@
+"""Answer a batch with simulated workers, through the same engine as real ones."""
+
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Sum
+
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.progress import Progress, silent
+from jobs.services import abandoned, create_job, jobs_for
+from labeling.batches.services import make_simulated, publish_batch
+from labeling.core.draw import chance
+from labeling.core.forecast import PAPER_POSITIVES
+from labeling.core.wording import Shuffled
+from labeling.engine import entry, leases
+from labeling.engine.stops import Stop, Stopped
+from labeling.engine.submissions import Answers, submit
+from labeling.learning.steering import steer
+from labeling.models import Batch, Hit, Visit
+from urcw.core import limits
+from urcw.core.reading import Reading
+from urcw.core.text import text_hash
+
+TASK = "simulate_crowd"
+FRUITLESS_RECRUITS = 3000
+
+
+@dataclass(frozen=True)
+class Crowd:
+    workers: int = 20
+    """How many work at once. Whoever is stopped is replaced."""
+    accuracy: float = 0.89
+    """An attentive worker's chance of a right answer. 0.89 gives the paper's 80% agreement."""
+    careless: float = 0.1
+    """The share of recruits who click at random, in the quiz and the checks too."""
+    slips: float = 0.0
+    """An attentive worker's chance of missing a quiz or check question."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.workers <= 1000:
+            raise UserError("Simulate between 1 and 1,000 workers at once.")
+        if not all(0 <= share <= 1 for share in (self.accuracy, self.careless, self.slips)):
+            raise UserError("Accuracy and the careless share are fractions between 0 and 1.")
+
+
+class SimulatedWorker:
+    def __init__(self, batch: Batch, crowd: Crowd, number: int) -> None:
+        self.batch, self.crowd = batch, crowd
+        self.rng = random.Random(f"{crowd.seed} {number}")
+        self.careless = self.rng.random() < crowd.careless
+        self.visit = entry.admit(batch, f"Simulated {batch.pk}-{number}", verified=True)
+        enrolment = self.visit.enrolment
+        entry.give_consent(enrolment, batch.wording["consent_version"])
+        while entry.next_step(enrolment, batch) == entry.Step.QUIZ and not enrolment.failed_quiz:
+            questions = entry.quiz_questions(enrolment, batch.wording)
+            entry.take_quiz(enrolment, batch.wording, self._picks(questions))
+
+    def _picks(self, questions: list[Shuffled]) -> list[int]:
+        return [order.index(self._option(len(order))) for _, order in questions]
+
+    def _option(self, options: int) -> int:
+        if self.careless:
+            return self.rng.randrange(options)
+        return int(self.rng.random() < self.crowd.slips)
+
+    def _answer(self, truth: bool) -> bool:
+        return truth == (self.rng.random() < (0.5 if self.careless else self.crowd.accuracy))
+
+    def work(self, hit: Hit, truth: Callable[[int], bool]) -> None:
+        answers: list[bool | None] = [self._answer(truth(pk)) for pk in hit.review_ids]
+        if hit.gold:
+            answers.insert(hit.items.index(None), self._answer(hit.gold.answer))
+        usual = self.batch.expected_seconds / (12 if self.careless else 1.1)
+        taken = timedelta(seconds=usual * self.rng.lognormvariate(0, 0.35))
+        Hit.objects.filter(pk=hit.pk).update(leased_at=hit.leased_at - taken)
+        submit(self.visit, hit.pk, Answers(answers, self._picks(hit.checks)))
+
+
+def read_truth(
+    path: Path | str | None,
+    reading: Reading | None = None,
+    say: Callable[[str], None] | None = None,
+) -> dict[str, bool]:
+    """The right answer for each text hash, from a file with the columns review and label."""
+    if path is None:
+        return {}
+    from labeling.core.answers import read_examples
+
+    examples = read_examples(path, reading, say, limits.TRUTH)
+    return {text_hash(text): label for text, label in examples}
+
+
+def start_simulation(
+    batch: Batch,
+    truth: Path | None,
+    crowd: Crowd,
+    *,
+    reading: Reading | None = None,
+    say: Callable[[str], None] | None = None,
+    by: Any = None,
+) -> Job:
+    """Check the input, make the batch a simulated and open one, and record the job."""
+    read_truth(truth, reading, say)
+    if jobs_for(batch).filter(task=TASK, state__in=Job.ACTIVE).exclude(abandoned()).exists():
+        raise UserError(f"A simulated crowd is already at work on “{batch}”.")
+    with transaction.atomic():
+        open_for_simulation(batch, by=by)
+        args = {"batch_id": batch.pk, "truth": truth and str(truth), "crowd": asdict(crowd)}
+        args["reading"] = asdict(reading or Reading())
+        return create_job(
+            TASK, title=f"Simulate a crowd on {batch}", args=args, subject=batch, by=by
+        )
+
+
+def open_for_simulation(batch: Batch, *, by: Any = None) -> None:
+    if batch.state in (Batch.State.PAUSED, Batch.State.CLOSED):
+        raise UserError(f"“{batch}” is {batch.state}, so it hands out no HITs.")
+    if batch.provider != "pool" and batch.state != Batch.State.DRAFT:
+        raise UserError(f"“{batch}” is published on a marketplace. Simulate a draft instead.")
+    make_simulated(batch, by=by)
+    if batch.state == Batch.State.DRAFT:
+        Batch.objects.filter(pk=batch.pk).update(provider="pool")
+        batch.provider = "pool"
+        publish_batch(batch, by=by)
+
+
+def simulate(
+    batch: Batch, truth: Mapping[str, bool], crowd: Crowd, progress: Progress = silent
+) -> dict[str, int]:
+    """Work until the batch is labelled or stops. `truth` maps text hashes to right answers."""
+    open_for_simulation(batch)
+    texts: dict[int, str] = {}
+
+    def right(review_id: int) -> bool:
+        if review_id not in texts:
+            texts.update(batch.reviews.values_list("pk", "text_hash"))
+        text = texts[review_id]
+        return truth.get(text, chance(crowd.seed, "truth", text) < PAPER_POSITIVES)
+
+    for visit in Visit.objects.filter(hits__batch=batch, hits__state=Hit.State.LEASED):
+        leases.give_back(visit)
+
+    recruited = batch.visits.count()
+    workers: list[SimulatedWorker] = []
+    first_at: dict[int, int] = {}
+    at_once, affordable = crowd.workers, True
+    while True:
+        steer(batch, inline=True)
+        batch.refresh_from_db()
+        if not affordable or batch.state != Batch.State.OPEN or batch.complete:
+            break
+        if recruited - first_at.setdefault(batch.labelled, recruited) > FRUITLESS_RECRUITS:
+            raise UserError(f"{FRUITLESS_RECRUITS:,} recruits gave no label. Use a better crowd.")
+        progress(batch.labelled, batch.size, f"{batch.labelled:,} of {batch.size:,} labelled")
+        while len(workers) < at_once:
+            recruited += 1
+            workers.append(SimulatedWorker(batch, crowd, recruited))
+        hits, stops = _claim_all(batch, workers)
+        for worker, hit in hits:
+            worker.work(hit, right)
+        if not hits and stops == {Stop.NOTHING_LEFT}:
+            if not leases.free_reviews(batch).exists():
+                break
+            at_once += 1
+        affordable = bool(hits) or Stop.PAUSED not in stops
+
+    return {
+        "judgements_collected": batch.hits.aggregate(n=Sum("judged", default=0))["n"],
+        "judgements_counted": batch.reviews.aggregate(n=Sum("votes", default=0))["n"],
+        "reviews": batch.size,
+        "labelled": batch.labelled,
+        "positive": batch.positive,
+        "hits": batch.hits.filter(state=Hit.State.DONE).count(),
+        "workers": recruited,
+        "seeded_truths": sum(
+            text not in truth for text in batch.reviews.values_list("text_hash", flat=True)
+        ),
+    }
+
+
+def _claim_all(
+    batch: Batch, workers: list[SimulatedWorker]
+) -> tuple[list[tuple[SimulatedWorker, Hit]], set[Stop]]:
+    """Everyone takes a HIT before anyone submits. Those stopped for good leave the list."""
+    hits, stops = [], set()
+    for worker in list(workers):
+        try:
+            hits.append((worker, leases.claim(worker.visit, batch.pk)))
+        except Stopped as stopped:
+            stops.add(stopped.stop)
+            may_return = stopped.stop in (Stop.NOTHING_LEFT, Stop.PAUSED)
+            if not may_return or worker.visit.enrolment.worker_id in batch.set_aside:
+                workers.remove(worker)
+    return hits, stops

@@ -1,0 +1,135 @@
+"""A batch's terms, checked the same way for the page and for the command."""
+
+from typing import Any
+
+from django import forms
+
+from labeling.core.voting.adaptive import MOST_CERTAIN
+from labeling.fields import MoneyField
+from labeling.models import Batch
+from labeling.providers.registry import PROVIDERS
+
+
+def _number(label: str, low: int, high: int, help_text: str, **options: Any) -> forms.IntegerField:
+    return forms.IntegerField(
+        label=label, min_value=low, max_value=high, required=False, help_text=help_text, **options
+    )
+
+
+class PayForm(forms.Form):
+    """The terms that a draft can still change. An empty field gets its default."""
+
+    reward_cents = MoneyField(
+        label="Reward per HIT",
+        most=1000,
+        required=False,
+        help_text="In the study's currency. Left empty, it gives $12, £9 or €11 an hour.",
+    )
+    reviews_per_hit = _number(
+        "Reviews per HIT",
+        1,
+        50,
+        "Left empty: 5, or more where the marketplace favours longer tasks.",
+    )
+    expected_seconds = _number(
+        "Expected seconds per HIT",
+        5,
+        7200,
+        "Left empty: time to read the reviews drawn, at least 30 each, and some for the checks.",
+    )
+    lease_minutes = _number(
+        "Minutes allowed per HIT",
+        1,
+        1440,
+        "After this its reviews go to others. At least 30 if empty.",
+    )
+    budget_cents = MoneyField(
+        label="Cap for this batch",
+        required=False,
+        help_text="Optional. The study's budget always applies too.",
+    )
+    quiz = forms.BooleanField(
+        label="Require the entry quiz",
+        initial=True,
+        required=False,
+        help_text="It keeps out people whose paid work you would otherwise have to discard.",
+    )
+    gold = forms.BooleanField(
+        label="Add a hidden gold review to each HIT",
+        required=False,
+        help_text="Measures each worker against the study's reviews with known answers.",
+    )
+
+    def __init__(self, *args: Any, defaults: dict[str, int] | None = None, **options: Any) -> None:
+        """The fields in `defaults` start empty, so that they follow the others unless typed in."""
+        super().__init__(*args, **options)
+        for name, value in (defaults or {}).items():
+            field = self.fields[name]
+            self.initial[name] = None
+            field.widget.attrs["placeholder"] = f"Automatic (now {field.prepare_value(value)})"
+
+
+class TermsForm(PayForm):
+    size = _number("Reviews", 1, 10_000_000, "How many to draw at random. Left empty, all of them.")
+    provider = forms.ChoiceField(
+        label="Who does the work",
+        choices=lambda: [(name, f"{p.title}. {p.summary}") for name, p in PROVIDERS.items()],
+        initial="pool",
+        widget=forms.RadioSelect,
+    )
+    pilot = forms.BooleanField(
+        label="Pilot",
+        required=False,
+        help_text="A test with real workers. It may reuse reviews, and stays out of exports.",
+    )
+    simulated = forms.BooleanField(
+        label="Rehearsal",
+        required=False,
+        help_text="A simulated batch, which uses no real money, workers or marketplace account.",
+    )
+    per_keyword = forms.BooleanField(
+        label="Draw equally from each keyword",
+        required=False,
+        help_text="Good for comparing keywords. The share of positives is then not the corpus's.",
+    )
+    seed = _number("Seed", 0, 2**31, "The same seed draws the same reviews.", initial=0)
+    rule = forms.ChoiceField(
+        label="Voting rule",
+        choices=Batch.Rule.choices,
+        initial=Batch.Rule.TIEBREAK,
+        help_text="The paper's rule takes two votes and a third on a tie. The adaptive rule weighs "
+        "workers by their record, and asks for votes until a review is certain enough.",
+    )
+    certainty = forms.FloatField(
+        min_value=0.6,
+        max_value=MOST_CERTAIN,
+        required=False,
+        initial=Batch._meta.get_field("certainty").default,
+        help_text="The adaptive rule stops when a label is this likely to be right.",
+    )
+    max_votes = _number(
+        "Most votes per review",
+        2,
+        25,
+        "The adaptive rule stops here even if it is unsure.",
+        initial=Batch._meta.get_field("max_votes").default,
+    )
+    ranked = forms.BooleanField(
+        label="Send the likeliest reviews first",
+        required=False,
+        help_text="A ranker learns from the labels so far and orders the rest. It sets no label.",
+    )
+    random_share = forms.FloatField(
+        min_value=0,
+        max_value=1,
+        required=False,
+        initial=Batch._meta.get_field("random_share").default,
+        help_text="The share of a ranked batch sent at random, which measures true prevalence.",
+    )
+    wanted_positives = _number(
+        "Stop at this many positives",
+        1,
+        10_000_000,
+        "Left empty, every review is judged. In a ranked, adaptive batch, reviews that lean "
+        "to no wait until the fresh ones run out.",
+    )

@@ -1,0 +1,54 @@
+"""Scores every review of some shards, and keeps the best."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from labeling.core.ranking.ranker import Ranker
+from urcw.core.keywords import RAW, Query
+from urcw.core.memory import reuse_large_blocks
+from urcw.core.search import find
+from urcw.core.sentences import shard_sentences
+from urcw.core.store import Shard
+from urcw.core.threads import map_ahead
+
+SHARDS_AT_ONCE = 2  # Scoring one takes about 300 MB.
+
+
+class Scored(NamedTuple):
+    """Neighbouring rows of a corpus. One without words, or outside the filters, has 0."""
+
+    first_row: int
+    scores: np.ndarray
+
+
+def score_shards(
+    ranker: Ranker, shards: Sequence[Shard], within: Query | None = None
+) -> Iterator[Scored]:
+    """Shard by shard, in order. Of `within`, only the exclusions and filters apply."""
+
+    def score(shard: Shard) -> Scored:
+        scores = ranker.score_sentences(shard_sentences(shard)).astype(np.float32)
+        if within and within.filters:
+            allowed = np.zeros(shard.rows, bool)
+            for hits in find([shard], replace(within, keywords=[rf"{RAW}\S"])):
+                allowed[hits.rows - shard.first_row] = True
+            scores[~allowed] = 0
+        return Scored(shard.first_row, scores)
+
+    reuse_large_blocks()
+    return map_ahead(score, shards, SHARDS_AT_ONCE)
+
+
+def best_rows(scored: Iterable[Scored], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with the highest scores above 0, best first, and those scores."""
+    rows, scores = np.empty(0, np.int64), np.empty(0, np.float32)
+    for part in scored:
+        better = np.flatnonzero(part.scores > (scores[-1] if len(scores) == count else 0))
+        rows = np.append(rows, better + part.first_row)
+        scores = np.append(scores, part.scores[better])
+        order = np.argsort(-scores, kind="stable")[:count]
+        rows, scores = rows[order], scores[order]
+    return rows, scores

@@ -1,0 +1,79 @@
+"""Scores reviews by how likely they are to be positive. `learner` makes a ranker.
+
+A sentence's value is the sum of the weights of its words and word pairs. A review's log-odds are
+the value of its best sentence, plus a little for its tone and its other words. The score only
+orders reviews. It is no label and no calibrated probability.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from jobs.progress import Progress, silent
+from labeling.core.ranking.features import Features
+from urcw.core.sentences import Sentences, read_sentences, sentence_spans
+
+SHARPNESS = 3.5  # Of the soft maximum: a second good sentence adds a little to the best.
+CHUNK = 5_000  # Reviews scored at once; it bounds the memory.
+LOWEST = 1e-12
+
+
+@dataclass(frozen=True)
+class Ranker:
+    term_weights: np.ndarray
+    """Of a sentence's words and pairs."""
+    place_weights: np.ndarray
+    tone_weights: np.ndarray
+    text_weights: np.ndarray
+    """Of a word anywhere in the review."""
+    summary_weights: np.ndarray
+    usual_tone: float
+    bias: float
+
+    def score(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
+        """For each stored text, a number up to 1. Only a text without words gets 0."""
+        scores = np.empty(len(texts))
+        for start in range(0, len(texts), CHUNK):
+            progress(start, len(texts), "Ranking")
+            sentences = read_sentences(texts[start : start + CHUNK])
+            scores[start : start + CHUNK] = self.score_sentences(sentences)
+        return scores
+
+    def score_sentences(self, sentences: Sentences) -> np.ndarray:
+        features = Features(sentences)
+        odds = features.pool(self.values(features), SHARPNESS)[0] + self.bias
+        odds += features.text_words @ self.text_weights * features.text_scale
+        odds += features.summary(self.tone(features)) @ self.summary_weights
+        return np.where(sentences.blank, 0, expit(odds).clip(LOWEST))
+
+    def best_sentences(self, texts: Sequence[str]) -> list[list[int]]:
+        """The start and end, in each text's readable form, of the sentence that raises it most."""
+        found = []
+        for start in range(0, len(texts), CHUNK):
+            some = texts[start : start + CHUNK]
+            features = Features(read_sentences(some))
+            values = np.split(self.values(features), features.firsts[1:])
+            for each, spans in zip(values, sentence_spans(some), strict=True):
+                found.append(spans[each.argmax()])
+        return found
+
+    def values(self, features: Features) -> np.ndarray:
+        """Each sentence's value."""
+        terms = features.words @ self.term_weights + features.pairs @ self.term_weights
+        return terms + features.places @ self.place_weights
+
+    def tone(self, features: Features) -> np.ndarray:
+        """How far each text's words favour a yes, in standard deviations of the corpus."""
+        return features.text_words @ self.tone_weights * features.text_scale - self.usual_tone
+
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez(file, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Ranker":
+        with np.load(path) as saved:
+            return cls(**saved)

@@ -1,0 +1,210 @@
+"""Run a voting rule over recorded votes, as if the crowd were answering now.
+
+The rule asks for a vote on a task. It gets the next one, in a seeded order, by a worker whom it
+has not set aside. It never chooses the voter, and the right answers never reach it.
+"""
+
+import heapq
+import math
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jobs.errors import UserError
+from jobs.progress import Progress, silent
+from labeling.core.answers import as_answers
+from labeling.core.voting.adaptive import CERTAINTY, Adaptive, probability
+from labeling.core.voting.crowd_fit import CrowdFit, learn
+from labeling.core.voting.reliability import Ballots, aggregate
+from labeling.core.voting.rule import Rule, Verdict, Vote
+from urcw.core import limits
+from urcw.core.reading import Reading
+from urcw.core.tables import Say, read_table
+
+WAVES = 24
+"""Tasks start in waves that grow, and the adaptive rule learns after each."""
+LAST_ROUNDS = 3
+PACE = 0.95
+"""The share of a budget that is spent while tasks are still starting."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    labels: np.ndarray
+    probabilities: np.ndarray
+    """NaN where the rule gives none."""
+    votes: int
+    set_aside: int
+
+
+def read_votes(
+    path: Path | str, reading: Reading | None = None, say: Say = None
+) -> tuple[Ballots, np.ndarray]:
+    """A file's votes, and each task's right answer: 1, 0, or −1 where it is not known."""
+    roles, file = ["task", "worker", "label", "gold"], Path(path).name
+    table = read_table(path, roles, reading=reading, limit=limits.VOTES, say=say)
+    for name in ("task", "worker"):
+        if (row := pc.index(table[name], "").as_py()) >= 0:
+            raise UserError(f"{file}, row {row + 1} below the header, has no {name}.")
+    answers, golds = (
+        as_answers(table[name], file, name).cast(pa.int64()).fill_null(-1).to_numpy()
+        for name in ("label", "gold")
+    )
+    # A row without a label is a skip.
+    if not (answered := answers >= 0).any():
+        raise UserError(f"{file} has no votes.")
+    table, answers, golds = table.filter(answered), answers[answered], golds[answered]
+    tasks, workers = (_numbers(table[name]) for name in ("task", "worker"))
+    gold = np.full(tasks.max() + 1, -1)
+    np.maximum.at(gold, tasks, golds)
+    if (clashes := np.flatnonzero((golds >= 0) & (golds != gold[tasks]))).size:
+        raise UserError(f"{file} gives task “{table['task'][clashes[0]]}” two different golds.")
+    if gold.max() < 0:
+        raise UserError(f"{file} has no gold answer, so no error can be measured.")
+    # Nobody votes twice on a task, so a repeat is left out.
+    first = np.sort(np.unique(tasks * (workers.max() + 1) + workers, return_index=True)[1])
+    return Ballots(tasks[first], workers[first], answers[first]), gold
+
+
+def _numbers(column: pa.ChunkedArray) -> np.ndarray:
+    return column.combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
+
+
+def error(labels: np.ndarray, gold: np.ndarray) -> float:
+    return float(np.mean(labels[gold >= 0] != gold[gold >= 0]))
+
+
+class RecordedCrowd:
+    """Holds the votes that have not been asked for."""
+
+    def __init__(self, ballots: Ballots, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        self.tasks: list[int] = rng.permutation(ballots.reviews.max() + 1).tolist()
+        self.set_aside: set[Hashable] = set()
+        self._waiting: list[list[Vote]] = [[] for _ in self.tasks]
+        for task, worker, answer in rng.permutation(np.column_stack(ballots)).tolist():
+            self._waiting[task].append(Vote(worker, bool(answer)))
+
+    def ask(self, task: int) -> Vote | None:
+        while self._waiting[task]:
+            if (vote := self._waiting[task].pop()).worker not in self.set_aside:
+                return vote
+        return None
+
+
+def replay(
+    crowd: RecordedCrowd,
+    rule: Rule,
+    votes_per_task: float | None = None,
+    progress: Progress = silent,
+) -> Outcome:
+    """With `votes_per_task`, the adaptive rule spends that budget on the least certain tasks."""
+    count = len(crowd.tasks)
+    budget = math.inf if votes_per_task is None else math.floor(votes_per_task * count + 1e-6)
+    if votes_per_task is not None:
+        if not isinstance(rule, Adaptive):
+            raise ValueError("Only the adaptive rule can follow a budget.")
+        rule = replace(rule, certainty=1)
+    run = _Run(crowd, rule)
+    for wave in range(1, WAVES + 1):
+        progress(wave, WAVES + LAST_ROUNDS, "Replaying")
+        started = math.ceil(count * (wave / WAVES) ** 1.5)
+        run.start(crowd.tasks[len(run.votes) : started])
+        # Every task that has yet to start keeps a vote in hand.
+        run.spend(min(budget * PACE * started / count, budget - (count - started)))
+        run.learn()
+    for rounds_left in range(LAST_ROUNDS, 0, -1):
+        spent = len(run.asked)
+        run.spend(spent + (budget - spent) / rounds_left)
+        run.learn()
+    run.spend(budget)
+    return run.outcome()
+
+
+def use_all(ballots: Ballots) -> Outcome:
+    """The labels that the whole file supports, as a yardstick for the rules that save votes."""
+    odds = aggregate(ballots)
+    return Outcome(odds > 0, np.vectorize(probability)(odds), len(ballots.answers), 0)
+
+
+class _Run:
+    """What the rule has seen so far."""
+
+    def __init__(self, crowd: RecordedCrowd, rule: Rule) -> None:
+        self.crowd, self.rule = crowd, rule
+        self.votes: dict[int, list[Vote]] = {}
+        self.asked: list[tuple[int, int, bool]] = []
+        self._numbers: dict[Hashable, int] = {}
+        # Equally certain tasks go in seeded order, because files are often sorted by their gold.
+        self._position = {task: position for position, task in enumerate(crowd.tasks)}
+        self._exhausted: set[int] = set()
+        self._fit: CrowdFit | None = None
+        self._votes_to_spare = False
+
+    def start(self, tasks: Iterable[int]) -> None:
+        for task in tasks:
+            self.votes[task] = []
+            self._ask(task)
+
+    def spend(self, limit: float) -> None:
+        """Fill open slots, the least certain task first, until `limit` votes have been used."""
+        queue = [entry for task in self.votes if (entry := self._if_open(task))]
+        heapq.heapify(queue)
+        while queue and len(self.asked) + 1 <= limit:
+            *_, task = heapq.heappop(queue)
+            self._ask(task)
+            if entry := self._if_open(task):
+                heapq.heappush(queue, entry)
+        self._votes_to_spare = not queue and limit < math.inf
+
+    def learn(self) -> None:
+        if isinstance(self.rule, Adaptive) and self.asked:
+            ballots, workers = Ballots(*np.array(self.asked).T), list(self._numbers)
+            set_aside = self.crowd.set_aside
+            # With budget left over, every task that ran out of voters still wants one.
+            short = [
+                task for task in self._exhausted if self._votes_to_spare or self._in_doubt(task)
+            ]
+            starved = len(short) / len(self.votes)
+            self._fit, unreliable = learn(ballots, workers, self._fit, set_aside, starved)
+            self.rule = replace(self.rule, **self._fit.arguments())
+            set_aside.update(unreliable)
+
+    def outcome(self) -> Outcome:
+        verdicts = [self.rule(self.votes[task]) for task in sorted(self.votes)]
+        labels = [self._best_guess(task, verdict) for task, verdict in enumerate(verdicts)]
+        probabilities = np.array([verdict.probability for verdict in verdicts], float)
+        return Outcome(np.array(labels), probabilities, len(self.asked), len(self.crowd.set_aside))
+
+    def _ask(self, task: int) -> None:
+        if vote := self.crowd.ask(task):
+            self.votes[task].append(vote)
+            number = self._numbers.setdefault(vote.worker, len(self._numbers))
+            self.asked.append((task, number, vote.answer))
+        else:
+            self._exhausted.add(task)
+
+    def _in_doubt(self, task: int) -> bool:
+        yes = self.rule(self.votes[task]).probability or 0.5
+        return max(yes, 1 - yes) < CERTAINTY
+
+    def _if_open(self, task: int) -> tuple[float, int, int] | None:
+        if task in self._exhausted or not (verdict := self.rule(self.votes[task])).open_slots:
+            return None
+        return abs((verdict.probability or 0.5) - 0.5), self._position[task], task
+
+    def _best_guess(self, task: int, verdict: Verdict) -> bool:
+        """A task can run out of voters or budget before the rule has settled it."""
+        if verdict.label is not None:
+            return verdict.label
+        if verdict.probability is not None:
+            return verdict.probability > 0.5
+        votes = self.votes[task]
+        if not votes:
+            return self._fit is not None and self._fit.prior_odds > 0
+        # One vote, or a tie that nobody can break. The first is a fair coin between the two.
+        return votes[0].answer

@@ -1,0 +1,205 @@
+"""The keyword lab's pages. They hang on keyword sets, whose permissions they use."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import reverse
+
+from jobs.errors import UserError
+from jobs.pages import Pages, page, show_job
+from labeling.keyword_lab.forms import CompareForm, LabForm, MarkForm, SimilarForm, named_queries
+from labeling.keyword_lab.marks import mark_snippet
+from labeling.studies.services import find_study
+from urcw.downloads import csv_download
+from urcw.models import Corpus, KeywordSet, Mining
+from urcw.services import save_keyword_set, start_mining
+
+
+def _lab_url(**parameters: Any) -> str:
+    return f"{reverse('admin:urcw_keywordset_lab')}?{urlencode(parameters)}"
+
+
+@admin.register(KeywordSet)
+class KeywordLab(Pages):
+    list_display = ["name", "keywords", "created_by", "created_at"]
+    list_select_related = ["created_by"]
+    add_label = "Open the lab"
+    empty_text = "Sets that you save in the keyword lab are listed here."
+    search_fields = ["name"]
+
+    def keywords(self, saved: KeywordSet) -> int:
+        return len(saved.query["keywords"])
+
+    def add(self, request: HttpRequest) -> HttpResponse:
+        return redirect(_lab_url())
+
+    def detail(self, request: HttpRequest, saved: KeywordSet) -> HttpResponse:
+        return redirect(_lab_url(set=saved.name))
+
+    @page("view", detail=False)
+    def lab(self, request: HttpRequest) -> HttpResponse:
+        """Opens on a `set`, on a `mining`, or on the form's own fields in the address."""
+        given = request.GET.dict()
+        initial: dict[str, Any] = {}
+        if mining := _chosen(Mining, given.get("mining")):
+            initial = mining.query | {"corpus": mining.corpus_id}
+        elif name := given.get("set"):
+            queries = named_queries()
+            if name in queries:
+                initial = queries[name] | {"saved": KeywordSet.objects.filter(name=name).first()}
+            else:
+                messages.error(request, f"There is no keyword set named “{name}”.")
+        return self._lab(request, LabForm(initial=initial | given))
+
+    def _lab(self, request: HttpRequest, form: LabForm, error: str = "") -> HttpResponse:
+        if error:
+            messages.error(request, error)
+        saved = _chosen(KeywordSet, form["saved"].value())
+        return self.render(
+            request,
+            "keyword_lab/lab.html",
+            title="Keyword lab",
+            form=form,
+            saved=saved,
+            name=(request.POST or request.GET).get("name", saved.name if saved else ""),
+            sets=list(named_queries()),
+            any_corpus=Corpus.objects.filter(ready=True).exists(),
+            filtered=any(form[name].value() not in (None, "", []) for name in form.advanced),
+        )
+
+    @page("view", detail=False, post=True)
+    def results(self, request: HttpRequest) -> HttpResponse:
+        from labeling.keyword_lab.searches import try_keywords
+
+        form = LabForm(request.POST)
+        try:
+            data = _valid(form)
+            found, results = try_keywords(data["corpus"], form.query, data["study"])
+        except UserError as error:
+            return _part(request, "error", error=error)
+        return _part(request, "results", found=found, results=results, **data)
+
+    @page("view", detail=False, post=True)
+    def suggestions(self, request: HttpRequest) -> HttpResponse:
+        from labeling.keyword_lab.searches import suggest
+
+        form = LabForm(request.POST)
+        try:
+            data = _valid(form)
+            phrases = suggest(data["corpus"], form.query, data["study"])
+        except UserError as error:
+            return _part(request, "error", error=error)
+        return _part(request, "suggestions", phrases=phrases)
+
+    @page("view", detail=False, post=True)
+    def similar(self, request: HttpRequest) -> HttpResponse:
+        from labeling.keyword_lab.similar import find_similar
+
+        form = SimilarForm(request.POST)
+        try:
+            data = _valid(form)
+            corpus, study = data["corpus"], data["study"] or find_study()
+            found = find_similar(corpus, form.query, study, data["shortlist"], data["marked"])
+        except UserError as error:
+            return _part(request, "error", error=error)
+        return _part(request, "similar", similar=found, corpus=corpus, study=study)
+
+    @page("labeling.add_snippetmark", detail=False, post=True)
+    def mark(self, request: HttpRequest) -> HttpResponse:
+        try:
+            data = _valid(MarkForm(request.POST))
+            study = data["study"] or find_study()
+            mark_snippet(study, data["corpus"], data["row"], data["answer"], request.user)
+        except UserError as error:
+            return HttpResponseBadRequest(str(error), content_type="text/plain; charset=utf-8")
+        return HttpResponse(status=204)
+
+    @page("view", detail=False, post=True)
+    def table(self, request: HttpRequest) -> HttpResponseBase:
+        from labeling.keyword_lab.searches import count_all
+        from urcw.selectors import table_2
+
+        form = LabForm(request.POST)
+        try:
+            found = count_all(_valid(form)["corpus"], form.query)
+        except UserError as error:
+            return self._lab(request, form, str(error))
+        return csv_download(
+            "keywords.csv", [table_2(form.query.keywords, found.counts, found.alone)]
+        )
+
+    @page("urcw.add_mining", detail=False, post=True)
+    def mine(self, request: HttpRequest) -> HttpResponse:
+        form = LabForm(request.POST)
+        try:
+            return show_job(start_mining(_valid(form)["corpus"], form.query, request.user))
+        except UserError as error:
+            return self._lab(request, form, str(error))
+
+    @page("add", detail=False, post=True)
+    def save_new(self, request: HttpRequest) -> HttpResponse:
+        return self._save(request, None)
+
+    @page("change", post=True)
+    def save(self, request: HttpRequest, saved: KeywordSet) -> HttpResponse:
+        return self._save(request, saved)
+
+    def _save(self, request: HttpRequest, replace: KeywordSet | None) -> HttpResponse:
+        form, name = LabForm(request.POST), request.POST.get("name", "")
+        try:
+            data = _valid(form)
+            saved = save_keyword_set(name, form.query, replace=replace, by=request.user)
+        except UserError as error:
+            return self._lab(request, form, str(error))
+        messages.success(request, f"Saved “{saved}”.")
+        study = data["study"].pk if data["study"] else ""
+        return redirect(_lab_url(set=saved.name, corpus=data["corpus"].pk, study=study))
+
+    @page("delete", post=True)
+    def remove(self, request: HttpRequest, saved: KeywordSet) -> HttpResponse:
+        saved.delete()
+        messages.success(request, f"Deleted “{saved}”.")
+        return redirect(_lab_url())
+
+    @page("view", detail=False)
+    def compare(self, request: HttpRequest) -> HttpResponse:
+        from labeling.keyword_lab.searches import compare_sets
+
+        newest = Corpus.objects.filter(ready=True).values_list("pk", flat=True).first()
+        usual = {"corpus": newest, "first": "paper", "second": "extended"}
+        form, context = CompareForm(usual | request.GET.dict()), {}
+        if form.is_valid():
+            try:
+                queries = form.query("first"), form.query("second")
+                context["comparison"] = compare_sets(form.cleaned_data["corpus"], *queries)
+            except UserError as error:
+                form.add_error(None, str(error))
+        title = "Compare keyword sets"
+        return self.render(
+            request, "keyword_lab/compare.html", None, title=title, form=form, **context
+        )
+
+
+def _valid(form: forms.Form) -> dict[str, Any]:
+    """The form's values. Its first error is raised."""
+    for name, errors in form.errors.items():
+        label = f"{form[name].label}: " if name in form.fields else ""
+        raise UserError(f"{label}{errors[0]}")
+    return form.cleaned_data
+
+
+def _chosen(model: type[KeywordSet | Mining], pk: Any) -> Any:
+    try:
+        return forms.ModelChoiceField(model.objects.all()).to_python(pk)
+    except forms.ValidationError:
+        return None
+
+
+def _part(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
+    return TemplateResponse(request, f"keyword_lab/{name}.html", context)

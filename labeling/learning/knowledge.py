@@ -1,0 +1,88 @@
+"""Gathers what a study knows, for the ranker to learn from."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from django.db.models import Q
+
+from labeling.core.ranking.cues import Cues
+from labeling.core.ranking.learner import Learner, matching_sentences
+from labeling.learning.steering import MOST_EXAMPLES
+from labeling.models import Batch, Review, SnippetMark, Study
+from labeling.studies.cues import cues_of
+from urcw.core.keywords import Query
+from urcw.core.search import tally
+from urcw.core.store import Store
+from urcw.models import Corpus, Mining
+from urcw.services import open_store
+
+BACKGROUND, MATCHES = 10_000, 500
+# Bounds the memory where reviews are very long.
+BACKGROUND_CHARACTERS = 5_000
+
+
+def corpus_learner(study: Study, corpus: Corpus, keywords: Sequence[str] = ()) -> Learner:
+    """For ranking a whole corpus. Asking again for the same costs nothing."""
+    return _corpus_learner(cues_of(study), open_store(corpus).folder, tuple(keywords))
+
+
+@lru_cache(maxsize=2)
+def _corpus_learner(cues: Cues, folder: Path, keywords: tuple[str, ...]) -> Learner:
+    store = Store(folder)
+    rows = np.random.default_rng(0).choice(store.rows, min(store.rows, BACKGROUND), replace=False)
+    background = [text[:BACKGROUND_CHARACTERS] for text in store.texts(rows).values() if text]
+    if not keywords:
+        return Learner(cues, background)
+    matched = store.texts(tally(store.shards, Query(keywords), sample=MATCHES).sample)
+    return Learner(cues, background, matching_sentences(keywords, list(matched.values())))
+
+
+def mining_learner(study: Study, mining: Mining) -> Learner:
+    """For ranking a mining's candidates, among which the keywords themselves are ordinary."""
+    # The order of their hashes is as good as random.
+    texts = list(
+        mining.candidates.order_by("text_hash").values_list("text", flat=True)[:BACKGROUND]
+    )
+    background = [text[:BACKGROUND_CHARACTERS] for text in texts]
+    return Learner(cues_of(study), background, matching_sentences(mining.keywords, texts[:MATCHES]))
+
+
+def study_labels(study: Study) -> dict[str, bool]:
+    """By text: the study's examples, the lab's marks, and the labels of its real batches."""
+    examples = dict(study.examples.values_list("text", "answer"))
+    return examples | _marks(study) | _judged(_real_labels(study.pk))
+
+
+def batch_labels(batch: Batch) -> dict[str, bool]:
+    """The same for a published batch, with its own examples and its votes so far."""
+    shown = {example["text"]: example["answer"] for example in batch.wording["examples"]}
+    newest = batch.ranker_examples.order_by("-pk").values_list("text", "label")[:MOST_EXAMPLES]
+    given = dict(reversed(list(newest)))
+    own = Q(batch=batch, votes__gt=0) | Q(batch=batch, label__isnull=False)
+    if batch.simulated:
+        return _judged(own, shown | given)
+    return _judged(own | _real_labels(batch.study_id), shown | _marks(batch.study) | given)
+
+
+def _real_labels(study_id: int) -> Q:
+    return Q(batch__study=study_id, batch__simulated=False, label__isnull=False)
+
+
+def _marks(study: Study) -> dict[str, bool]:
+    marks = SnippetMark.objects.filter(study=study).order_by("-pk")[:MOST_EXAMPLES]
+    return dict(marks.values_list("text", "answer"))
+
+
+def _judged(which: Q, given: Mapping[str, bool] | None = None) -> dict[str, bool]:
+    """A review without a label teaches by the way its votes lean, which makes feedback quicker."""
+    known = dict(given or {})
+    fields = ("candidate__text", "label", "votes", "yeses")
+    latest = Review.objects.filter(which).order_by("-pk").values_list(*fields)[:MOST_EXAMPLES]
+    for text, label, votes, yeses in reversed(list(latest)):
+        if label is not None:
+            known[text] = label
+        elif 2 * yeses != votes:
+            known.setdefault(text, 2 * yeses > votes)
+    return known

@@ -1,0 +1,374 @@
+"""A stand-in for MTurk's requester API and worker site, written from the public reference."""
+
+import hashlib
+import json
+import random
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape
+
+from labeling.providers import wire
+from labeling.providers.mturk.client import SCHEMAS
+from labeling.providers.mturk.terms import MASTERS, PREVIEW, fee
+from labeling.providers.standins.mturk_schema import violations
+from labeling.providers.standins.records import Row
+from labeling.providers.standins.server import Denied, Reply, Request, StandIn
+
+DAY = 86400
+
+
+@dataclass
+class Quirks:
+    """Behaviour that the reference leaves open, or that users have reported."""
+
+    empty_last_page: bool = True
+    repeated_review_fails: bool = True
+    id_in_duplicate_message: bool = True
+    # The next worker gets the assignment id of the one who returned the HIT.
+    reuses_assignment_ids: bool = False
+    # Seconds after a submission until it is listed, and until it can be reviewed.
+    listing_delay: float = 0
+    review_delay: float = 0
+    unapprovable: set[str] = field(default_factory=set)
+
+
+def _new_id() -> str:
+    return "3" + "".join(random.choices("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", k=29))
+
+
+def _error(code: str, message: str, kind: str = "RequestError") -> Denied:
+    body = {"__type": kind, "Message": message, "TurkErrorCode": f"AWS.MechanicalTurk.{code}"}
+    return Denied(Reply.json(body, 400))
+
+
+def _notice(text: str, status: int = 400) -> Denied:
+    return Denied(Reply.page("notice", status, market="MTurk", text=text))
+
+
+class MTurkStandIn(StandIn):
+    """HITs have one assignment each, which is all that SerenLab publishes."""
+
+    def __init__(self, path: Path, **account: Any) -> None:
+        super().__init__(path, **account)
+        self.quirks = Quirks()
+        self.key_id = "rehearsal"
+
+    def operation(self, request: Request) -> str | None:
+        return request.headers.get("x-amz-target", "").partition(".")[2] or None
+
+    def failure(self, *, throttled: bool) -> Reply:
+        if throttled:
+            return Reply.json({"__type": "ThrottlingException", "message": "Rate exceeded"}, 400)
+        return Reply.json({"__type": "ServiceFault", "Message": "Try again later."}, 500)
+
+    def call(self, operation: str, request: Request) -> Reply:
+        signed = request.headers.get("authorization", "")
+        if not re.search(rf"={re.escape(self.key_id)}/\d+/us-east-1/mturk-requester/", signed):
+            raise _error("", f"Invalid token: {signed}", "UnrecognizedClientException")
+        given = json.loads(request.body or "{}")
+        if wrong := violations(operation, given):
+            raise _error("InvalidParameterValue", "; ".join(wrong), "ParameterValidationError")
+        if not (handler := getattr(self, f"_{operation}", None)):
+            raise _error("NotImplemented", f"The stand-in has no {operation}.")
+        return Reply.json(handler(given) or {})
+
+    def format_id(self, digits: str) -> str:
+        return f"A{digits[:13].upper()}"
+
+    def fall_due(self, row: Row) -> None:
+        if row["kind"] == "assignment":
+            self._approve(row)
+        else:
+            self._free(row)
+
+    # The requester's API.
+
+    def _GetAccountBalance(self, given: Row) -> Row:
+        available = max(self.account["funds"] - self.account["held"], 0)
+        return {"AvailableBalance": wire.to_units(available)}
+
+    def _CreateHITType(self, given: Row) -> Row:
+        for requirement in given.get("QualificationRequirements", []):
+            named = requirement["QualificationTypeId"]
+            if not named.startswith("0000") and named not in MASTERS.values():
+                self._find("qualification", named)
+        id = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:30].upper()
+        if not self.records.get("type", id):
+            self.records.add("type", id, **given)
+        return {"HITTypeId": id}
+
+    def _CreateHITWithHITType(self, given: Row) -> Row:
+        kind, id = self._find("type", given["HITTypeId"]), _new_id()
+        if earlier := self._spend_token(given, id):
+            named = f' with ID "{earlier}"' if self.quirks.id_in_duplicate_message else ""
+            raise _error("HitAlreadyExists", f"The HIT{named} already exists.")
+        url = ElementTree.fromstring(given["Question"]).findtext("{*}ExternalURL", "")
+        if given.get("MaxAssignments", 1) != 1 or not url:
+            raise _error("InvalidParameterValue", "Give one assignment and an ExternalURL.")
+        required = {row["QualificationTypeId"] for row in kind.get("QualificationRequirements", [])}
+        reward = wire.to_cents(kind["Reward"])
+        charge = fee(reward, masters=bool(required & set(MASTERS.values())))
+        self._need(reward + charge + self.account["held"])
+        self.account["held"] += reward + charge
+        expires = self.now + given["LifetimeInSeconds"]
+        hit = self.records.add("hit", id, type=kind["id"], url=url, reward=reward, fee=charge)
+        hit.update(annotation=given.get("RequesterAnnotation", ""), expires=expires, due=expires)
+        # `parent` is the HIT's state: open, held, submitted or expired.
+        hit.update(parent="open", holder=None, assignment=None)
+        return {"HIT": self._show_hit(hit)}
+
+    def _GetHIT(self, given: Row) -> Row:
+        return {"HIT": self._show_hit(self._find("hit", given["HITId"]))}
+
+    def _ListHITs(self, given: Row) -> Row:
+        return self._page(given, "HITs", [self._show_hit(hit) for hit in self.records.all("hit")])
+
+    def _UpdateExpirationForHIT(self, given: Row) -> None:
+        hit = self._find("hit", given["HITId"])
+        hit["expires"] = min(max(given["ExpireAt"], self.now), hit["expires"])
+        if hit["parent"] == "open":
+            self._free(hit)
+
+    def _ListAssignmentsForHIT(self, given: Row) -> Row:
+        rows = self.records.all("assignment", self._find("hit", given["HITId"])["id"])
+        listed_before = self.now - self.quirks.listing_delay
+        shown = [row["shown"] for row in rows if row["shown"]["SubmitTime"] <= listed_before]
+        return self._page(given, "Assignments", shown)
+
+    def _GetAssignment(self, given: Row) -> Row:
+        return {"Assignment": self._find("assignment", given["AssignmentId"])["shown"]}
+
+    def _ApproveAssignment(self, given: Row) -> None:
+        allowed = ["Submitted", "Rejected"] if given.get("OverrideRejection") else ["Submitted"]
+        if row := self._reviewable(given, allowed, "Approved"):
+            if row["id"] in self.quirks.unapprovable or self.now > row["at"] + 30 * DAY:
+                raise _error("InvalidAssignmentState", "This assignment cannot be approved.")
+            hit = self._find("hit", row["parent"])
+            self._need(hit["reward"] + hit["fee"])
+            self._approve(row)
+
+    def _RejectAssignment(self, given: Row) -> None:
+        if row := self._reviewable(given, ["Submitted"], "Rejected"):
+            self._release(self._find("hit", row["parent"]))
+            row["shown"].update(
+                AssignmentStatus="Rejected", RequesterFeedback=given["RequesterFeedback"]
+            )
+            row["due"] = None
+
+    def _SendBonus(self, given: Row) -> None:
+        row, cents = (
+            self._find("assignment", given["AssignmentId"]),
+            wire.to_cents(given["BonusAmount"]),
+        )
+        if row["shown"]["WorkerId"] != given["WorkerId"]:
+            raise _error("InvalidParameterValue", "That worker did not do this assignment.")
+        if self._spend_token(given, row["id"]):
+            raise _error("DuplicateRequest", "The idempotency token has already been used.")
+        self._need(cents + fee(cents) + self.account["held"])
+        self.pay(given["WorkerId"], row["id"], "bonus", cents, fee(cents))
+
+    def _ListBonusPayments(self, given: Row) -> Row:
+        paid = [
+            {"WorkerId": row["worker"], "BonusAmount": wire.to_units(row["cents"])}
+            for row in self.records.all("transfer", given["AssignmentId"])
+            if row["what"] == "bonus"
+        ]
+        return self._page(given, "BonusPayments", paid)
+
+    def _CreateQualificationType(self, given: Row) -> Row:
+        if self.records.all("qualification", given["Name"]):
+            raise _error("QualificationTypeAlreadyExists", "You already have one of this name.")
+        row = self.records.add("qualification", _new_id(), parent=given["Name"], workers=[])
+        return {"QualificationType": {"QualificationTypeId": row["id"], "Name": given["Name"]}}
+
+    def _ListQualificationTypes(self, given: Row) -> Row:
+        found = [
+            {"QualificationTypeId": row["id"], "Name": row["parent"]}
+            for row in self.records.all("qualification")
+            if given.get("Query", "") in row["parent"]
+        ]
+        return self._page(given, "QualificationTypes", found)
+
+    def _AssociateQualificationWithWorker(self, given: Row) -> None:
+        row = self._find("qualification", given["QualificationTypeId"])
+        row["workers"] = sorted({*row["workers"], given["WorkerId"]})
+
+    def _DisassociateQualificationFromWorker(self, given: Row) -> None:
+        row = self._find("qualification", given["QualificationTypeId"])
+        if given["WorkerId"] not in row["workers"]:
+            raise _error("QualificationDoesNotExist", "The qualification does not exist.")
+        row["workers"].remove(given["WorkerId"])
+
+    def _find(self, kind: str, id: str) -> Row:
+        if row := self.records.get(kind, id):
+            return row
+        code = "HIT" if kind == "hit" else kind.title()
+        raise _error(f"{code}DoesNotExist", f"{code} {id} does not exist.")
+
+    def _spend_token(self, given: Row, made: str) -> str | None:
+        """What the token made earlier, if it was used within a day."""
+        if token := given.get("UniqueRequestToken"):
+            row = self.records.get("token", token) or self.records.add("token", token, at=0)
+            if self.now < row["at"] + DAY:
+                return row["made"]
+            row.update(at=self.now, made=made)
+        return None
+
+    def _need(self, cents: int) -> None:
+        if self.account["funds"] < cents:
+            raise _error("InsufficientFunds", "This Requester has insufficient funds.")
+
+    def _page(self, given: Row, key: str, rows: list[Row]) -> Row:
+        start = int(given.get("NextToken", 0))
+        page = rows[start : start + given.get("MaxResults", 10)]
+        end = start + len(page)
+        more = bool(page) if self.quirks.empty_last_page else end < len(rows)
+        return {key: page, "NumResults": len(page)} | ({"NextToken": str(end)} if more else {})
+
+    def _reviewable(self, given: Row, allowed: list[str], goal: str) -> Row | None:
+        row = self._find("assignment", given["AssignmentId"])
+        status = row["shown"]["AssignmentStatus"]
+        if status == goal and not self.quirks.repeated_review_fails:
+            return None
+        if status not in allowed or self.now < row["at"] + self.quirks.review_delay:
+            message = f"This operation can be called with a status of: {', '.join(allowed)}"
+            raise _error("InvalidAssignmentState", message)
+        return row
+
+    def _approve(self, row: Row) -> None:
+        hit = self._find("hit", row["parent"])
+        if row["shown"]["AssignmentStatus"] == "Submitted":
+            self._release(hit)
+        self.pay(row["shown"]["WorkerId"], row["id"], "reward", hit["reward"], hit["fee"])
+        row["shown"]["AssignmentStatus"], row["due"] = "Approved", None
+
+    def _release(self, hit: Row) -> None:
+        self.account["held"] -= hit["reward"] + hit["fee"]
+
+    def _free(self, hit: Row) -> None:
+        """Offer a HIT that nobody holds, unless its time is up."""
+        live = self.now < hit["expires"]
+        hit.update(parent="open" if live else "expired", holder=None)
+        hit["due"] = hit["expires"] if live else None
+        if not live:
+            self._release(hit)
+
+    def _show_hit(self, hit: Row) -> Row:
+        state = hit["parent"]
+        return {
+            "HITId": hit["id"],
+            "HITTypeId": hit["type"],
+            "HITStatus": {"open": "Assignable", "held": "Unassignable"}.get(state, "Reviewable"),
+            "RequesterAnnotation": hit["annotation"],
+            "Expiration": hit["expires"],
+            "NumberOfAssignmentsAvailable": int(state in ("open", "expired")),
+            "NumberOfAssignmentsPending": int(state == "held"),
+        }
+
+    # What workers do.
+
+    def offers(self, worker: str) -> list[Row]:
+        with self.step():
+            hits = self.records.all("hit", "open")
+            barred = {id for id in {hit["type"] for hit in hits} if self._barred(worker, id)}
+            return [hit for hit in hits if hit["type"] not in barred]
+
+    def accept(self, worker: str, site: str = "") -> str | None:
+        """Take a HIT. Gives the address for its frame, or None if there is none for this worker."""
+        with self.step():
+            if not (hit := next(iter(self.offers(worker)), None)):
+                return None
+            if not (self.quirks.reuses_assignment_ids and hit["assignment"]):
+                hit["assignment"] = _new_id()
+            seconds = self._find("type", hit["type"])["AssignmentDurationInSeconds"]
+            hit.update(parent="held", holder=worker, accepted=self.now, due=self.now + seconds)
+            return self._frame(hit, site or self.url)
+
+    def give_back(self, worker: str) -> None:
+        with self.step():
+            for hit in self.records.all("hit", "held"):
+                if hit["holder"] == worker:
+                    self._free(hit)
+
+    def submit(self, form: dict[str, str]) -> str:
+        """What externalSubmit does. Gives the worker's id."""
+        with self.step():
+            id = form.get("assignmentId")
+            held = self.records.all("hit", "held")
+            if not (hit := next((hit for hit in held if hit["assignment"] == id), None)):
+                raise _notice("You do not hold this HIT.")
+            if len(form) < 2:
+                raise _notice("The form needs a field besides assignmentId.")
+            answers = "".join(
+                f"<Answer><QuestionIdentifier>{escape(name)}</QuestionIdentifier>"
+                f"<FreeText>{escape(value)}</FreeText></Answer>"
+                for name, value in form.items()
+                if name != "assignmentId"
+            )
+            schema = f"{SCHEMAS}2005-10-01/QuestionFormAnswers.xsd"
+            due = self.now + self._find("type", hit["type"]).get(
+                "AutoApprovalDelayInSeconds", 30 * DAY
+            )
+            shown = {
+                "AssignmentId": id,
+                "HITId": hit["id"],
+                "WorkerId": hit["holder"],
+                "AssignmentStatus": "Submitted",
+                "AcceptTime": hit["accepted"],
+                "SubmitTime": self.now,
+                "AutoApprovalTime": due,
+                "Answer": f'<QuestionFormAnswers xmlns="{schema}">{answers}</QuestionFormAnswers>',
+            }
+            self.records.add(
+                "assignment", hit["assignment"], parent=hit["id"], at=self.now, due=due, shown=shown
+            )
+            hit.update(parent="submitted", due=None)
+            return hit["holder"]
+
+    def page(self, request: Request) -> Reply:
+        if request.path == "/mturk/externalSubmit" and request.method == "POST":
+            name = self.worker_name(self.submit(request.form))
+            back = f"{request.site}/?{urlencode({'worker': name})}"
+            return Reply.page("notice", market="MTurk", text="HIT submitted.", back=back)
+        if request.path != "/":
+            raise _notice("There is no such page.", 404)
+        name = request.worker_name
+        worker = self.worker_id(name)
+        mine = [hit for hit in self.records.all("hit", "held") if hit["holder"] == worker]
+        if request.method == "POST":
+            if request.form.get("do") == "return":
+                self.give_back(worker)
+            elif not mine:
+                self.accept(worker)
+            return Reply.redirect(f"{request.site}/", worker=name)
+        offers = self.offers(worker)
+        hit = next(iter(mine or offers), None)
+        return Reply.page(
+            "mturk",
+            market="MTurk",
+            worker=name,
+            offers=len(offers),
+            holding=bool(mine),
+            kind=hit and self._find("type", hit["type"]),
+            frame=hit and self._frame(hit, request.site),
+        )
+
+    def _barred(self, worker: str, kind: str) -> bool:
+        """Only our own qualifications are enforced: a stand-in's workers have no history."""
+        return any(
+            worker in self._find("qualification", row["QualificationTypeId"])["workers"]
+            for row in self._find("type", kind).get("QualificationRequirements", [])
+            if row["Comparator"] == "DoesNotExist"
+        )
+
+    def _frame(self, hit: Row, site: str) -> str:
+        query = {"assignmentId": PREVIEW, "hitId": hit["id"]}
+        if hit["holder"]:
+            query.update(
+                assignmentId=hit["assignment"], workerId=hit["holder"], turkSubmitTo=f"{site}/"
+            )
+        return f"{hit['url']}{'&' if '?' in hit['url'] else '?'}{urlencode(query)}"

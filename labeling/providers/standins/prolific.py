@@ -1,0 +1,151 @@
+"""A stand-in for Prolific: its API, and what participants can do on its site."""
+
+import re
+from html import unescape
+
+from django.utils.html import strip_tags
+
+from labeling.providers import wire
+from labeling.providers.prolific.terms import NO_LIMIT
+from labeling.providers.standins.prolific_api import ProlificApi, new_id
+from labeling.providers.standins.records import Row
+from labeling.providers.standins.server import Denied, Reply, Request
+
+
+class ProlificStandIn(ProlificApi):
+    def format_id(self, digits: str) -> str:
+        return digits[:24]
+
+    def raise_reward(self, study_id: str, cents: int) -> None:
+        """An adjustment by the researcher, which also goes to everyone who is already paid."""
+        with self.step():
+            study = self._find("study", study_id)
+            more, fee = cents - study["reward"], self._fee(cents) - self._fee(study["reward"])
+            for row in self.records.all("submission", study_id):
+                if row["status"] == "APPROVED":
+                    self.pay(row["worker"], row["id"], "adjustment", more, fee)
+            study["reward"] = cents
+
+    def offers(self, worker: str) -> list[Row]:
+        with self.step():
+            return [study for study in self.records.all("study") if self._may_start(worker, study)]
+
+    def accept(self, worker: str) -> str | None:
+        """Take a place. Gives the study's address, or None if there is none for this person."""
+        with self.step():
+            if not (study := next(iter(self.offers(worker)), None)):
+                return None
+            row = self.records.add("submission", new_id(), parent=study["id"], worker=worker)
+            row.update(
+                status="",
+                code=None,
+                started_at=self._stamp(),
+                completed_at=None,
+                return_requested=None,
+            )
+            self._set(row, "ACTIVE")
+            self._history(worker)["submissions"].append(row["id"])
+            return self._address(row)
+
+    def give_back(self, worker: str) -> None:
+        """Return the latest submission, as one may until it is reviewed."""
+        with self.step():
+            row = self._latest(worker)
+            if row and row["status"] in ("ACTIVE", "AWAITING REVIEW"):
+                self._set(row, "RETURNED")
+
+    def forget(self, worker: str) -> None:
+        """Free the latest submission's place and leave no trace, as a lapsed reservation might."""
+        with self.step():
+            self.give_back(worker)
+            self._find("submission", self._history(worker)["submissions"].pop())["forgotten"] = True
+
+    def submit(self, worker: str, code: str) -> None:
+        with self.step():
+            row = self._latest(worker)
+            if not row or row["status"] != "ACTIVE":
+                raise Denied(
+                    Reply.page(
+                        "notice", 400, market="Prolific", text="You have no active submission."
+                    )
+                )
+            row.update(code=code or "NOCODE", completed_at=self._stamp())
+            self._set(row, "AWAITING REVIEW")
+            codes = self._find("study", row["parent"])["completion_codes"]
+            for action in next((one["actions"] for one in codes if one["code"] == code), []):
+                if action["action"] == "REQUEST_RETURN":
+                    row["return_requested"] = self._stamp()
+                elif action["action"] == "ADD_TO_PARTICIPANT_GROUP":
+                    self._join_group(action["participant_group"], {"participant_ids": [worker]})
+                elif action["action"] == "AUTOMATICALLY_APPROVE":
+                    self._set(row, "APPROVED")
+
+    def page(self, request: Request) -> Reply:
+        home = f"{request.site}/"
+        row = self.records.get("submission", request.query.get("submission", ""))
+        if request.path == "/submissions/complete" and row:
+            if row["status"] == "ACTIVE":
+                self.submit(row["worker"], request.query.get("cc", ""))
+            return Reply.redirect(home, worker=self.worker_name(row["worker"]))
+        if request.path != "/":
+            return Reply.page("notice", 404, market="Prolific", text="There is no such page.")
+        name = request.worker_name
+        worker = self.worker_id(name)
+        latest = self._latest(worker)
+        active = latest if latest and latest["status"] == "ACTIVE" else None
+        if request.method == "POST":
+            if request.form.get("do") == "return":
+                self.give_back(worker)
+            elif request.form.get("do") == "submit":
+                if active:
+                    self.submit(worker, request.form.get("code", "").strip())
+            elif address := (self._address(active) if active else self.accept(worker)):
+                return Reply.redirect(address)
+            return Reply.redirect(home, worker=name)
+        offer = (
+            self._find("study", active["parent"])
+            if active
+            else next(iter(self.offers(worker)), None)
+        )
+        return Reply.page(
+            "prolific",
+            market="Prolific",
+            worker=name,
+            study=offer,
+            reward=offer and f"{wire.to_units(offer['reward'])} {self.account['currency']}",
+            description=offer and unescape(strip_tags(offer["description"])),
+            latest=latest,
+        )
+
+    def _history(self, worker: str) -> Row:
+        return self.records.get("person", worker) or self.records.add(
+            "person", worker, submissions=[]
+        )
+
+    def _latest(self, worker: str) -> Row | None:
+        done = self._history(worker)["submissions"]
+        return self._find("submission", done[-1]) if done else None
+
+    def _may_start(self, worker: str, study: Row) -> bool:
+        """Only the blocklist is enforced: a stand-in's participants have no profile."""
+        mine = [self._find("submission", id) for id in self._history(worker)["submissions"]]
+        config = study.get("submissions_config", {})
+        most = config.get("max_submissions_per_participant", 1)
+        at_once = config.get("max_concurrent_submissions", NO_LIMIT)
+        blocklists = [
+            row for row in study["filters"] if row["filter_id"] == "participant_group_blocklist"
+        ]
+        groups = [self._find("group", id) for row in blocklists for id in row["selected_values"]]
+        return (
+            study["status"] == "ACTIVE"
+            and study["places_taken"] < study["total_available_places"]
+            and (at_once == NO_LIMIT or study["active"] < at_once)
+            and not any(row["status"] == "ACTIVE" for row in mine)
+            and (most == NO_LIMIT or sum(row["parent"] == study["id"] for row in mine) < most)
+            and not any(worker in group["members"] for group in groups)
+        )
+
+    def _address(self, row: Row) -> str:
+        url = self._find("study", row["parent"])["external_study_url"]
+        ids = {"PROLIFIC_PID": row["worker"], "STUDY_ID": row["parent"], "SESSION_ID": row["id"]}
+        return re.sub(r"\{\{%(\w+)%\}\}", lambda found: ids[found[1]], url)

@@ -1,0 +1,74 @@
+"""A study's ledger, and the pool's payout sheets."""
+
+from django.core.paginator import Paginator
+from django.db.models import Count, Max, Sum
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+
+from jobs.pages import Pages, admin_url, number_or_404, page, row_or_404
+from labeling.core.money import to_amount
+from labeling.models import Payment, Study
+from labeling.studies import payouts
+from urcw.downloads import csv_download
+
+
+class LedgerPages(Pages):
+    @page("view")
+    def ledger(self, request: HttpRequest, study: Study) -> HttpResponse:
+        balances = list(payouts.balances(study))
+        sheet = Paginator(balances, 100).get_page(request.GET.get("page"))
+        enrolments = study.enrolments.filter(
+            provisional=False, worker_id__in=[row["worker_id"] for row in sheet]
+        ).select_related("worker")
+        by_worker = {enrolment.worker_id: enrolment for enrolment in enrolments}
+        pool = payouts.pool_payments(study)
+        context = {
+            "sheet": sheet,
+            "balances": [row | {"enrolment": by_worker.get(row["worker_id"])} for row in sheet],
+            "owed": sum(row["owed"] for row in balances),
+            "paid": sum(row["paid"] for row in balances),
+            "unlisted": pool.filter(state=Payment.State.OWED).exists(),
+            "late": pool.filter(state=Payment.State.UNDECIDED).select_related("worker", "hit")[:50],
+            "payouts": pool.exclude(payout=None)
+            .values("payout")
+            .annotate(
+                total=Sum("cents"), workers=Count("worker", distinct=True), paid=Max("paid_at")
+            )
+            .order_by("-payout"),
+        }
+        return self.render(request, "studies/ledger.html", study, tab="ledger", **context)
+
+    @page("change", post=True)
+    def start_payout(self, request: HttpRequest, study: Study) -> HttpResponse:
+        payouts.start_payout(study, by=request.user)
+        return redirect(admin_url(study, "ledger"))
+
+    @page("change")
+    def payout_sheet(self, request: HttpRequest, study: Study) -> HttpResponseBase:
+        import pyarrow as pa
+
+        number = number_or_404(request.GET.get("sheet", ""))
+        rows = [
+            {
+                "worker": row["worker__ref"],
+                "hits": row["hits"],
+                "amount": str(to_amount(row["total"])),
+                "currency": study.currency,
+            }
+            for row in payouts.payout_rows(study, number)
+        ]
+        if not rows:
+            raise Http404
+        return csv_download(f"payout-{number}.csv", [pa.Table.from_pylist(rows)])
+
+    @page("change", post=True)
+    def mark_paid(self, request: HttpRequest, study: Study) -> HttpResponse:
+        payouts.mark_paid(study, number_or_404(request.GET.get("sheet", "")), by=request.user)
+        return redirect(admin_url(study, "ledger"))
+
+    @page("change", post=True)
+    def decide(self, request: HttpRequest, study: Study) -> HttpResponse:
+        payment = row_or_404(payouts.pool_payments(study), request.GET.get("payment", ""))
+        payouts.decide_late_work(payment, "pay" in request.POST, by=request.user)
+        return redirect(admin_url(study, "ledger"))

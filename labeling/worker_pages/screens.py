@@ -1,0 +1,168 @@
+"""Each screen that a worker can see. The live pages, the preview and the ethics pack share them."""
+
+import json
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from math import ceil
+from typing import Any
+
+from django.http import HttpResponse
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from labeling.core.wording import Choice, Shuffled, deal_checks, shuffle
+from labeling.engine import sql
+from labeling.engine.leases import GRACE
+from labeling.engine.stops import Stop
+from labeling.models import Batch, Hit
+from labeling.models.work import QUIZ_TRIES
+from labeling.providers.base import Exit
+from labeling.providers.registry import PROVIDERS
+from labeling.worker_pages.endings import ENDINGS
+
+Text = tuple[str, list[list[int]]]
+"""A review and the spans of its keywords. Nothing else about it reaches a worker."""
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'self'"
+)
+
+
+@dataclass(frozen=True)
+class Screen:
+    name: str
+    title: str
+    batch: Batch | None
+    values: dict[str, Any]
+
+    def html(self, template: str = "", **extra: Any) -> str:
+        own = f"worker_pages/screens/{self.name}.html"
+        shared = {"screen": own, "batch": self.batch}
+        wording = self.batch.wording if self.batch else {}
+        return render_to_string(template or own, {**shared, **wording, **self.values, **extra})
+
+    def response(self, status: int = 200, **extra: Any) -> HttpResponse:
+        """The whole page. `home` is the visit's address, to which its forms and links lead."""
+        response = HttpResponse(self.html("worker_pages/page.html", heading=self.title, **extra))
+        response.status_code = status
+        others = PROVIDERS[self.batch.provider].origins(self.batch) if self.batch else []
+        response["Content-Security-Policy"] = " ".join([POLICY, *others])
+        return response
+
+
+def _choices(bank: Sequence[Choice], questions: Sequence[Shuffled]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": f"q{number}",
+            "prompt": bank[at]["prompt"],
+            "options": [(str(place), bank[at]["options"][o]) for place, o in enumerate(order)],
+        }
+        for number, (at, order) in enumerate(questions)
+    ]
+
+
+def offer(batch: Batch) -> Screen:
+    """What a marketplace shows before a worker accepts."""
+    return Screen("offer", "What you will do", batch, {})
+
+
+def consent(batch: Batch, offers: Sequence[Batch], *, quiz_passed: bool) -> Screen:
+    """The consent text of `batch`, below the pay of every batch that the worker can go on to."""
+    quizzes = [offer.wording["quiz"] for offer in offers if offer.has_quiz and not quiz_passed]
+    values = {
+        "offers": offers,
+        "quiz_size": len(quizzes[-1]) if quizzes else 0,
+        "quiz_pay": PROVIDERS[batch.provider].quiz_pay,
+    }
+    return Screen("consent", "Before you start", batch, values)
+
+
+def quiz(batch: Batch, questions: Sequence[Shuffled], tries: int, missed: Sequence[int]) -> Screen:
+    bank = batch.wording["quiz"]
+    values = {
+        "choices": _choices(bank, questions),
+        "tries": tries,
+        "tries_left": QUIZ_TRIES - tries,
+        "missed": [bank[at] for at in missed if at < len(bank)],
+        "to_pass": ceil(batch.wording["quiz_pass_percent"] * len(bank) / 100),
+    }
+    return Screen("quiz", "Entry quiz", batch, values)
+
+
+def start(offers: Sequence[Batch]) -> Screen:
+    return Screen("start", "Ready when you are", offers[0], {"offers": offers})
+
+
+def _seconds_until(moment: datetime | None) -> int:
+    return max(round((moment - timezone.now()).total_seconds()), 0) if moment else 0
+
+
+def task(batch: Batch, hit: Hit, texts: Sequence[Text], *, first: bool, repeat: bool) -> Screen:
+    """The HIT. `first` opens the instructions; `repeat` offers the next HIT."""
+    expires_at: datetime | None = None
+    paid_until = hit.due_at
+    if hit.state == Hit.State.LEASED:
+        expires_at, paid_until = hit.expires_at, hit.expires_at + GRACE
+    values = {
+        "hit_id": str(hit.pk),
+        "reviews": [
+            {"at": str(at), "number": str(at + 1), "text": text, "spans": spans}
+            for at, (text, spans) in enumerate(texts)
+        ],
+        "count": str(len(texts)),
+        "choices": _choices(batch.wording["checks"], hit.checks),
+        "seconds_left": _seconds_until(expires_at),
+        "paid_seconds_left": _seconds_until(paid_until),
+        "grace_seconds": GRACE.total_seconds(),
+        "first": first,
+        "repeat": repeat,
+    }
+    return Screen("task", "Your HIT", batch, values)
+
+
+def texts_of(hit: Hit) -> list[Text]:
+    found = sql.fetch(
+        "SELECT review.id, text, spans FROM labeling_review review"
+        " JOIN urcw_candidate candidate ON candidate.id = candidate_id"
+        f" WHERE review.id IN ({sql.marks(hit.review_ids)})",
+        *hit.review_ids,
+    )
+    texts: dict[int | None, Text] = {pk: (text, json.loads(spans)) for pk, text, spans in found}
+    if hit.gold:
+        texts[None] = (hit.gold.text, hit.gold.spans)
+    return [texts[item] for item in hit.items]
+
+
+def withdrawal(batch: Batch | None, *, verified: bool) -> Screen:
+    return Screen("withdraw", "Withdraw from the study", batch, {"verified": verified})
+
+
+def ending(batch: Batch | None, stop: Stop, way_back: Exit) -> Screen:
+    values = {"ending": ENDINGS[stop], "exit": way_back, "done": stop == Stop.DONE}
+    return Screen("ending", ENDINGS[stop].heading, batch, values)
+
+
+def samples(batch: Batch) -> dict[str, Screen]:
+    """Every screen, filled with the batch's first reviews. Nothing is leased."""
+    rng = random.Random(batch.seed)
+    bank = batch.wording["quiz"]
+    reviews = batch.reviews.order_by("pk").values_list("pk", flat=True)[: batch.reviews_per_hit]
+    hit = Hit(
+        pk=0,
+        items=list(reviews),
+        checks=deal_checks(batch.wording["checks"], 0, rng),
+        expires_at=timezone.now() + timedelta(minutes=batch.lease_minutes),
+    )
+    pool = batch.provider == "pool"
+    screens = {"Consent": consent(batch, [batch], quiz_passed=False)}
+    if batch.has_quiz:
+        everything = range(len(bank))
+        screens["Quiz"] = quiz(batch, shuffle(bank, everything, rng), 0, [])
+        screens["Quiz, second try"] = quiz(batch, shuffle(bank, everything, rng), 1, everything)
+    screens["Start"] = start([batch]) if pool else offer(batch)
+    screens["HIT"] = task(batch, hit, texts_of(hit), first=True, repeat=pool)
+    screens["Withdraw"] = withdrawal(batch, verified=True)
+    return screens

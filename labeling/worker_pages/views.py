@@ -1,0 +1,244 @@
+"""The workers' pages. Anyone with a visit's token may enter, and sees only that visit.
+
+They use no cookie or session, so they work in a frame and with cookies blocked.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.http import (
+    HttpRequest,
+    HttpResponse,
+    HttpResponseNotAllowed,
+    HttpResponseRedirect,
+    JsonResponse,
+)
+from django.utils import timezone
+
+from labeling.engine import entry, leases, sql, standing, submissions
+from labeling.engine.entry import Step
+from labeling.engine.stops import Stop, Stopped
+from labeling.models import Batch, Enrolment, Hit, Visit
+from labeling.providers.base import Exit
+from labeling.providers.registry import PROVIDERS
+from labeling.worker_pages import screens
+from labeling.worker_pages.answers import read_answers, read_picks
+from labeling.worker_pages.offers import offers_for, waiting_for
+from labeling.worker_pages.outcomes import Saved, earnings, how_saved
+
+View = Callable[..., HttpResponse]
+
+HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Robots-Tag": "noindex",
+    # A sandboxed frame has no origin of its own. The token, not the origin, is the credential.
+    "Access-Control-Allow-Origin": "*",
+}
+
+
+def worker_page(*methods: str) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def page(request: HttpRequest, **parts: Any) -> HttpResponse:
+            if request.method in methods:
+                response = view(request, **parts)
+            elif request.method == "GET":
+                # A reloaded or bookmarked answer to a form.
+                response = _go(request, f"/work/{parts['token']}/")
+            else:
+                response = HttpResponseNotAllowed(methods)
+            for name, value in HEADERS.items():
+                response[name] = value
+            return response
+
+        return page
+
+    return decorate
+
+
+def with_visit(view: View) -> View:
+    """Turn the address's token into its visit, and Stopped into a page that explains."""
+
+    @wraps(view)
+    def page(request: HttpRequest, token: str, **parts: Any) -> HttpResponse:
+        visits = sql.select(Visit, "token = %s", token)
+        if not visits:
+            if _from_script(request):
+                return _go(request, f"/work/{token}/")
+            return screens.ending(None, Stop.UNKNOWN, Exit()).response(404)
+        visit = visits[0]
+        visit.enrolment = sql.get(Enrolment, visit.enrolment_id)
+        try:
+            return view(request, visit, **parts)
+        except Stopped as stopped:
+            if _from_script(request):
+                return _go(request, _home(visit))
+            return _ending(request, visit, stopped.stop)
+
+    return page
+
+
+def _home(visit: Visit) -> str:
+    return f"/work/{visit.token}/"
+
+
+def _newest(visit: Visit) -> Batch | None:
+    return next(reversed(leases.batches_for(visit)), None)
+
+
+def _from_script(request: HttpRequest) -> bool:
+    return request.method == "POST" and request.headers.get("Accept") == "application/json"
+
+
+def _go(request: HttpRequest, url: str) -> HttpResponse:
+    """Redirect. The page's script asks for the address instead, to keep the form until it knows."""
+    if _from_script(request):
+        return JsonResponse({"next": url})
+    return HttpResponseRedirect(url, status=303)
+
+
+def _saved(request: HttpRequest) -> Saved | None:
+    return next((saved for saved in Saved if saved == request.GET.get("saved")), None)
+
+
+def _hit_url(visit: Visit, hit: Hit | None, saved: Saved | None = None) -> str:
+    """The HIT's address, or the home page's for none, with the word on the last submission."""
+    url = f"{_home(visit)}{hit.pk}/" if hit else _home(visit)
+    return f"{url}?saved={saved}" if saved else url
+
+
+def _show(request: HttpRequest, visit: Visit, screen: screens.Screen, **extra: Any) -> HttpResponse:
+    return screen.response(home=_home(visit), saved=_saved(request), **extra)
+
+
+def _ending(request: HttpRequest, visit: Visit, stop: Stop) -> HttpResponse:
+    batch = _newest(visit)
+    if batch and visit.assignment:
+        stopped = "" if stop == Stop.DONE else stop
+        if stopped != visit.stopped:
+            Visit.objects.filter(pk=visit.pk).update(stopped=stopped)
+    way_back = PROVIDERS[batch.provider].exit(batch, visit, stop) if batch else Exit()
+    account = None if stop == Stop.REVOKED else earnings(visit)
+    screen, removed = screens.ending(batch, stop, way_back), visit.enrolment.answers_removed_at
+    # Anyone can claim a marketplace's id, and must not learn this about its owner.
+    return _show(request, visit, screen, earnings=account, removed=visit.verified and removed)
+
+
+@worker_page("GET")
+def join(request: HttpRequest, key: str) -> HttpResponse:
+    """Where a marketplace sends its workers."""
+    batch = Batch.objects.exclude(state=Batch.State.DRAFT).filter(key=key).first()
+    if batch is None:
+        return screens.ending(None, Stop.UNKNOWN, Exit()).response(404)
+    provider = PROVIDERS[batch.provider]
+    try:
+        visit = provider.arrive(batch, {name: str(request.GET[name]) for name in request.GET})
+    except Stopped as stopped:
+        way_back = provider.exit(batch, None, stopped.stop)
+        return screens.ending(batch, stopped.stop, way_back).response()
+    return _go(request, _home(visit)) if visit else screens.offer(batch).response()
+
+
+@worker_page("GET", "HEAD")
+@with_visit
+def home(request: HttpRequest, visit: Visit) -> HttpResponse:
+    """Whatever the worker should see next."""
+    leases.end_overdue()
+    if not entry.worker_stop(visit):
+        for hit in leases.in_hand(visit.enrolment):
+            if hit.visit_id == visit.pk and not hit.submitted_at:
+                return _go(request, _hit_url(visit, hit, _saved(request)))
+    offers, enrolment = offers_for(visit), visit.enrolment
+    if batch := waiting_for(Step.CONSENT, visit, offers):
+        screen = screens.consent(batch, offers, quiz_passed=enrolment.quiz_passed)
+        return _show(request, visit, screen)
+    if batch := waiting_for(Step.QUIZ, visit, offers):
+        questions = entry.quiz_questions(enrolment, batch.wording)
+        screen = screens.quiz(batch, questions, enrolment.quiz_tries, enrolment.quiz_missed)
+        return _show(request, visit, screen)
+    if visit.assignment:
+        return _go(request, _hit_url(visit, leases.claim(visit, offers[0].pk)))
+    return _show(request, visit, screens.start(offers), earnings=earnings(visit))
+
+
+@worker_page("POST")
+@with_visit
+def consent(request: HttpRequest, visit: Visit) -> HttpResponse:
+    if "agree" not in request.POST:
+        raise Stopped(Stop.NO_CONSENT)
+    batch = waiting_for(Step.CONSENT, visit, offers_for(visit))
+    # Consent holds only for the text that the worker was shown.
+    if batch and request.POST["agree"] == str(batch.wording["consent_version"]):
+        entry.give_consent(visit.enrolment, batch.wording["consent_version"])
+    return _go(request, _home(visit))
+
+
+@worker_page("POST")
+@with_visit
+def quiz(request: HttpRequest, visit: Visit) -> HttpResponse:
+    enrolment = visit.enrolment
+    batch = waiting_for(Step.QUIZ, visit, offers_for(visit))
+    if batch and request.POST.get("try") == str(enrolment.quiz_tries):
+        picks = read_picks(request.POST, entry.quiz_questions(enrolment, batch.wording))
+        if picks is not None:
+            entry.take_quiz(enrolment, batch.wording, picks)
+    return _go(request, _home(visit))
+
+
+@worker_page("POST")
+@with_visit
+def start(request: HttpRequest, visit: Visit, batch_id: int) -> HttpResponse:
+    return _go(request, _hit_url(visit, leases.claim(visit, batch_id)))
+
+
+@worker_page("GET", "POST")
+@with_visit
+def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
+    found = sql.select(Hit, "id = %s AND visit_id = %s", hit_id, visit.pk)
+    if not found:
+        return _go(request, _home(visit))
+    hit = found[0]
+    if request.method == "POST" and (answers := read_answers(request.POST, hit)):
+        return _go(request, _submit(visit, hit, answers, go_on="next" in request.POST))
+    if hit.submitted_at or visit.revoked or hit.state == Hit.State.RETURNED:
+        return _go(request, _home(visit))
+    first, repeat = not visit.enrolment.hits, not visit.assignment
+    screen = screens.task(
+        sql.get(Batch, hit.batch_id), hit, screens.texts_of(hit), first=first, repeat=repeat
+    )
+    if request.method == "POST":
+        return _show(request, visit, screen, status=400, incomplete=True)
+    return _show(request, visit, screen)
+
+
+def _submit(visit: Visit, hit: Hit, answers: submissions.Answers, *, go_on: bool) -> str:
+    """Save the answers, and return where the worker goes next."""
+    late = hit.state != Hit.State.LEASED or hit.expires_at < timezone.now()
+    if go_on:
+        hit, following = submissions.submit_and_claim(visit, hit.pk, answers)
+    else:
+        hit, following = submissions.submit(visit, hit.pk, answers), None
+    return _hit_url(visit, following, how_saved(hit, answers, late=late))
+
+
+@worker_page("POST")
+@with_visit
+def give_back(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
+    if not visit.hits.filter(pk=hit_id, submitted_at=None).exists():
+        return _go(request, _home(visit))
+    leases.give_back(visit, hit_id)
+    raise Stopped(Stop.RETURNED)
+
+
+@worker_page("GET", "POST")
+@with_visit
+def withdraw(request: HttpRequest, visit: Visit) -> HttpResponse:
+    if visit.revoked:
+        raise Stopped(Stop.REVOKED)
+    if request.method == "GET":
+        batch = _newest(visit)
+        return _show(request, visit, screens.withdrawal(batch, verified=visit.verified))
+    standing.withdraw(visit, remove_answers="remove" in request.POST)
+    visit.enrolment.refresh_from_db()
+    raise Stopped(Stop.WITHDRAWN if visit.verified else Stop.RETURNED)

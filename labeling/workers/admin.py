@@ -1,0 +1,258 @@
+"""The worker table, and what a researcher can do about one worker."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Greatest
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from jobs.pages import Pages, page, row_or_404
+from labeling.core.worker_names import split_names
+from labeling.engine import standing
+from labeling.engine.entry import worker_stop
+from labeling.engine.texts import withheld_labels
+from labeling.models import Batch, Enrolment, Hit, Judgement, Study, Visit
+from labeling.models.work import QUIZ_TRIES
+from labeling.providers.registry import PROVIDERS
+from labeling.studies import payouts
+from labeling.studies.services import only_study
+from labeling.templatetags.crowd import duration
+from labeling.workers import invitations
+from labeling.workers import services as workers
+from labeling.workers.forms import BonusForm, InviteForm
+from urcw.downloads import csv_download
+
+STANDINGS = {
+    "Withdrawn": Q(withdrawn_at__isnull=False),
+    "Discarded": Q(discarded=True),
+    "Blocked": Q(blocked=True),
+    "Failed the quiz": Q(quiz_passed=False, quiz_tries__gte=QUIZ_TRIES),
+    "Too fast": Q(too_fast__gt=0),
+    "Not started": Q(hits=0),
+}
+
+
+def standing_of(enrolment: Enrolment) -> str:
+    states = {
+        "Withdrawn": enrolment.withdrawn_at,
+        "Discarded": enrolment.discarded,
+        "Blocked": enrolment.blocked,
+        "Failed the quiz": enrolment.failed_quiz,
+        "Working": enrolment.hits,
+    }
+    return next((name for name, holds in states.items() if holds), "Not started")
+
+
+def _erase_question(enrolment: Enrolment) -> str:
+    question = "Remove their name or id and their comments for good? Their judgements stay."
+    if others := workers.other_studies(enrolment):
+        names = ", ".join(f"“{name}”" for name in others)
+        question += f" This also erases them in {names}, and ends their work there."
+    return question
+
+
+class StandingFilter(admin.SimpleListFilter):
+    title = parameter_name = "standing"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, name) for name in STANDINGS]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Enrolment]) -> QuerySet[Enrolment]:
+        return queryset.filter(STANDINGS.get(self.value() or "", Q()))
+
+
+class BatchFilter(admin.SimpleListFilter):
+    title = parameter_name = "batch"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(str(pk), name) for pk, name in Batch.objects.values_list("pk", "name")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Enrolment]) -> QuerySet[Enrolment]:
+        if not (pk := self.value() or "").isdecimal():
+            return queryset
+        visits = Visit.objects.filter(
+            Q(batch=int(pk)) | Exists(Hit.objects.filter(visit=OuterRef("pk"), batch=int(pk)))
+        )
+        return queryset.filter(pk__in=visits.values("enrolment"))
+
+
+@admin.register(Enrolment)
+class WorkerAdmin(Pages):
+    list_filter = ["study", BatchFilter, StandingFilter, "worker__simulated"]
+    add_label = "Invite workers"
+    empty_text = "Invite people to the pool. A marketplace's workers appear when they arrive."
+    ordering = ["worker__simulated", "-hits", "pk"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Enrolment]:
+        enrolments = super().get_queryset(request).filter(provisional=False)
+        return enrolments.select_related("worker", "study")
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        first = "name" if self.may(request, "change") else "worker"
+        return [first, "study", "source", "standing", "hits", "failed", "too_fast", "gold", "pace"]
+
+    def get_search_fields(self, request: HttpRequest) -> Sequence[str]:
+        if self.may(request, "change"):
+            return ["worker__pseudonym", "worker__ref"]
+        return ["worker__pseudonym"]
+
+    @admin.display(ordering="worker__ref")
+    def name(self, enrolment: Enrolment) -> str:
+        return enrolment.worker.ref
+
+    def source(self, enrolment: Enrolment) -> str:
+        worker = enrolment.worker
+        return "Simulated" if worker.simulated else PROVIDERS[worker.provider].title
+
+    def standing(self, enrolment: Enrolment) -> str:
+        return standing_of(enrolment)
+
+    @admin.display(description="gold right", ordering="gold_wrong")
+    def gold(self, enrolment: Enrolment) -> str | None:
+        shown = enrolment.gold_right + enrolment.gold_wrong
+        return f"{enrolment.gold_right} of {shown}" if shown else None
+
+    @admin.display(description="time per HIT", ordering=F("seconds") / Greatest("hits", 1))
+    def pace(self, enrolment: Enrolment) -> str | None:
+        return duration(enrolment.seconds / enrolment.hits) if enrolment.hits else None
+
+    def add(self, request: HttpRequest) -> HttpResponseBase | None:
+        def invite(form: InviteForm) -> HttpResponse:
+            data = form.cleaned_data
+            study, since = data["study"], timezone.now()
+            if names := split_names(data["names"]):
+                visits = invitations.invite(study, names, by=request.user)
+            else:
+                visits = invitations.invite_unnamed(study, data["count"] or 0, by=request.user)
+            request.session["invited"] = {
+                "study": study.pk,
+                "visits": [visit.pk for visit in visits.values()],
+                "since": since.isoformat(),
+            }
+            return redirect("admin:labeling_enrolment_invited")
+
+        return self.form_page(
+            request,
+            InviteForm,
+            invite,
+            title="Invite workers",
+            submit="Make links",
+            intro="Each person gets a link of their own to every open pool batch of the study.",
+            form_options={"initial": {"study": only_study()}},
+        )
+
+    @page("add", detail=False)
+    def invited(self, request: HttpRequest) -> HttpResponse:
+        """The links of this user's last invitation. A reload invites nobody."""
+        if not (last := request.session.get("invited")):
+            return redirect("admin:labeling_enrolment_add")
+        invited = invitations.describe(last["visits"], datetime.fromisoformat(last["since"]))
+        context = {"invited": invited, "study_id": last["study"], "site": settings.SERENLAB_URL}
+        title = "Send each person their link"
+        return self.render(request, "workers/invitations.html", title=title, **context)
+
+    @page("change", detail=False)
+    def links(self, request: HttpRequest) -> HttpResponseBase:
+        """Every working invitation of a study, for a mail merge."""
+        import pyarrow as pa
+
+        pk = request.GET.get("study", "")
+        study = row_or_404(Study, pk)
+        visits = Visit.objects.filter(enrolment__study=study, batch=None, revoked=False)
+        visits = visits.select_related("enrolment__worker", "enrolment__study").order_by("pk")
+        working = [visit for visit in visits if not worker_stop(visit)]
+        names = pa.array([visit.enrolment.worker.ref for visit in working], pa.string())
+        links = pa.array([invitations.link(visit) for visit in working], pa.string())
+        return csv_download("invitations.csv", [pa.table({"name": names, "link": links})])
+
+    def detail(self, request: HttpRequest, enrolment: Enrolment) -> HttpResponse:
+        worker, manages = enrolment.worker, self.may(request, "change")
+        hits = Hit.objects.filter(worker=worker, visit__enrolment=enrolment)
+        judged = Judgement.objects.filter(worker=worker, hit__in=hits)
+        settled = Q(review__label__isnull=False, answer__isnull=False)
+        visit = invitations.invitation(enrolment) if manages else None
+        removed = enrolment.answers_removed_at is not None
+        context = {
+            "title": worker.ref if manages else worker.pseudonym,
+            "standing": standing_of(enrolment),
+            "source": self.source(enrolment),
+            "in_pool": worker.provider == "pool" and not worker.simulated and not worker.erased,
+            "link": visit and invitations.link(visit),
+            "erase_question": _erase_question(enrolment),
+            "to_withdraw": workers.datasets_with_answers(enrolment) if removed else [],
+            "hits": hits.select_related("batch").order_by("-pk")[:50],
+            "votes": judged.aggregate(
+                all=Count("answer"),
+                counts=Count("pk", filter=Q(counted=True)),
+                skipped=Count("pk", filter=Q(answer=None)),
+                settled=Count("pk", filter=settled),
+                agreed=Count("pk", filter=settled & Q(answer=F("review__label"))),
+            ),
+            "pay": worker.payments.filter(batch__study=enrolment.study).aggregate(
+                **payouts.BALANCE
+            ),
+        }
+        return self.render(request, "workers/worker.html", enrolment, **context)
+
+    @page("change", post=True)
+    def block(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        standing.block(enrolment, "Blocked by a researcher.", by=request.user)
+
+    @page("change", post=True)
+    def unblock(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        standing.unblock(enrolment, by=request.user)
+
+    @page("change", post=True)
+    def discard(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        count = standing.set_discarded(enrolment, True, by=request.user)
+        messages.success(request, f"Discarded {count:,} judgements. Their reviews need new ones.")
+
+    @page("change", post=True)
+    def restore(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        count = standing.set_discarded(enrolment, False, by=request.user)
+        messages.success(request, f"Restored {count:,} judgements.")
+        theirs = withheld_labels(enrolment.study_id).filter(judgements__worker=enrolment.worker_id)
+        takers = Batch.objects.filter(
+            reviews__taken_in=enrolment.study_id, reviews__text_hash__in=theirs.values("text_hash")
+        )
+        for batch in takers.annotate(texts=Count("reviews")):
+            messages.warning(
+                request,
+                f"Meanwhile “{batch}” has drawn {batch.texts:,} of their reviews, which get their "
+                "labels there. The old labels return if it is deleted, or closed without any.",
+            )
+
+    @page("delete", post=True)
+    def remove_answers(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        count = standing.delete_answers(enrolment, by=request.user)
+        messages.success(request, f"Deleted {count:,} answers, and settled their reviews again.")
+
+    @page("change", post=True)
+    def revoke(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        workers.revoke(enrolment, by=request.user)
+
+    @page("change", post=True)
+    def new_link(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        workers.renew(enrolment, by=request.user)
+
+    @page("delete", post=True)
+    def erase(self, request: HttpRequest, enrolment: Enrolment) -> None:
+        workers.erase(enrolment.worker, by=request.user)
+
+    @page("change")
+    def bonus(self, request: HttpRequest, enrolment: Enrolment) -> HttpResponseBase | None:
+        return self.form_page(
+            request,
+            BonusForm,
+            lambda form: payouts.grant_bonus(enrolment, **form.cleaned_data, by=request.user),
+            title=f"Bonus for {enrolment.worker.ref}",
+            submit="Add to what they are owed",
+            row=enrolment,
+        )

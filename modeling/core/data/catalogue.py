@@ -1,0 +1,86 @@
+"""What a model may know about items and histories in one fold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from modeling.core.data.ragged import Ragged
+from modeling.core.data.unexpectedness import Unexpectedness
+
+# Whitening lifts weak directions, which are mostly noise. This share of the mean variance damps it.
+SHRINKAGE = 0.01
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Items are numbered by their place in `item_ids`.
+
+    `profiles` holds every user's visible history, and `categories` a number per item or −1.
+    `vectors` has a zero row for an item that nothing describes, and is None without any text.
+    `fingerprint` stands for the data and options that it was made from.
+    """
+
+    item_ids: np.ndarray
+    profiles: Ragged
+    vectors: np.ndarray | None
+    categories: np.ndarray
+    dimensions: int
+    fingerprint: str = ""
+
+    def __len__(self) -> int:
+        return len(self.item_ids)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.profiles.values, minlength=len(self))
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        """The items in some visible history. Training draws its negatives from these."""
+        return np.flatnonzero(self.counts)
+
+    @cached_property
+    def described(self) -> np.ndarray:
+        return (
+            np.ones(len(self), bool)
+            if self.vectors is None
+            else np.count_nonzero(self.vectors, axis=1) > 0
+        )
+
+    @cached_property
+    def unexpectedness(self) -> Unexpectedness:
+        return Unexpectedness(self.profiles, len(self))
+
+    @cached_property
+    def content(self) -> np.ndarray:
+        """Whitened vectors of length one. Without text, they come from who reviewed each item."""
+        vectors = self._audiences() if self.vectors is None else self.vectors
+        described = np.count_nonzero(vectors, axis=1) > 0
+        sample = vectors[described & (self.counts > 0)]
+        if len(sample) < 2:
+            return unit(vectors)
+        variances, axes = np.linalg.eigh(np.cov(sample, rowvar=False))
+        scales = np.sqrt(variances.clip(0) + SHRINKAGE * variances.mean() + 1e-20)
+        # Rotating back makes the result independent of the signs that eigh picks.
+        whitening = ((axes / scales) @ axes.T).astype(np.float32)
+        return unit((vectors - sample.mean(axis=0)) @ whitening) * described[:, None]
+
+    def mean_content(self, histories: Ragged) -> np.ndarray:
+        members = histories.matrix(len(self))
+        return (members @ self.content) / members.sum(axis=1)[:, None]
+
+    def _audiences(self) -> np.ndarray:
+        from sklearn.utils.extmath import randomized_svd
+
+        users = self.profiles.matrix(len(self))[:, self.seen]
+        users = sparse.diags_array(users.sum(axis=1).clip(1) ** -0.5) @ users
+        axes = randomized_svd(users, self.dimensions, n_iter=3, random_state=0)[2]
+        vectors = np.zeros((len(self), self.dimensions), np.float32)
+        vectors[self.seen, : len(axes)] = unit(axes.T)
+        return vectors
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)

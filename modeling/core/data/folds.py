@@ -1,0 +1,196 @@
+"""Cases, and the folds that decide what a model may see.
+
+A case asks for one held-out item, given a history. Whatever a model learns from comes from a
+fold's visible rows and its training cases, so nothing at or after a test user's first case
+can reach a score.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jobs.errors import UserError
+from modeling.core.config import NEXT_ITEM, RELEVANCE, SERENDIPITY, RunConfig
+from modeling.core.data.interactions import Interactions
+from modeling.core.data.ragged import Ragged
+
+MIN_USERS = 20
+MIN_TEST_USERS = 4
+SINGLE_FOLD_PARTS = 5
+VALIDATION_SHARE = 1 / 8
+MAX_VALIDATION_USERS = 4000
+
+
+@dataclass(frozen=True)
+class Cases:
+    """One entry per case. `excluded` holds the items that may not serve as its negatives."""
+
+    rows: np.ndarray
+    users: np.ndarray
+    items: np.ndarray
+    histories: Ragged
+    excluded: Ragged
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: np.ndarray) -> "Cases":
+        return Cases(
+            self.rows[index],
+            self.users[index],
+            self.items[index],
+            self.histories.take(index),
+            self.excluded.take(index),
+        )
+
+    def of_users(self, users: np.ndarray) -> "Cases":
+        return self.take(np.flatnonzero(np.isin(self.users, users)))
+
+
+@dataclass(frozen=True)
+class Fold:
+    """`visible` marks the rows that may be learned from; `validation` and `test` are by target."""
+
+    number: int
+    data: Interactions
+    visible: np.ndarray
+    train: Cases
+    validation: dict[str, Cases]
+    test: dict[str, Cases]
+
+    @cached_property
+    def histories(self) -> Ragged:
+        return self.data.histories.keep(self.visible)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How often each item occurs in the visible histories."""
+        return np.bincount(self.histories.values, minlength=len(self.data.item_ids))
+
+    @cached_property
+    def training_targets(self) -> np.ndarray:
+        """Which items are some training user's target."""
+        return np.bincount(self.train.items, minlength=len(self.counts)) > 0
+
+    @property
+    def seen(self) -> np.ndarray:
+        return (self.counts > 0) | self.training_targets
+
+    @cached_property
+    def validation_items(self) -> np.ndarray:
+        """The catalogue as validation knows it: without the items that only test rows hold."""
+        known = self.seen
+        for cases in self.validation.values():
+            known[cases.items] = True
+        return known
+
+
+@dataclass(frozen=True)
+class Split:
+    """A run's folds, and how many positives were dropped for having no earlier history."""
+
+    folds: list[Fold]
+    dropped: int
+
+
+def split(data: Interactions, config: RunConfig) -> Split:
+    if config.target == NEXT_ITEM:
+        return _leave_one_out(data, config)
+    positives = data.without_repeats(np.flatnonzero(data.labels))
+    serendipity = _cases(data, positives, data.moments[positives], data.histories)
+    users = np.unique(serendipity.users)
+    parts = config.folds if config.folds > 1 else SINGLE_FOLD_PARTS
+    needed = max(MIN_USERS, MIN_TEST_USERS * parts)
+    if len(users) < needed:
+        raise UserError(
+            f"Too few positives to train on: {len(users)} users have a positive with an earlier "
+            f"review to predict it from, and {needed} are needed. Label more reviews, or choose "
+            "the next-item target, which needs no labels."
+        )
+    cases = {SERENDIPITY: serendipity, RELEVANCE: _relevance_cases(data, serendipity)}
+    groups = np.array_split(np.random.default_rng(config.seed).permutation(users), parts)
+    folds = []
+    for index in range(config.folds):
+        others = np.concatenate(groups[index + 1 :] + groups[:index])
+        validation = others[: round(len(others) * VALIDATION_SHARE)]
+        folds.append(_fold(index + 1, data, cases, validation, groups[index]))
+    if not all(len(fold.validation[RELEVANCE]) and len(fold.test[RELEVANCE]) for fold in folds):
+        raise UserError(
+            "The histories are too short to train on: too few users have two ordinary reviews, "
+            "at different times, before a positive. Label more reviews."
+        )
+    return Split(folds, len(positives) - len(serendipity))
+
+
+def _cases(data: Interactions, rows: np.ndarray, ends: np.ndarray, by_user: Ragged) -> Cases:
+    """Cases for `rows`, whose histories stop before `ends`. Those with none are dropped."""
+    users, items = data.users[rows], data.items[rows]
+    histories = Ragged.from_spans(data.items, data.histories.offsets[users], ends)
+    histories = histories.keep(histories.values != items[histories.owners])
+    cases = Cases(rows, users, items, histories, by_user.take(users))
+    return cases.take(np.flatnonzero(histories.lengths))
+
+
+def _relevance_cases(data: Interactions, serendipity: Cases) -> Cases:
+    """The last ordinary item strictly before each target."""
+    latest_ordinary = np.maximum.accumulate(np.where(data.revealing, -1, np.arange(len(data))))
+    rows = latest_ordinary[data.moments[serendipity.rows] - 1]
+    rows = data.without_repeats(np.unique(rows[rows >= data.histories.offsets[serendipity.users]]))
+    return _cases(data, rows, data.moments[rows], data.histories)
+
+
+def _fold(
+    number: int,
+    data: Interactions,
+    cases: dict[str, Cases],
+    validation: np.ndarray,
+    test: np.ndarray,
+) -> Fold:
+    held_out = np.concatenate([validation, test])
+    rows = np.concatenate([each.rows[np.isin(each.users, held_out)] for each in cases.values()])
+    cutoffs = np.full(len(data.user_ids), len(data))
+    np.minimum.at(cutoffs, data.users[rows], data.moments[rows])
+    early = np.arange(len(data)) < cutoffs[data.users]
+    return Fold(
+        number,
+        data,
+        visible=early & ~data.revealing & ~data.same_pair(rows),
+        train=cases[SERENDIPITY].of_users(np.setdiff1d(cases[SERENDIPITY].users, held_out)),
+        validation={target: each.of_users(validation) for target, each in cases.items()},
+        test={target: each.of_users(test) for target, each in cases.items()},
+    )
+
+
+def _leave_one_out(data: Interactions, config: RunConfig) -> Split:
+    """Each user's last item is the test and the one before it validates, as published.
+
+    An item that a user reviewed more than once counts where it first occurs.
+    """
+    starts, ends = data.histories.offsets[:-1], data.histories.offsets[1:]
+    firsts = data.without_repeats(np.arange(len(data)))
+    first_rows = Ragged.from_lengths(np.bincount(data.users[firsts]), firsts)
+    users = np.flatnonzero(first_rows.lengths >= 3)
+
+    def cutoffs(distance: int) -> np.ndarray:
+        """The row of each user's item at `distance` from the end. Users with few keep all rows."""
+        rows = ends.copy()
+        rows[users] = first_rows.values[first_rows.offsets[users + 1] - distance]
+        return rows
+
+    def cases_from_end(distance: int) -> Cases:
+        earlier = Ragged.from_spans(data.items, starts, cutoffs(distance))
+        rows = cutoffs(distance)[users]
+        return _cases(data, rows, rows, earlier)
+
+    test, validation, train = (cases_from_end(distance) for distance in (1, 2, 3))
+    if min(len(train), len(validation)) < MIN_USERS:
+        raise UserError(
+            f"Too few histories to train on: {len(train)} users reviewed four or more items, "
+            f"and {MIN_USERS} are needed."
+        )
+    visible = np.arange(len(data)) < cutoffs(2)[data.users]
+    sample = np.random.default_rng(config.seed).permutation(len(validation))
+    validation = validation.take(np.sort(sample[:MAX_VALIDATION_USERS]))
+    fold = Fold(1, data, visible, train, {NEXT_ITEM: validation}, {NEXT_ITEM: test})
+    return Split([fold], len(starts) - len(test))

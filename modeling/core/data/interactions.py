@@ -1,0 +1,97 @@
+"""A dataset's rows as arrays, ordered by user and then by time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from modeling.core.data.ragged import Ragged
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """`users` and `items` index the sorted `user_ids` and `item_ids`."""
+
+    user_ids: np.ndarray
+    item_ids: np.ndarray
+    users: np.ndarray
+    items: np.ndarray
+    times: np.ndarray
+    labels: np.ndarray
+    texts: pa.Array
+
+    @classmethod
+    def read(cls, path: Path, *, text: bool = True) -> "Interactions":
+        """Read a dataset's `serenlens.parquet`."""
+        columns = ["user_id", "item_id", "timestamp", "label"]
+        if text:
+            columns.append("review")
+        return cls.from_table(pq.read_table(path, columns=columns))
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Interactions":
+        """Take `user_id`, `item_id` and `timestamp`, and `label` and `review` where present."""
+        placed = pc.field("user_id").is_valid() & pc.field("item_id").is_valid()
+        table = table.filter(placed & pc.field("timestamp").is_valid())
+        # Numeric ids must sort as the text that they become.
+        table = table.append_column("user", table["user_id"].cast(pa.string()))
+        table = table.sort_by([("user", "ascending"), ("timestamp", "ascending")])
+        for name in {"label", "review"} - set(table.column_names):
+            table = table.append_column(name, pa.nulls(len(table)))
+        user_ids, users = _number(table["user_id"])
+        item_ids, items = _number(table["item_id"])
+        labels = table["label"].cast(pa.int8()).fill_null(0).to_numpy() == 1
+        texts = table["review"].cast(pa.large_string()).fill_null("").combine_chunks()
+        return cls(user_ids, item_ids, users, items, table["timestamp"].to_numpy(), labels, texts)
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @cached_property
+    def histories(self) -> Ragged:
+        """Every user's items."""
+        return Ragged.from_lengths(np.bincount(self.users), self.items)
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """For each row, the first row of the same user and time: all before it are earlier."""
+        first = np.ones(len(self), bool)
+        first[1:] = (np.diff(self.users) != 0) | (np.diff(self.times) != 0)
+        return np.maximum.accumulate(np.where(first, np.arange(len(self)), 0))
+
+    @cached_property
+    def revealing(self) -> np.ndarray:
+        """Rows that give a label away: targets, copies of their text, and repeats of their item."""
+        return self.same_pair(np.flatnonzero(self.labels)) | self.copies_a_target(self.texts)
+
+    def copies_a_target(self, texts: pa.Array) -> np.ndarray:
+        targets = self.texts.filter(self.labels)
+        targets = targets.filter(pc.not_equal(targets, ""))
+        return pc.is_in(texts, targets).to_numpy(zero_copy_only=False)
+
+    def same_pair(self, rows: np.ndarray) -> np.ndarray:
+        """Which rows have the user and the item of one of `rows`."""
+        return np.isin(self._pairs, self._pairs[rows])
+
+    def without_repeats(self, rows: np.ndarray) -> np.ndarray:
+        """Of the ascending `rows`, the first with each user and item."""
+        return np.sort(rows[np.unique(self._pairs[rows], return_index=True)[1]])
+
+    @cached_property
+    def has_repeats(self) -> bool:
+        return len(np.unique(self._pairs)) < len(self)
+
+    @cached_property
+    def _pairs(self) -> np.ndarray:
+        """One number for each combination of user and item."""
+        return self.users * len(self.item_ids) + self.items
+
+
+def _number(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    column = column.cast(pa.string())
+    ids = pc.unique(column).sort()
+    return ids.to_numpy(zero_copy_only=False), pc.index_in(column, ids).to_numpy().astype(np.int64)

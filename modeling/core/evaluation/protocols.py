@@ -1,0 +1,239 @@
+"""Which items a case's positive is ranked against.
+
+`uniform` draws 99 items at random, as the paper does. Held-out items are far more often unseen
+than random ones, so rarity alone scores well there. `matched` draws 99 items that training
+cannot tell from the positive by how often they occur. `full` takes the whole catalogue.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from jobs.errors import UserError
+from modeling.core.config import METRICS, NEXT_ITEM, PROTOCOLS
+from modeling.core.data.folds import Cases, Fold
+from modeling.core.data.ragged import Ragged
+from modeling.core.evaluation.metrics import above_and_tied, metric
+
+NEGATIVES = 99
+# How far from chance, either way, counting alone may score before `matched` is left out.
+MAX_BIAS = 0.03
+MIN_FULL_CANDIDATES = 20
+CHUNK_SCORES = 2**24
+CHUNK_CASES = 32
+
+Scorer = Callable[[Ragged, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Cases with their candidates: the positive in column 0, or None for every allowed item.
+
+    `pools` counts the items that each case's negatives could be drawn from.
+    """
+
+    cases: Cases
+    allowed: np.ndarray
+    candidates: np.ndarray | None
+    pools: np.ndarray
+
+    def permitted(self, rows: np.ndarray) -> np.ndarray:
+        """For some cases, which items may be ranked: the allowed ones that are not the user's."""
+        cases = self.cases.take(rows)
+        permitted = np.tile(self.allowed, (len(rows), 1))
+        permitted[cases.excluded.owners, cases.excluded.values] = False
+        permitted[np.arange(len(rows)), cases.items] = True
+        return permitted
+
+    def chunks(self) -> Iterator[np.ndarray]:
+        """The cases in groups small enough to score against every item at once."""
+        return chunks(len(self.cases), min(1024, CHUNK_SCORES // len(self.allowed) + 1))
+
+    def ranks(self, score: Scorer) -> tuple[np.ndarray, np.ndarray]:
+        """For each case, how many candidates `score` puts above the positive, and level with it."""
+        above, tied = self.mixed_ranks(lambda *args: score(*args)[None], np.ones((1, 1)))[0]
+        return above, tied
+
+    def mixed_ranks(self, facets: Scorer, weights: np.ndarray) -> np.ndarray:
+        """The same for each row of `weights`, which mixes scores that `facets` computes once."""
+        weights = weights.astype(np.float32)
+        if self.candidates is not None:
+            mixes = np.tensordot(weights, self.candidate_scores(facets), 1)
+            return np.array([above_and_tied(scores, scores[:, 0]) for scores in mixes])
+        parts = []
+        for rows in self.chunks():
+            scores = facets(self.cases.histories.take(rows), np.arange(len(self.allowed)))
+            parts.append(
+                [self.ranks_from(rows, np.einsum("f,fhi->hi", row, scores)) for row in weights]
+            )
+        return np.concatenate(parts, axis=-1)
+
+    def ranks_from(self, rows: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same for some cases, given their scores for every item."""
+        return above_and_tied(
+            self.restrict(rows, scores), scores[np.arange(len(rows)), self.cases.items[rows]]
+        )
+
+    def restrict(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        if self.candidates is None:
+            return np.where(self.permitted(rows), scores, -np.inf)
+        return np.take_along_axis(scores, self.candidates[rows], axis=1)
+
+    def candidate_scores(self, score: Scorer) -> np.ndarray:
+        """Scores by case and candidate, with any leading axes that `score` adds."""
+        assert self.candidates is not None
+        parts = []
+        for rows in chunks(len(self.cases), CHUNK_CASES):
+            items, columns = np.unique(self.candidates[rows], return_inverse=True)
+            scores = score(self.cases.histories.take(rows), items)
+            parts.append(scores[..., np.arange(len(rows))[:, None], columns.reshape(len(rows), -1)])
+        return np.concatenate(parts, axis=-2)
+
+
+class Sampler:
+    """Draws one fold's negatives. `described` marks the items that have a vector."""
+
+    def __init__(self, fold: Fold, described: np.ndarray, seed: int) -> None:
+        self.fold = fold
+        self.seed = seed
+        self.described = described
+        # A stratum is a number that like items share. Near numbers mean nearly like items.
+        self.strata_by_count = fold.counts * 2 + described
+        # The training targets get strata of their own, after those of all other items.
+        last = self.strata_by_count.max()
+        self.strata = self.strata_by_count + np.where(fold.training_targets, last + 1, 0)
+
+    def test(self, target: str) -> dict[str, Ranking]:
+        """A ranking for each protocol that the catalogue is large enough for."""
+        cases, everything = self.fold.test[target], np.ones(len(self.strata), bool)
+        full = _full(cases, everything)
+        rankings = {}
+        if full.pools.min(initial=NEGATIVES) >= NEGATIVES:
+            rankings["matched"] = self._draw(cases, everything, self.strata)
+            rankings["uniform"] = self._draw(cases, everything, np.zeros_like(self.strata))
+        return rankings | {"full": full}
+
+    def validation(self, target: str) -> Ranking:
+        cases, allowed = self.fold.validation[target], self.fold.validation_items
+        if target == NEXT_ITEM:
+            return _full(cases, allowed)
+        return self._draw_if_enough(cases, allowed, self.strata)
+
+    def training(self) -> Ranking:
+        """The training cases among seen items that occur as often as their targets."""
+        return self._draw_if_enough(self.fold.train, self.fold.seen, self.strata_by_count)
+
+    def _draw_if_enough(self, cases: Cases, allowed: np.ndarray, strata: np.ndarray) -> Ranking:
+        full = _full(cases, allowed)
+        enough = full.pools.min(initial=NEGATIVES) >= NEGATIVES
+        return self._draw(cases, allowed, strata) if enough else full
+
+    def count_scores(self, ranking: Ranking) -> np.ndarray:
+        """By scorer, case and candidate: each thing that `matched` matches, and its opposite."""
+        facts = np.stack([self.fold.counts, self.fold.training_targets, self.described])
+        return np.concatenate([facts, -facts])[:, ranking.candidates]
+
+    def _draw(self, cases: Cases, allowed: np.ndarray, strata: np.ndarray) -> Ranking:
+        rng = np.random.default_rng([self.seed, self.fold.number, int(cases.users.sum())])
+        order = rng.permutation(np.flatnonzero(allowed))
+        order = order[np.argsort(strata[order], kind="stable")]
+        lows = np.searchsorted(strata[order], strata[cases.items], "left")
+        highs = np.searchsorted(strata[order], strata[cases.items], "right")
+        position = np.full(len(allowed), -1)
+        position[order] = np.arange(len(order))
+        candidates = np.empty((len(cases), 1 + NEGATIVES), np.int64)
+        candidates[:, 0] = cases.items
+        pools = np.empty(len(cases), np.int64)
+        for case, item in enumerate(cases.items):
+            taken = np.unique(position[np.append(cases.excluded[case], item)])
+            taken = taken[taken >= 0]
+            # From here on, positions count along `order` without the user's own items.
+            low = lows[case] - taken.searchsorted(lows[case])
+            high = highs[case] - taken.searchsorted(highs[case])
+            pools[case] = high - low
+            if high - low >= NEGATIVES:
+                picks = low + rng.choice(high - low, NEGATIVES, replace=False)
+            else:
+                # The nearest items fill up. A random offset keeps the positive's place among
+                # them uniform; a centred window would push every count scorer below chance.
+                start = rng.integers(high - NEGATIVES, low + 1)
+                start = min(max(start, 0), len(order) - len(taken) - NEGATIVES)
+                picks = start + np.arange(NEGATIVES)
+            # Back to positions in `order`: step over the user's items that lie before each pick.
+            skipped = (taken - np.arange(len(taken))).searchsorted(picks, "right")
+            candidates[case, 1:] = order[picks + skipped]
+        return Ranking(cases, allowed, candidates, pools)
+
+
+@dataclass(frozen=True)
+class Protocols:
+    """For each protocol that holds, a ranking per fold. `notes` say why the others do not."""
+
+    rankings: dict[str, list[Ranking]]
+    notes: list[str]
+
+
+def usable_protocols(samplers: list[Sampler], target: str) -> Protocols:
+    """Decide for all folds together, since their cases are pooled."""
+    by_fold = [sampler.test(target) for sampler in samplers]
+    rankings = {
+        protocol: [each[protocol] for each in by_fold]
+        for protocol in PROTOCOLS
+        if all(protocol in each for each in by_fold)
+    }
+    if "matched" not in rankings:
+        fewest = np.concatenate([each.pools for each in rankings["full"]]).min()
+        note = (
+            f"The matched and uniform protocols are left out for {target}. They need {NEGATIVES} "
+            f"items that a user has not reviewed, and some user has {fewest}."
+        )
+        return Protocols(rankings, [note])
+    kind, score, chance = _largest_bias(samplers, rankings["matched"])
+    if abs(score - chance) <= MAX_BIAS:
+        return Protocols(rankings, [])
+    del rankings["matched"]
+    note = (
+        f"The matched protocol is left out for {target}. There are too few items like the "
+        f"positives: counting alone would score {kind.upper()} {score:.3f}, where chance is "
+        f"{chance:.3f}. Counting moves the other protocols too, so compare each model with "
+        "popularity and rarity."
+    )
+    return Protocols(rankings, [note])
+
+
+def _largest_bias(samplers: list[Sampler], rankings: list[Ranking]) -> tuple[str, float, float]:
+    """The metric on which some count scorer is furthest from chance, its score, and chance."""
+    by_fold = [each.count_scores(ranking) for each, ranking in zip(samplers, rankings, strict=True)]
+    figures = []
+    for scores in np.concatenate(by_fold, axis=1):
+        for kind in METRICS:
+            score = metric(kind, *above_and_tied(scores, scores[:, 0])).mean()
+            chance = metric(kind, above=np.array(0), tied=np.array(NEGATIVES))
+            figures.append((kind, float(score), float(chance)))
+    return max(figures, key=lambda figure: abs(figure[1] - figure[2]))
+
+
+def _full(cases: Cases, allowed: np.ndarray) -> Ranking:
+    own = cases.excluded.keep(cases.excluded.values != cases.items[cases.excluded.owners])
+    blocked = own.matrix(len(allowed)) @ allowed.astype(np.float32)
+    return Ranking(cases, allowed, None, allowed.sum() - 1 - blocked.astype(np.int64))
+
+
+def chunks(count: int, size: int) -> Iterator[np.ndarray]:
+    return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def check_catalogue(folds: list[Fold]) -> None:
+    """Refuse data on which no protocol would mean anything."""
+    everything = np.ones(len(folds[0].counts), bool)
+    fewest = min(
+        _full(cases, everything).pools.min(initial=len(everything))
+        for fold in folds
+        for cases in fold.test.values()
+    )
+    if fewest < MIN_FULL_CANDIDATES:
+        raise UserError(
+            f"Too few items to rank: some user has only {fewest} items left that they have not "
+            f"reviewed, and {MIN_FULL_CANDIDATES} are needed."
+        )

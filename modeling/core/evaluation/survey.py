@@ -1,0 +1,51 @@
+"""The three metrics in Kotkov, Veijalainen and Wang's survey (WEBIST 2016), on top-k lists."""
+
+import numpy as np
+
+from modeling.core.data.catalogue import Catalogue
+from modeling.core.data.folds import Cases
+from modeling.core.data.ragged import Ragged
+
+RECENT_ITEMS = 20
+
+
+def content_unexpectedness(
+    catalogue: Catalogue, histories: Ragged, lists: np.ndarray
+) -> np.ndarray:
+    """Eq. 1: mean cosine distance from the list to the history. Higher is more unexpected."""
+    return 1 - (catalogue.content[lists].mean(axis=1) * catalogue.mean_content(histories)).sum(1)
+
+
+def cooccurrence(catalogue: Catalogue, histories: Ragged, lists: np.ndarray) -> np.ndarray:
+    """Eq. 2: mean normalised PMI, −1 for a pair never seen together. Lower is more unexpected."""
+    audiences, counts = catalogue.unexpectedness.by_item, catalogue.unexpectedness.counts
+    users = np.count_nonzero(catalogue.profiles.lengths)
+    means = np.empty(len(lists))
+    for case, items in enumerate(lists):
+        history = np.unique(histories[case])
+        together = (audiences[items] @ audiences[history].T).tocoo()
+        chance = counts[items[together.row]] * counts[history[together.col]] / users
+        rarity = -np.log(together.data / users)
+        values = np.divide(
+            np.log(together.data / chance), rarity, out=np.ones(together.nnz), where=rarity > 0
+        )
+        means[case] = (values + 1).sum() / (len(items) * len(history)) - 1
+    return means
+
+
+def serendipity(catalogue: Catalogue, cases: Cases, lists: np.ndarray) -> np.ndarray:
+    """Eq. 3: the share of the list that is relevant, yet neither popular nor like the history.
+
+    The held-out item alone is relevant. The primitive recommender lists the k most popular items,
+    and E_u holds the k nearest in content to any of the user's recent items.
+    """
+    size = lists.shape[1]
+    values = np.zeros(len(lists))
+    for case in np.flatnonzero((lists == cases.items[:, None]).any(axis=1)).tolist():
+        item, history = cases.items[case], cases.histories[case]
+        nearness = (catalogue.content @ catalogue.content[history[-RECENT_ITEMS:]].T).max(axis=1)
+        ahead = [
+            np.delete(each > each[item], history).sum() for each in (catalogue.counts, nearness)
+        ]
+        values[case] = (min(ahead) >= size) / size
+    return values

@@ -1,0 +1,91 @@
+"""Score one fitted model on one fold's test users."""
+
+import math
+
+import numpy as np
+
+from jobs.errors import UserError
+from modeling.core.data.ragged import Ragged
+from modeling.core.evaluation import survey
+from modeling.core.evaluation.protocols import Ranking, Sampler
+from modeling.core.recommender import Faceted, Recommender
+
+LIST_SIZE = 10
+SHOWN_ITEMS = 5
+MAX_SURVEY_CASES = 1000
+# Up to here, ranking every item for each mix of facets costs little beside the training.
+MAX_ITEMS_FOR_FULL_MIXES = 1000
+
+
+def evaluate(model: Recommender, sampler: Sampler, main_target: str) -> dict[str, np.ndarray]:
+    """Arrays named "target/protocol/kind", with an entry for each case along the last axis.
+
+    `places` counts the candidates above the positive and level with it. `top` lists the best.
+    """
+    arrays = {}
+    for target in sampler.fold.test:
+        rankings = sampler.test(target)
+        parts: dict[str, list[np.ndarray]] = {}
+        for rows in rankings["full"].chunks():
+            scores = _checked_scores(model, rankings["full"].cases.histories.take(rows))
+            for protocol, ranking in rankings.items():
+                parts.setdefault(f"{protocol}/places", []).append(
+                    np.array(ranking.ranks_from(rows, scores))
+                )
+                if target == main_target:
+                    parts.setdefault(f"{protocol}/top", []).append(_top(ranking, rows, scores).T)
+        for name, each in parts.items():
+            arrays[f"{target}/{name}"] = np.concatenate(each, axis=-1).astype(np.int32)
+        if target == main_target:
+            arrays["survey"] = _survey(model, rankings["full"], arrays[f"{target}/full/top"].T)
+            if isinstance(model, Faceted):
+                weights = np.stack([*model.ablations().values(), *model.grid().values()])
+                for protocol in _protocols_for_mixes(rankings):
+                    places = rankings[protocol].mixed_ranks(model.facets, weights)
+                    arrays[f"{target}/{protocol}/mixes"] = places.astype(np.int32)
+    return arrays
+
+
+def _protocols_for_mixes(rankings: dict[str, Ranking]) -> list[str]:
+    sampled = [protocol for protocol in rankings if protocol != "full"]
+    small = len(rankings["full"].allowed) <= MAX_ITEMS_FOR_FULL_MIXES
+    return list(rankings) if small or not sampled else sampled
+
+
+def best_items(scores: np.ndarray, count: int) -> np.ndarray:
+    """The columns of each row's `count` highest scores, best first."""
+    columns = np.sort(np.argpartition(scores, -count, axis=1)[:, -count:], axis=1)
+    order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, axis=1)
+
+
+def _checked_scores(model: Recommender, histories: Ragged) -> np.ndarray:
+    shape = (len(histories), len(model.catalogue))
+    scores = np.asarray(model.score(histories, np.arange(shape[1])))
+    name = type(model).__name__
+    if scores.shape != shape:
+        raise UserError(f"{name}.score must return the shape {shape}, not {scores.shape}.")
+    if not np.isfinite(scores).all():
+        raise UserError(f"{name}.score returned values that are not finite numbers.")
+    return scores
+
+
+def _top(ranking: Ranking, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    if ranking.candidates is None:
+        return best_items(ranking.restrict(rows, scores), LIST_SIZE)
+    # The positive comes first among the candidates, where it would win every tie.
+    items = np.sort(ranking.candidates[rows], axis=1)
+    best = best_items(np.take_along_axis(scores, items, axis=1), SHOWN_ITEMS)
+    return np.take_along_axis(items, best, axis=1)
+
+
+def _survey(model: Recommender, ranking: Ranking, lists: np.ndarray) -> np.ndarray:
+    rows = np.arange(0, len(lists), math.ceil(len(lists) / MAX_SURVEY_CASES))
+    cases, lists, catalogue = ranking.cases.take(rows), lists[rows], model.catalogue
+    return np.array(
+        [
+            survey.content_unexpectedness(catalogue, cases.histories, lists),
+            survey.cooccurrence(catalogue, cases.histories, lists),
+            survey.serendipity(catalogue, cases, lists),
+        ]
+    )

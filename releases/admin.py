@@ -1,0 +1,167 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+
+from jobs.models import Job
+from jobs.pages import Pages, page, show_job
+from jobs.services import jobs_for
+from labeling.core import dataset_files as names
+from labeling.models import Dataset
+from releases import downloads, services
+from releases.core import datasheet
+from releases.forms import ExportForm, ImportForm, RebuildForm
+from urcw.forms import initial_from
+from urcw.uploads import Given, keep_files
+
+
+@admin.register(Dataset)
+class DatasetAdmin(Pages):
+    list_display = ["__str__", "state", "source", "reviews", "users", "positive", "created_at"]
+    list_filter = ["source", "simulated"]
+    search_fields = ["name", "checksum"]
+    show_add_link = False
+    empty_text = "Export the labels of some batches, or import a SerenLens file."
+    list_before_template = "releases/list_actions.html"
+
+    @admin.display(description="state")
+    def state(self, dataset: Dataset) -> str:
+        if not dataset.ready:
+            return "Withdrawn" if dataset.withdrawn else "Being made"
+        return "Ready, simulated" if dataset.simulated else "Ready"
+
+    def detail(self, request: HttpRequest, dataset: Dataset) -> HttpResponse:
+        if not dataset.ready:
+            job = jobs_for(dataset).first()
+            return self.render(request, "releases/unready.html", dataset, job=job)
+        manifest = services.require_ready(dataset).manifest
+        files = [
+            {"name": name, "about": datasheet.FILES[name], "bytes": file["bytes"]}
+            for name, file in manifest["files"].items()
+        ]
+        return self.render(
+            request,
+            "releases/dataset.html",
+            dataset,
+            files=files,
+            notes=services.summary(dataset)["notes"],
+            labels_only=names.LABELS_ONLY in dataset.files and names.LABELS_ONLY,
+            sections=datasheet.sections(manifest),
+            simulated=datasheet.SIMULATED,
+            batches=dataset.batches.only("name"),
+            versions=Dataset.objects.filter(name=dataset.name, ready=True).only("name", "version"),
+        )
+
+    def add(self, request: HttpRequest) -> HttpResponseBase | None:
+        def export(form: ExportForm) -> HttpResponse:
+            return show_job(services.start_export(**form.cleaned_data, by=request.user))
+
+        latest = Dataset.objects.filter(source=Dataset.Source.EXPORTED).first()
+        initial = {
+            "name": latest.name if latest else "serenlens",
+            "batches": request.GET.getlist("batch"),
+        }
+        return self.form_page(
+            request,
+            ExportForm,
+            export,
+            title="Export a dataset",
+            submit="Export",
+            intro="Every review by every user with a positive, with the labels, the judgements "
+            "and a datasheet. A version never changes, so it can be cited.",
+            form_options={"initial": initial},
+        )
+
+    @page("add", detail=False)
+    def upload(self, request: HttpRequest) -> HttpResponseBase | None:
+        def start(form: ImportForm) -> HttpResponse:
+            data = form.cleaned_data
+            job = services.start_dataset_import(
+                services.checked_name(data["name"]),
+                keep_files(data["file"])[0],
+                item_vectors=_kept(data["item_vectors"]),
+                items=_kept(data["items"]),
+                corpus=data["corpus"],
+                reading=form.reading(),
+                items_reading=form.reading("items"),
+                by=request.user,
+            )
+            return show_job(job)
+
+        return self.form_page(
+            request,
+            ImportForm,
+            start,
+            title="Import a dataset",
+            submit="Import",
+            form_options={"initial": initial_from(request.GET.get("job", "0"))},
+        )
+
+    @page("add", detail=False)
+    def rebuild(self, request: HttpRequest) -> HttpResponseBase | None:
+        def start(form: RebuildForm) -> HttpResponse:
+            data = form.cleaned_data
+            name, release = services.checked_name(data["name"]), keep_files(data["release"])[0]
+            return show_job(services.start_rebuild(name, release, data["corpus"], by=request.user))
+
+        return self.form_page(
+            request,
+            RebuildForm,
+            start,
+            title="Rebuild a dataset",
+            submit="Rebuild",
+            intro="A labels-only release has keys and text hashes. Your corpus supplies the text, "
+            "and the result must have the original's checksum.",
+        )
+
+    @page("view")
+    def download(self, request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
+        services.require_ready(dataset)
+        name = request.GET.get("file")
+        return downloads.one_file(dataset, name) if name else downloads.whole_folder(dataset)
+
+    @page("change")
+    def rename(self, request: HttpRequest, dataset: Dataset) -> HttpResponseBase | None:
+        class RenameForm(forms.Form):
+            name = forms.CharField(max_length=100, initial=dataset.name)
+
+        return self.form_page(
+            request,
+            RenameForm,
+            lambda form: services.rename(dataset, form.cleaned_data["name"]),
+            title=f"Rename “{dataset.name}”",
+            submit="Rename",
+            row=dataset,
+            intro="Every version gets the new name, and keeps its number and checksum. Files "
+            "never change, so each datasheet keeps the name that it was made with.",
+        )
+
+    @page("delete")
+    def withdraw(self, request: HttpRequest, dataset: Dataset) -> HttpResponseBase | None:
+        def withdraw(form: forms.Form) -> None:
+            services.withdraw(dataset)
+            messages.success(request, f"The files of {dataset} are removed.")
+
+        runs = services.require_ready(dataset).runs.only("finished_at", "dataset").order_by("pk")
+        unfinished = runs.filter(finished_at=None)
+        training = [run for run in unfinished if jobs_for(run).filter(state__in=Job.ACTIVE)]
+        return self.form_page(
+            request,
+            forms.Form,
+            withdraw,
+            title=f"Withdraw {dataset}",
+            submit="Withdraw",
+            row=dataset,
+            template="releases/withdraw.html",
+            danger=True,
+            training=training,
+            stopped=[run for run in unfinished if run not in training],
+            finished=runs.exclude(finished_at=None),
+        )
+
+
+def _kept(files: Sequence[Given]) -> Path | None:
+    return keep_files(files)[0] if files else None

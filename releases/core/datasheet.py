@@ -1,0 +1,259 @@
+"""The datasheet, made from the manifest alone, as sections for a page or for Markdown."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from labeling.core import dataset_files as names
+from labeling.core.dataset_files import Manifest
+from labeling.core.money import format_money
+from labeling.core.shares import prevalence
+
+SIMULATED = (
+    "SIMULATED: these labels come, in whole or in part, from a simulated crowd. They show that "
+    "the software works, and say nothing about real people."
+)
+FILES = {
+    names.CSV: "user_id, item_id, timestamp (Unix seconds), review, rating, label. A label of 0 "
+    "means not confirmed. A cell that a spreadsheet would run starts with an added apostrophe.",
+    names.PARQUET: "The same rows with their exact text, and a status: positive, negative, "
+    "unfinished (judged, but not settled) or unjudged.",
+    names.KEYS: "The rows without text or rating, with each text's SHA-256.",
+    names.LABELS: "One row for each labelled text: its label, its origin, and how it was chosen.",
+    names.JUDGEMENTS: "Every answer in order of arrival, whether it counted, and why. Workers "
+    "appear under random pseudonyms.",
+    names.ITEMS_CSV: "The items' titles and categories, which training uses.",
+    names.ITEMS: "The same titles and categories, with their exact text.",
+    names.ITEM_REVIEWS_CSV: "Up to three reviews of each item by people outside the dataset. "
+    "Training makes item vectors from them.",
+    names.ITEM_REVIEWS: "The same outside reviews, with their exact text.",
+    names.ITEM_KEYS: "The SHA-256 of each outside review, and of each item's title and categories.",
+    names.VECTORS: "Item vectors (item_ids, vectors) that came with the import.",
+}
+ORIGINS = {
+    "agreement": "Labels from two agreeing votes",
+    "tiebreak": "Labels from a tie-break",
+    "adaptive": "Labels from the adaptive rule",
+    "researcher": "Labels set by a researcher",
+}
+
+Facts = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    paragraphs: Sequence[str] = ()
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    verbatim: str = ""
+
+    @property
+    def wide(self) -> bool:
+        return any(len(row) > 2 or len(row[-1]) > 40 for row in self.rows)
+
+
+def sections(manifest: Manifest) -> list[Section]:
+    found = [_composition(manifest)]
+    if crowd := manifest.get("crowd"):
+        found += [_table3(crowd, manifest["counts"]), _quality(crowd), _keywords(crowd)]
+        found += [_batch(batch) for batch in crowd["batches"]]
+        found += _wordings(crowd["batches"])
+    return found
+
+
+def markdown(manifest: Manifest) -> str:
+    warnings = [SIMULATED, *manifest["notes"]] if manifest["simulated"] else manifest["notes"]
+    blocks = [f"# {_plain(manifest['name'])}, version {manifest['version']}"]
+    blocks += [f"> **{_plain(warning)}**" for warning in warnings]
+    for section in [*sections(manifest), _files(manifest), _use(manifest)]:
+        blocks += [f"## {_plain(section.title)}", *map(_plain, section.paragraphs)]
+        if section.rows:
+            lines = [section.header, ["---"] * len(section.header), *section.rows]
+            blocks.append("\n".join(f"| {' | '.join(map(_plain, line))} |" for line in lines))
+        if section.verbatim:
+            blocks.append("\n".join(f"    {x}".rstrip() for x in section.verbatim.splitlines()))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown shows as it is. An underscore within a word needs no escape."""
+    return re.sub(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _share(value: float | None) -> str:
+    return "not known" if value is None else f"{value:.1%}"
+
+
+def _composition(manifest: Manifest) -> Section:
+    made = [f"Made on {manifest['created'][:10]} by SerenLab {manifest['software']}."]
+    if crowd := manifest.get("crowd"):
+        made.append(f"The labels are from the study “{crowd['study']}”.")
+    if source := manifest.get("file"):
+        made.append(f"Imported from {source}.")
+    if first := manifest.get("original"):
+        made.append(f"It reproduces {first['name']}, version {first['version']}.")
+    if corpus := manifest.get("corpus"):
+        made.append(
+            f"Its corpus, “{corpus['name']}”, has {corpus['reviews']:,} reviews from: "
+            f"{', '.join(corpus['files'])}."
+        )
+    if names.ITEMS in (manifest.get("full_files") or manifest["files"]):
+        made.append("It includes item metadata: titles and categories.")
+    rows = [(name.capitalize(), f"{count:,}") for name, count in manifest["counts"].items()]
+    return Section("Composition", [" ".join(made)], ["What", "Count"], rows)
+
+
+def _table3(crowd: Facts, counts: Facts) -> Section:
+    rows = [
+        *crowd["table3"],
+        ("Users in the dataset", counts["users"]),
+        ("Their reviews with label 1", counts["positive"]),
+        ("Their other reviews", counts["reviews"] - counts["positive"]),
+        ("Reviews in all", counts["reviews"]),
+        ("Items with a review of label 1", crowd["positive_items"]),
+        ("Items in all", counts["items"]),
+    ]
+    return Section(
+        "Collection (Table 3)",
+        ["The crowd's figures count each text once, and the dataset's count rows."],
+        ["What", "Count"],
+        [(what, f"{count:,}") for what, count in rows],
+    )
+
+
+def _quality(crowd: Facts) -> Section:
+    alpha, wage = crowd["alpha"], crowd["hourly_cents"]
+    rows = [
+        ("Workers", f"{crowd['workers']:,}"),
+        ("Pairs of first votes", f"{crowd['pairs']:,}"),
+        ("Agreement of the first two votes", _share(crowd["agreement"])),
+        ("Krippendorff's alpha", "not defined" if alpha is None else f"{alpha:.3f}"),
+        *((ORIGINS[origin], f"{count:,}") for origin, count in sorted(crowd["origins"].items())),
+    ]
+    if wage is not None:
+        rows += [
+            ("Median time per HIT", f"{crowd['median_seconds']:,} s"),
+            ("Median hourly pay", format_money(wage, crowd["batches"][0]["currency"])),
+        ]
+    remarks = []
+    # Manifests of format 1 lack both of these counts.
+    if shared := crowd.get("shared_texts"):
+        remarks.append(
+            f"Texts judged in more than one batch: {shared:,}. Each has one label, but its "
+            "judgements and pairs of votes count in every batch."
+        )
+    if too_fast := crowd.get("hits_too_fast"):
+        remarks.append(
+            f"{too_fast:,} of the {crowd['hits']:,} HITs were flagged as too fast to have been "
+            "read. That flag alone does not stop their judgements from counting."
+        )
+    if any(batch["rule"] == "adaptive" for batch in crowd["batches"]):
+        remarks.append(
+            "The adaptive rule asks for a second vote more often where the first is doubtful, so "
+            "this agreement understates the crowd's."
+        )
+    return Section("Agreement and pay", remarks, ["What", "Value"], rows)
+
+
+def _keywords(crowd: Facts) -> Section:
+    rows = [
+        (keyword, *(f"{found[name]:,}" for name in ("reviews", "labelled", "positive")))
+        for keyword, found in crowd["keywords"].items()
+    ]
+    remark = "Only reviews that match a keyword were judged. One review may match several."
+    if any(batch["ranked"] for batch in crowd["batches"]):
+        if crowd.get("keywords_from") == "random":
+            remark += " Of a ranked batch, only the reviews chosen at random are counted here."
+        else:
+            # As SerenLab 0.1 counted them.
+            remark += " A ranker chose most of them, so the shares of positives are too high."
+    return Section("Keywords", [remark], ["Keyword", "Drawn", "Labelled", "Positive"], rows)
+
+
+def _batch(batch: Facts) -> Section:
+    rule = "two votes, and a third if they differ"
+    if batch["rule"] == "adaptive":
+        rule = f"adaptive: to {batch['certainty']:.1%} certainty, or {batch['max_votes']} votes"
+    checks = ["check questions"]
+    if batch["quiz"]:
+        checks.append("entry quiz")
+    if batch["gold"]:
+        checks.append("gold reviews")
+    reward = format_money(batch["reward_cents"], batch["currency"])
+    filters = [f"{k}: {v}" for k, v in batch["query"].items() if k != "keywords" and v]
+    rows = [
+        ("Crowd", "simulated" if batch["simulated"] else batch["provider"]),
+        ("Published", batch["published"] or "never"),
+        ("Pay", f"{reward} for a HIT of {batch['reviews_per_hit']} reviews"),
+        ("Voting", rule),
+        ("Quality control", ", ".join(checks)),
+        ("Keywords", "; ".join(batch["keywords"])),
+        ("Filters", "; ".join(filters) or "none"),
+        ("Matching reviews", f"{batch['candidates']:,}"),
+        ("Texts drawn", f"{batch['size']:,}"),
+        ("Texts labelled", f"{batch['labelled']:,}, of which {batch['positive']:,} positive"),
+        ("Prevalence", prevalence(batch["random_positive"], batch["random_labelled"])),
+    ]
+    return Section(f"Batch “{batch['name']}”", list(_biases(batch)), ["What", "Value"], rows)
+
+
+def _biases(batch: Facts) -> Iterator[str]:
+    if batch["ranked"]:
+        yield (
+            f"A ranker sent the likeliest positives first, but for a random share of "
+            f"{batch['random_share']:.0%}. Its picks favour the wording that it had learnt, so "
+            "prevalence is taken from the random share alone. The ranker set no label."
+        )
+    if batch["wanted_positives"]:
+        yield f"The batch was set to stop at {batch['wanted_positives']:,} positives."
+        if batch["ranked"] and batch["rule"] == "adaptive":
+            yield "Ranked reviews whose first votes leant to no were sent last, or left unfinished."
+    if batch["per_keyword"]:
+        yield "Texts were drawn evenly from the keywords, so prevalence is of that mix."
+
+
+def _wordings(batches: Sequence[Facts]) -> list[Section]:
+    used_by: dict[str, list[str]] = {}
+    for batch in batches:
+        if batch["wording"]:
+            used_by.setdefault(_wording(batch["wording"]), []).append(f"“{batch['name']}”")
+    remark = "Quiz and check questions are left out, so that they can be used again."
+    return [
+        Section(f"Wording of {', '.join(listed)}", [remark], verbatim=text)
+        for text, listed in used_by.items()
+    ]
+
+
+def _wording(wording: Facts) -> str:
+    parts = [wording["title"], f"Question: {wording['question']}", wording["instructions"]]
+    for example in wording["examples"]:
+        answer = "yes" if example["answer"] else "no"
+        parts.append(f"Example ({answer}): {example['text']}\n{example['explanation']}")
+    parts.append(f"Consent, version {wording['consent_version']}:\n{wording['consent']}")
+    if wording["protocol"]:
+        parts.append(f"Protocol: {wording['protocol']}")
+    return "\n\n".join(parts)
+
+
+def _files(manifest: Manifest) -> Section:
+    rows = [(name, FILES[name], file["sha256"]) for name, file in manifest["files"].items()]
+    return Section("Files", [], ["File", "Content", "SHA-256"], rows)
+
+
+def _use(manifest: Manifest) -> Section:
+    paragraphs = [
+        f"Cite the name, the version and the checksum {manifest['checksum']}.",
+        "The reviews stay under their source's terms, and user ids are the source's. The method "
+        "and the six columns are those of SerenLens (Fu, Niu and Yu, SIGIR 2023).",
+    ]
+    if manifest.get("labels_only"):
+        paragraphs.append(
+            "This release holds no review text, and for that reason none of the study's examples. "
+            "With the corpus, get the reviews back by:"
+        )
+        code = "serenlab rebuild_dataset NAME THIS_FOLDER --corpus CORPUS --out FOLDER"
+    else:
+        code = f'pandas.read_parquet("{names.PARQUET}")'
+    return Section("Use", paragraphs, verbatim=code)

@@ -1,0 +1,118 @@
+"""SerenLens rows: the six published columns, and a status that says what a 0 means."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from jobs.errors import UserError
+from labeling.core.answers import as_answers
+from labeling.core.dataset_files import CSV, PARQUET
+from urcw.core.reading import Reading
+from urcw.core.reviews import read_histories
+from urcw.core.spreadsheet import write_csv
+from urcw.core.text import text_hash
+
+POSITIVE, NEGATIVE, UNFINISHED, UNJUDGED = STATUSES = (
+    "positive",
+    "negative",
+    "unfinished",
+    "unjudged",
+)
+REVIEW_FIELDS = {
+    "user_id": pa.string(),
+    "item_id": pa.string(),
+    "timestamp": pa.int64(),
+    "review": pa.large_string(),
+    "rating": pa.float64(),
+}
+SCHEMA = pa.schema(REVIEW_FIELDS | {"label": pa.int8(), "status": pa.string()})
+LABEL_ROLES = ["label", "status"]
+SIMULATED = b"serenlab.simulated"
+
+
+def with_status(reviews: pa.Table, status: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """The rows of a dataset. `label` follows from the status."""
+    columns = [*(reviews[name] for name in REVIEW_FIELDS), pc.equal(status, POSITIVE), status]
+    return pa.table(columns, names=SCHEMA.names).cast(SCHEMA)
+
+
+def label_rows(reviews: pa.Table, statuses: Mapping[str, str]) -> pa.Table:
+    """Give every row the status of its exact text, and put each history in order of time."""
+    order = [("user_id", "ascending"), ("timestamp", "ascending")]
+    reviews = reviews.select(REVIEW_FIELDS).cast(pa.schema(REVIEW_FIELDS)).sort_by(order)
+    found = pc.index_in(reviews["review"], pa.array(statuses, reviews["review"].type))
+    status = pa.array(statuses.values(), pa.string()).take(found)
+    return with_status(reviews, status.fill_null(UNJUDGED))
+
+
+def text_hashes(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The hash of each text, or null where a review has none."""
+    step = 10_000
+    parts = (texts.slice(start, step).to_pylist() for start in range(0, len(texts), step))
+    hashes = [[None if text is None else text_hash(text) for text in part] for part in parts]
+    return pa.chunked_array(hashes, pa.string())
+
+
+def count(rows: pa.Table) -> dict[str, int]:
+    statuses = pc.value_counts(rows["status"]).to_pylist()
+    return {
+        "reviews": len(rows),
+        "users": pc.count_distinct(rows["user_id"]).as_py(),
+        "items": pc.count_distinct(rows["item_id"]).as_py(),
+        **dict.fromkeys(STATUSES, 0),
+        **{status["values"]: status["counts"] for status in statuses},
+    }
+
+
+def read_rows(path: Path, reading: Reading) -> tuple[pa.Table, list[str]]:
+    """A SerenLens file, or plain histories without labels, and how it was read."""
+    table, report = read_histories(path, reading, LABEL_ROLES)
+    return with_status(table, _statuses(table, path.name)), report
+
+
+def require_histories(rows: pa.Table, file: str) -> None:
+    if not len(rows):
+        raise UserError(f"{file} has no rows.")
+    for column in ("user_id", "item_id", "timestamp"):
+        if rows[column].null_count == len(rows):
+            raise UserError(
+                f"{file} has no {column}. A dataset needs user_id, item_id and timestamp, "
+                "and may have review, rating and label."
+            )
+
+
+def _statuses(table: pa.Table, file: str) -> pa.Array | pa.ChunkedArray:
+    if "label" not in table.column_names:
+        return pa.repeat(UNJUDGED, len(table))
+    positive = as_answers(table["label"], file).fill_null(False)
+    # The published files do not say which of their zeros were judged.
+    status = pc.if_else(positive, POSITIVE, UNJUDGED)
+    if "status" not in table.column_names:
+        return status
+    stated = pc.utf8_lower(table["status"])
+    return pc.if_else(
+        pc.and_not(pc.is_in(stated, pa.array([NEGATIVE, UNFINISHED])), positive), stated, status
+    )
+
+
+def write_parquet(rows: pa.Table, folder: Path, *, simulated: bool) -> None:
+    """The file carries the simulated mark itself, because it often travels alone."""
+    marked = rows.replace_schema_metadata({SIMULATED: b"true"} if simulated else None)
+    repeated = ["user_id", "rating", "label", "status"]
+    pq.write_table(
+        marked, folder / PARQUET, 50_000, use_dictionary=repeated, write_statistics=repeated
+    )
+
+
+def write_published_csv(rows: pa.Table, folder: Path) -> None:
+    write_csv(rows.drop_columns("status"), folder / CSV)
+
+
+def marked_simulated(path: Path) -> bool:
+    try:
+        return SIMULATED in (pq.read_schema(path).metadata or {})
+    except pa.ArrowInvalid:
+        return False

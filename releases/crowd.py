@@ -1,0 +1,220 @@
+"""What the crowd did in some batches, as tables and facts that name no worker."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from jobs.database import snapshot
+from labeling.batches.reports import Report, batch_report
+from labeling.core.shares import Yield
+from labeling.models import Batch, Hit, Judgement, Review
+from releases.core import rows
+from urcw.models import Candidate
+from urcw.selectors import KEYWORD_SEPARATOR
+
+LABELS = pa.schema(
+    {
+        "review_id": pa.int64(),
+        "user_id": pa.string(),
+        "item_id": pa.string(),
+        "label": pa.int8(),
+        "origin": pa.string(),
+        "timestamp": pa.int64(),
+        "text_sha256": pa.string(),
+        "votes": pa.int64(),
+        "yes_votes": pa.int64(),
+        "probability": pa.float64(),
+        "chosen": pa.string(),
+        "score": pa.float64(),
+        "keywords": pa.string(),
+        "batch": pa.string(),
+        "simulated": pa.int8(),
+    }
+)
+JUDGEMENTS = pa.schema(
+    {
+        "review_id": pa.int64(),
+        "worker": pa.string(),
+        "answer": pa.int8(),
+        "counted": pa.int8(),
+        "reason": pa.string(),
+        "hit": pa.int64(),
+        "hit_seconds": pa.int64(),
+        "text_sha256": pa.string(),
+        "batch": pa.string(),
+        "simulated": pa.int8(),
+    }
+)
+# Publishing these answers would spoil them for the study's later batches.
+SECRET_WORDING = ("quiz", "checks")
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class CrowdWork:
+    labels: pa.Table
+    judgements: pa.Table
+    statuses: dict[str, str]
+    """The status of each text that was drawn."""
+    facts: dict[str, Any]
+    simulated: bool
+
+
+def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
+    # In one snapshot, labels, judgements and figures agree even while workers are submitting.
+    with snapshot():
+        found = Batch.objects.filter(pk__in=batch_ids).select_related("mining", "study")
+        batches = {batch.pk: batch for batch in found.order_by("pk")}
+        drawn = Review.objects.filter(batch__in=batches)
+        reviews: dict[int, Row] = {row["id"]: dict(row) for row in drawn.values()}
+        votes = list(
+            Judgement.objects.filter(review__batch__in=batches, answer__isnull=False)
+            .order_by("pk")
+            .values_list(
+                *("review_id", "worker__pseudonym", "answer", "counted", "eligibility"),
+                *("discarded", "hit_id", "hit__seconds"),
+            )
+        )
+        report = batch_report(list(batches.values()))
+        too_fast = Hit.objects.filter(
+            batch__in=batches, state=Hit.State.DONE, too_fast=True
+        ).count()
+
+    sources = Candidate.objects.filter(pk__in=drawn.values("candidate"))
+    fields = ("id", "user_id", "item_id", "timestamp", "text", "keywords")
+    candidates = {row["id"]: row for row in sources.values(*fields)}
+    for review in reviews.values():
+        review["batch"] = batches[review["batch_id"]]
+        review["candidate"] = candidates[review["candidate_id"]]
+    final = {row["text_hash"]: row for row in sorted(reviews.values(), key=_authority)}
+    labelled = [row for row in final.values() if row["label"] is not None]
+    labelled.sort(key=lambda row: row["id"])
+    times_judged = Counter(row["text_hash"] for row in reviews.values() if row["votes"])
+    return CrowdWork(
+        labels=pa.Table.from_pylist(list(map(_label, labelled)), LABELS),
+        judgements=pa.Table.from_pylist([_vote(reviews, *vote) for vote in votes], JUDGEMENTS),
+        statuses={row["candidate"]["text"]: _status(row) for row in final.values()},
+        facts={
+            "study": next(iter(batches.values())).study.name,
+            "batches": [_describe(batch, list(reviews.values())) for batch in batches.values()],
+            "origins": dict(Counter(row["origin"] for row in labelled)),
+            "workers": len({vote[1] for vote in votes}),
+            "hits_too_fast": too_fast,
+            "shared_texts": sum(times > 1 for times in times_judged.values()),
+            **_figures(_by_text(report, final, list(reviews.values()))),
+        },
+        simulated=any(batch.simulated for batch in batches.values()),
+    )
+
+
+def _authority(review: Row) -> tuple[int, ...]:
+    """Of several reviews with one text, the last in this order gives the label."""
+    labelled = review["label"] is not None
+    real, overridden = not review["batch"].simulated, review["override"] is not None
+    return labelled, labelled or review["seen"] > 0, real, overridden, review["id"]
+
+
+def _status(review: Row) -> str:
+    if review["label"] is None:
+        return rows.UNFINISHED if review["seen"] else rows.UNJUDGED
+    return rows.POSITIVE if review["label"] else rows.NEGATIVE
+
+
+def _source(review: Row) -> Row:
+    batch = review["batch"]
+    return {
+        "review_id": review["id"],
+        "text_sha256": review["text_hash"],
+        "batch": batch.name,
+        "simulated": int(batch.simulated),
+    }
+
+
+def _label(review: Row) -> Row:
+    return {
+        **review,
+        **review["candidate"],
+        **_source(review),
+        "label": int(review["label"]),
+        "yes_votes": review["yeses"],
+        "keywords": KEYWORD_SEPARATOR.join(review["candidate"]["keywords"]),
+    }
+
+
+def _vote(
+    reviews: dict[int, Row],
+    review_id: int,
+    worker: str,
+    answer: bool | None,
+    counted: bool,
+    eligibility: str,
+    discarded: bool,
+    hit: int,
+    seconds: int | None,
+) -> Row:
+    return _source(reviews[review_id]) | {
+        "worker": worker,
+        "answer": int(bool(answer)),
+        "counted": int(counted),
+        "reason": Judgement(counted=counted, eligibility=eligibility, discarded=discarded).reason,
+        "hit": hit,
+        "hit_seconds": seconds,
+    }
+
+
+def _describe(batch: Batch, reviews: list[Row]) -> dict[str, Any]:
+    own = [row for row in reviews if row["batch_id"] == batch.pk and row["label"] is not None]
+    sample = [row["label"] for row in own if row["chosen"] == Review.Chosen.RANDOM]
+    settings = (
+        *("name", "simulated", "provider", "reward_cents", "currency", "reviews_per_hit"),
+        *("quiz", "gold", "rule", "certainty", "max_votes", "ranked", "random_share"),
+        *("wanted_positives", "per_keyword", "size", "labelled", "positive"),
+    )
+    return {name: getattr(batch, name) for name in settings} | {
+        "published": batch.published_at and batch.published_at.date().isoformat(),
+        "keywords": batch.mining.keywords,
+        "query": batch.mining.query,
+        "candidates": batch.mining.matches,
+        "random_labelled": len(sample),
+        "random_positive": sum(sample),
+        "wording": {k: v for k, v in batch.wording.items() if k not in SECRET_WORDING},
+    }
+
+
+def _by_text(report: Report, final: dict[str, Row], reviews: list[Row]) -> Report:
+    """A report adds up its batches. A text that several of them share must count once."""
+    texts_of: dict[str, set[str]] = defaultdict(set)
+    for review in reviews:
+        if review["chosen"] != Review.Chosen.RANDOM:
+            continue
+        for place in review["found_by"].split(","):
+            texts_of[review["batch"].mining.keywords[int(place)]].add(review["text_hash"])
+
+    def yield_of(texts: Collection[str]) -> Yield:
+        labels = Counter(final[text]["label"] for text in texts)
+        return Yield(len(texts), labelled=labels[True] + labels[False], positive=labels[True])
+
+    return replace(
+        report,
+        total=yield_of(final),
+        judged_reviews=len({review["text_hash"] for review in reviews if review["votes"]}),
+        keywords={keyword: yield_of(texts_of[keyword]) for keyword in report.keywords},
+    )
+
+
+def _figures(report: Report) -> dict[str, Any]:
+    return {
+        "hits": report.hits_done,
+        "table3": report.table3(),
+        "keywords": {keyword: asdict(found) for keyword, found in report.keywords.items()},
+        "keywords_from": "random",
+        "pairs": report.pairs.total,
+        "agreement": report.pairs.raw,
+        "alpha": report.pairs.alpha,
+        "median_seconds": report.median_seconds,
+        "hourly_cents": report.hourly_cents,
+    }

@@ -1,0 +1,263 @@
+"""Export, import and rebuild. A second run finds the dataset ready and only reports it."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from jobs import files
+from jobs.errors import UserError
+from jobs.registry import Queue, Result, task
+from jobs.runner import Attempt
+from labeling.core import dataset_files as names
+from labeling.models import Dataset
+from releases.core import context, keys
+from releases.core.corpus import (
+    about_items,
+    context_behind,
+    item_context,
+    reviews_behind,
+    serenlens_rows,
+)
+from releases.core.manifest import find_release, read_manifest, sha256, verify
+from releases.core.rows import marked_simulated, read_rows, require_histories
+from releases.core.vectors import read_vectors
+from releases.crowd import read_crowd_work
+from releases.services import copy_files, summary
+from releases.writer import DatasetWriter
+from urcw.core.items import read_items
+from urcw.core.reading import Reading
+from urcw.core.spreadsheet import write_csv
+from urcw.core.store import Store
+from urcw.models import Corpus
+from urcw.services import open_store
+
+UPLOADS = ("path", "item_vectors", "items")
+
+
+def _undo(dataset_id: int, root: str, **args: Any) -> None:
+    if not Dataset.objects.filter(pk=dataset_id).exclude(checksum="").exists():
+        Dataset.objects.filter(pk=dataset_id).delete()
+        files.delete_folder(root)
+    files.drop_upload(*map(args.get, UPLOADS))
+
+
+def _corpus(dataset: Dataset) -> Corpus:
+    if dataset.corpus is None:
+        raise UserError("The corpus has been deleted.")
+    return dataset.corpus
+
+
+def _collect_context(writer: DatasetWriter, store: Store) -> bool:
+    """Returns whether the corpus knows any of the items."""
+    writer.attempt.progress(2, 5, "Collecting other reviews of the items")
+    found = item_context(store, writer.rows)
+    writer.add_context(found)
+    return any(len(table) for table in found.values())
+
+
+def _deliver(dataset: Dataset, out: str | None, labels_only: bool = False) -> Result:
+    if out:
+        copy_files(dataset, Path(out), labels_only=labels_only)
+    return summary(dataset) | {"out": out}
+
+
+@task(Queue.BULK, undo=_undo)
+def export_dataset(
+    attempt: Attempt, dataset_id: int, root: str, out: str | None, labels_only: bool
+) -> Result:
+    dataset = Dataset.objects.get(pk=dataset_id)
+    if not dataset.checksum:
+        _exported(attempt, dataset).publish(root)
+    return _deliver(dataset, out, labels_only)
+
+
+def _exported(attempt: Attempt, dataset: Dataset) -> DatasetWriter:
+    attempt.progress(0, 5, "Reading the labels")
+    batches, corpus = list(dataset.batches.all()), _corpus(dataset)
+    work = read_crowd_work([batch.pk for batch in batches])
+    attempt.progress(1, 5, "Collecting the users' histories")
+    store = open_store(corpus)
+    rows = serenlens_rows(store, work.statuses, histories=corpus.has_histories)
+
+    writer = DatasetWriter(attempt, dataset, rows, work.simulated)
+    writer.name_corpus(corpus)
+    positives = rows.select(["item_id"]).filter(pc.equal(rows["label"], 1))
+    items = pc.count_distinct(positives["item_id"]).as_py()
+    writer.facts["crowd"] = work.facts | {"positive_items": items}
+    if not corpus.has_histories:
+        writer.notes.append(
+            f"The corpus “{corpus}” lacks user or item ids, so there are no histories. This "
+            "dataset holds only the reviews that were drawn, and cannot train a recommender."
+        )
+    elif not len(rows):
+        writer.notes.append(
+            f"No review is positive, so no user's history is included. {names.LABELS} and "
+            f"{names.JUDGEMENTS} hold the crowd's work."
+        )
+    else:
+        _collect_context(writer, store)
+        _note_gaps(writer)
+    if waiting := len(work.statuses) - len(work.labels):
+        writer.notes.append(f"{waiting:,} of the {len(work.statuses):,} texts drawn had no label.")
+    write_csv(work.labels, writer.folder / names.LABELS)
+    write_csv(work.judgements, writer.folder / names.JUDGEMENTS)
+    writer.write()
+    return writer
+
+
+@task(Queue.BULK, undo=_undo)
+def import_dataset(
+    attempt: Attempt,
+    dataset_id: int,
+    root: str,
+    path: str,
+    reading: dict[str, Any],
+    items_reading: dict[str, Any],
+    item_vectors: str | None = None,
+    items: str | None = None,
+) -> Result:
+    dataset = Dataset.objects.get(pk=dataset_id)
+    if not dataset.checksum:
+        writer = _imported(attempt, dataset, Path(path), Reading(**reading))
+        _add_items(writer, items, Reading(**items_reading), item_vectors)
+        writer.write()
+        writer.publish(root)
+    files.drop_upload(path, item_vectors, items)
+    return summary(dataset)
+
+
+def _imported(attempt: Attempt, dataset: Dataset, path: Path, reading: Reading) -> DatasetWriter:
+    attempt.progress(0, 5, f"Reading {path.name}")
+    if folder := find_release(path, attempt.scratch / "unpacked"):
+        manifest = read_manifest(folder)
+        if names.PARQUET not in manifest["files"]:
+            how = (
+                "rebuild_dataset"
+                if reading.place == "command"
+                else "“Rebuild a labels-only release”"
+            )
+            raise UserError(
+                f"{path.name} is a labels-only release. Rebuild it from its corpus, with {how}."
+            )
+        verify(folder, manifest)
+        rows, _ = read_rows(folder / names.PARQUET, Reading())
+        writer = DatasetWriter(attempt, dataset, rows, manifest["simulated"])
+        _inherit(writer, folder, manifest)
+        return writer
+
+    rows, report = read_rows(path, reading)
+    require_histories(rows, path.name)
+    writer = DatasetWriter(
+        attempt, dataset, rows, marked_simulated(path) or _listed_as_simulated(path)
+    )
+    writer.facts |= {"file": path.name, "reading": report}
+    if not pc.any(pc.equal(rows["label"], 1)).as_py():
+        writer.notes.append("No row has the label 1, so it serves only the next-item target.")
+    _note_gaps(writer)
+    return writer
+
+
+def _note_gaps(writer: DatasetWriter) -> None:
+    keyed = writer.rows.select(["user_id", "item_id", "timestamp"]).drop_null()
+    if gaps := len(writer.rows) - len(keyed):
+        writer.notes.append(f"{gaps:,} rows lack a user, item or time. Training leaves them out.")
+
+
+def _listed_as_simulated(path: Path) -> bool:
+    """A CSV has no room for the mark, but a manifest beside it or in this site may list it."""
+    manifests = list(Dataset.objects.filter(simulated=True).values_list("manifest", flat=True))
+    with suppress(UserError):
+        manifests.append(read_manifest(path.parent))
+    listed = {file["sha256"] for m in manifests if m["simulated"] for file in m["files"].values()}
+    return bool(listed) and sha256(path) in listed
+
+
+def _inherit(writer: DatasetWriter, folder: Path, manifest: names.Manifest) -> None:
+    """Carry over what another SerenLab recorded about the same rows."""
+    for name in names.WITHOUT_TEXT:
+        if name in manifest["files"]:
+            shutil.copyfile(folder / name, writer.folder / name)
+    writer.format = manifest["format"]
+    for name in names.CONTEXT:
+        unlisted = writer.format < names.FORMAT_WITH_CONTEXT and (folder / name).is_file()
+        if name in manifest["files"] or unlisted:
+            writer.add_context({name: context.read_context(folder / name)})
+    writer.facts = {key: manifest[key] for key in ("corpus", "crowd") if key in manifest}
+    writer.facts["original"] = {key: manifest[key] for key in ("name", "version", "checksum")}
+    writer.notes = list(manifest.get("notes", []))
+
+
+def _add_items(
+    writer: DatasetWriter, items: str | None, reading: Reading, item_vectors: str | None
+) -> None:
+    ids = pc.unique(writer.rows["item_id"]).drop_null()
+    if item_vectors and not len(ids):
+        raise UserError("The dataset has no item ids, so it cannot take item vectors.")
+    if item_vectors:
+        covered, vectors = read_vectors(Path(item_vectors), ids)
+        np.savez(writer.folder / names.VECTORS, item_ids=covered, vectors=vectors)
+        if len(covered) < len(ids):
+            writer.notes.append(f"{len(ids) - len(covered):,} of {len(ids):,} items lack a vector.")
+    elif (writer.folder / names.VECTORS).exists() and len(ids):
+        # They came in another SerenLab's folder. Refuse now what training would refuse.
+        read_vectors(writer.folder / names.VECTORS, ids)
+    if writer.dataset.corpus or items:
+        writer.format = names.FORMAT
+    if corpus := writer.dataset.corpus:
+        writer.name_corpus(corpus)
+        if not _collect_context(writer, open_store(corpus)):
+            writer.notes.append(f"The corpus “{corpus}” has nothing more about these items.")
+    if items:
+        metadata, report = read_items(items, reading)
+        writer.facts["reading"] = [*writer.facts.get("reading", []), *report]
+        described = about_items(metadata, ids)
+        if not len(described):
+            raise UserError(
+                f"{Path(items).name} describes none of the dataset's items. Choose the column "
+                f"that holds their ids with {reading.column_option('item_id')}."
+            )
+        writer.add_context({names.ITEMS: described})
+
+
+@task(Queue.BULK, undo=_undo)
+def rebuild_dataset(
+    attempt: Attempt, dataset_id: int, root: str, path: str, out: str | None
+) -> Result:
+    dataset = Dataset.objects.get(pk=dataset_id)
+    if not dataset.checksum:
+        _rebuilt(attempt, dataset, Path(path)).publish(root)
+    files.drop_upload(path)
+    return _deliver(dataset, out)
+
+
+def _rebuilt(attempt: Attempt, dataset: Dataset, path: Path) -> DatasetWriter:
+    attempt.progress(0, 5, f"Reading {path.name}")
+    folder = find_release(path, attempt.scratch / "unpacked")
+    manifest = read_manifest(folder) if folder else {}
+    if not folder or names.KEYS not in manifest["files"]:
+        raise UserError(
+            f"{path.name} is not a labels-only release: a folder or zip with {names.KEYS} and "
+            f"{names.MANIFEST}. A dataset that has its text needs only to be imported."
+        )
+    verify(folder, manifest)
+    attempt.progress(1, 5, "Finding the reviews in the corpus")
+    store, wanted = open_store(_corpus(dataset)), keys.read_keys(folder / names.KEYS)
+    rows = keys.restore(wanted, reviews_behind(store, wanted))
+    writer = DatasetWriter(attempt, dataset, rows, manifest["simulated"])
+    _inherit(writer, folder, manifest)
+    if names.ITEM_KEYS in manifest["files"]:
+        attempt.progress(2, 5, "Finding the other reviews of the items")
+        wanted = keys.read_keys(folder / names.ITEM_KEYS, context.KEY)
+        writer.add_context(context.restore_context(wanted, context_behind(store, wanted)))
+    elif writer.format < names.FORMAT_WITH_CONTEXT:
+        _collect_context(writer, store)
+    if writer.write()["checksum"] != manifest["checksum"]:
+        raise UserError(
+            "The corpus has every review, but their ratings differ from the original's, so the "
+            "checksum does too. Import the files that the release's datasheet names."
+        )
+    return writer

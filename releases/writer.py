@@ -1,0 +1,119 @@
+"""Write a dataset's files in an attempt's scratch folder, then publish them in one step."""
+
+import shutil
+from collections.abc import Collection
+from copy import deepcopy
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from django.utils import timezone
+
+from jobs import files
+from jobs.runner import Attempt
+from labeling.core import dataset_files as names
+from labeling.models import Dataset
+from releases.core import datasheet, keys
+from releases.core.context import Context, context_keys, write_context
+from releases.core.manifest import checksum, describe_files, write_manifest
+from releases.core.rows import count, write_parquet, write_published_csv
+from urcw.core.spreadsheet import write_csv
+from urcw.core.threads import map_ahead
+from urcw.models import Corpus
+
+
+class DatasetWriter:
+    """`facts` and `notes` go into the manifest. A copy of an older dataset keeps its `format`."""
+
+    def __init__(self, attempt: Attempt, dataset: Dataset, rows: pa.Table, simulated: bool) -> None:
+        self.attempt, self.dataset, self.rows, self.simulated = attempt, dataset, rows, simulated
+        self.folder = attempt.scratch / "dataset"
+        self.folder.mkdir()
+        self.facts: dict[str, Any] = {}
+        self.notes: list[str] = []
+        self.context: Context = {}
+        self.format = names.FORMAT
+
+    def name_corpus(self, corpus: Corpus) -> None:
+        sources = [file["name"] for file in corpus.report["files"]]
+        self.facts["corpus"] = {"name": corpus.name, "reviews": corpus.reviews, "files": sources}
+
+    def add_context(self, context: Context) -> None:
+        self.context |= {name: table for name, table in context.items() if len(table)}
+
+    def write(self) -> names.Manifest:
+        self.attempt.progress(3, 5, "Writing the files")
+        release = self.attempt.scratch / "labels-only"
+        release.mkdir()
+        covered = self.format >= names.FORMAT_WITH_CONTEXT
+        writers = [
+            lambda: write_context(self.context, self.folder, with_csv=covered),
+            lambda: write_published_csv(self.rows, self.folder),
+            lambda: write_parquet(self.rows, self.folder, simulated=self.simulated),
+        ]
+        if with_crowd := (self.folder / names.LABELS).exists():
+            writers.append(lambda: keys.write_keys(self.rows, release / names.KEYS))
+        if with_crowd and covered and self.context:
+            writers.append(lambda: write_csv(context_keys(self.context), release / names.ITEM_KEYS))
+        list(map_ahead(lambda write: write(), writers))
+
+        listed = _listed(self.folder, without=() if covered else names.CONTEXT)
+        self.manifest = {
+            "format": self.format,
+            "name": self.dataset.name,
+            "version": self.dataset.version,
+            "checksum": checksum(listed),
+            "simulated": self.simulated,
+            "source": self.dataset.source,
+            "created": timezone.now().isoformat(timespec="seconds"),
+            "software": version("serenlab"),
+            "counts": count(self.rows),
+            "notes": self.notes,
+            "files": listed,
+            **self.facts,
+        }
+        _document(self.folder, self.manifest)
+        if with_crowd:
+            for name in listed.keys() & names.WITHOUT_TEXT:
+                shutil.copyfile(self.folder / name, release / name)
+            without_text = {"labels_only": True, "files": _listed(release), "full_files": listed}
+            _document(release, _without_examples(self.manifest) | without_text)
+            keys.pack(release, self.folder / names.LABELS_ONLY)
+        return self.manifest
+
+    def publish(self, root: str) -> None:
+        """Each attempt has its own folder, so a stale one cannot touch the winner's files."""
+        self.attempt.progress(4, 5, "Storing the files")
+        number = self.attempt.job.attempt
+        for earlier in range(1, number):
+            files.delete_folder(f"{root}/{earlier}")
+        dataset, counts = self.dataset, self.manifest["counts"]
+        dataset.folder = f"{root}/{number}"
+        dataset.files = files.store_folder(self.folder, dataset.folder)
+        dataset.manifest, dataset.checksum = self.manifest, self.manifest["checksum"]
+        dataset.ready, dataset.simulated = True, self.simulated
+        dataset.has_vectors = names.VECTORS in dataset.files
+        for name in ("reviews", "users", "items", "positive"):
+            setattr(dataset, name, counts[name])
+        with self.attempt.commit():
+            dataset.save(force_update=True)
+
+
+def _without_examples(manifest: names.Manifest) -> names.Manifest:
+    """A study's examples are often real reviews, and their explanations quote them."""
+    manifest = deepcopy(manifest)
+    for batch in manifest["crowd"]["batches"]:
+        if batch["wording"]:
+            batch["wording"]["examples"] = []
+    return manifest
+
+
+def _listed(folder: Path, without: Collection[str] = ()) -> dict[str, Any]:
+    paths = [folder / name for name in names.ALL if name not in without]
+    return describe_files(path for path in paths if path.exists())
+
+
+def _document(folder: Path, manifest: names.Manifest) -> None:
+    (folder / names.DATASHEET).write_text(datasheet.markdown(manifest), encoding="utf-8")
+    write_manifest(folder, manifest)

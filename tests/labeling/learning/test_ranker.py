@@ -1,0 +1,155 @@
+import csv
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.pages import admin_url
+from labeling.core.ranking.corpus_scores import Scored, best_rows
+from labeling.core.ranking.cues import Cues, cues_from_lines, serendipity_lists
+from labeling.core.ranking.learner import Learner, matching_sentences
+from labeling.learning import corpus_ranking
+from labeling.studies.cues import cues_of, set_cues
+from labeling.studies.services import create_study, find_study, update_study
+from tests.urcw.helpers import index, make_store, write_lines
+from urcw.core import ingest
+from urcw.core.sentences import read_sentences, sentence_spans, shard_sentences
+from urcw.core.text import readable
+
+DULL = [f"The plot of part {n} is long. I read it in a week. The cover is blue." for n in range(60)]
+LUCKY = "Good &amp; short.<br />I was flicking through the channels and there it was! I loved it."
+ALLERGY = Cues(says=["It gave me a rash.", "My skin got itchy."], seems=["A rash decision."])
+PIECES = ["a", "Go ", "é", "don't ", ". ", "!", ", ", "\n", "。", "<br>", "&#46;", "😀", "so " * 40]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=9).map("".join), min_size=1, max_size=5))
+def test_the_index_the_texts_and_the_spans_agree_on_the_sentences(tmp_path, texts):
+    store = index(make_store(tmp_path, texts))
+    stored = list(store.texts(range(store.rows)).values())
+    read = read_sentences(stored)
+    for one, other in zip(read, shard_sentences(store.shards[0]), strict=True):
+        assert one.tolist() == other.tolist()
+    assert np.diff(read.text_starts).tolist() == list(map(len, sentence_spans(stored)))
+
+
+def test_an_index_of_many_blocks_gives_the_same_sentences(tmp_path):
+    texts = [f"A b c{n % 50}, rare{n}. D." for n in range(3000)]
+    [shard] = index(make_store(tmp_path, texts)).shards
+    assert all(map(np.array_equal, read_sentences(texts), shard_sentences(shard)))
+
+
+def test_the_cues_alone_find_a_chance_find_and_its_sentence():
+    ranker = Learner(cues_from_lines(**serendipity_lists()), DULL).learn({})
+    hated = LUCKY.replace("I loved it", "Awful, a boring waste")
+    plot = "He stumbles upon a secret in the attic. I loved it."
+    lucky, hated, plot, blank = ranker.score([LUCKY, hated, plot, " ?! "])
+    assert lucky > hated > 0
+    assert lucky > 3 * plot > blank == 0
+    [(start, end)] = ranker.best_sentences([LUCKY])
+    assert readable(LUCKY)[start:end] == "I was flicking through the channels and there it was!"
+
+
+def test_another_question_brings_its_own_cues_and_knows_nothing_of_serendipity():
+    ranker = Learner(ALLERGY, DULL).learn({})
+    itchy, rash, lucky = ranker.score(["It gave me itchy skin", "A rash decision", "On a whim"])
+    assert itchy > 2 * max(rash, lucky)
+    assert lucky == pytest.approx(ranker.score(["On my table"])[0], rel=0.5)
+
+
+def test_keywords_alone_are_a_start():
+    matches = matching_sentences(["rash"], ["Fine. I got a rash and hives. Bye.", "Fine."])
+    assert matches == ["I got a rash and hives."]
+    hives, other = Learner(Cues(), DULL, matches).learn({}).score(["Then hives", "Then bees"])
+    assert hives > other
+
+
+def test_labels_teach_which_sentence_matters():
+    labels = {f"{DULL[n]} It {'leaks' if n % 2 else 'holds'} water.": n % 2 for n in range(30)}
+    ranker = Learner(Cues(), DULL).learn(labels)
+    texts = ["The cover is red. Mine leaks badly. Bye.", "The cover is red. Mine holds. Bye."]
+    leaks, holds = ranker.score(texts)
+    assert leaks > 2 * holds
+    assert ranker.best_sentences(texts)[0] == [18, 35]
+
+
+def test_a_ranker_with_nothing_to_start_from_says_so():
+    with pytest.raises(UserError, match="nothing to start from"):
+        Learner(Cues(), DULL).learn({"a": True, "b": True})
+
+
+def test_the_best_rows_are_kept_across_parts():
+    parts = [Scored(0, np.array([0.2, 0, 0.9])), Scored(3, np.array([0.5, 0.1]))]
+    assert best_rows(parts, 2)[0].tolist() == [2, 3]
+    assert best_rows(parts, 9)[0].tolist() == [2, 3, 0, 4]
+
+
+@pytest.mark.django_db
+def test_cues_stay_with_a_reworded_question_and_go_with_another():
+    study = find_study()
+    ready_made = cues_of(study)
+    assert len(ready_made.says) > 300
+    update_study(study, {"question": "Was it a lucky find?"}, by=None)
+    study = find_study()
+    assert cues_of(study) == cues_of(create_study("copy", like=study)) == ready_made
+    update_study(study, {"question": "Did it cause a rash?"}, drop_answer_keys=True, by=None)
+    assert cues_of(find_study()) == Cues()
+
+
+@pytest.mark.django_db
+def test_cues_are_edited_on_the_studys_page(client_as):
+    study, researcher = find_study(), client_as("researcher")
+    edit = admin_url(study, "edit_cues")
+    assert "bargain bin" in researcher.get(edit).text
+    assert client_as("viewer").post(edit, {"says": "No"}).status_code == 403
+    page = researcher.post(edit, {"says": " A <rash>.\r\n\r\nItchy."}, follow=True).text
+    assert "Sentences that say it: 2" in page
+    assert "A &lt;rash&gt;." in page
+    assert cues_of(study) == Cues(says=("A <rash>.", "Itchy."))
+    assert "bargain bin" not in researcher.get(edit).text
+    assert "bargain bin" in researcher.get(edit, {"start": "serendipity"}).text
+    assert "at most 200,000" in researcher.post(edit, {"seems": "x" * 200_001}).text
+
+
+@pytest.fixture
+def discover(db, command, tmp_path, monkeypatch):
+    monkeypatch.setattr(ingest, "SHARD_ROWS", 16)
+    texts = [*DULL[:40], LUCKY, *DULL[40:], None, "It gave me itchy skin."]
+    command("import_corpus", "books", write_lines(tmp_path / "in.jsonl", texts))
+
+    def run(*options):
+        result = command("mine", "books", "--discover", "--out", tmp_path / "out.csv", *options)
+        with (tmp_path / "out.csv").open(newline="") as file:
+            rows = list(csv.DictReader(file))
+        assert result["matches"] == len(rows)
+        return rows
+
+    return run
+
+
+def test_discovery_ranks_every_review_with_words(discover):
+    rows = discover()
+    assert len(rows) == 62
+    assert (rows[0]["review"], rows[0]["keywords"]) == (LUCKY, "")
+    assert rows[0]["sentence"].startswith("I was flicking")
+    scores = [float(row["score"]) for row in rows]
+    assert scores == sorted(scores, reverse=True)
+    assert discover("--top", "3") == rows[:3]
+
+
+def test_discovery_fans_out_to_the_same_ranking(discover, monkeypatch, home):
+    alone = discover("--exclude", "itchy")
+    monkeypatch.setattr(corpus_ranking, "SHARDS_PER_PART", 1)
+    assert discover("--exclude", "itchy") == alone
+    assert Job.objects.filter(task="score_part", state="done").count() == 4
+    assert list((home / "scratch").iterdir()) == []
+
+
+def test_discovery_keeps_to_the_filters_and_the_study(discover):
+    assert {row["rating"] for row in discover("--min-rating", "5")} == {"5.0"}
+    assert discover("--min-length", "999") == []
+    set_cues(create_study("skin"), {"says": "\n".join(ALLERGY.says)}, by=None)
+    assert discover("--study", "skin")[0]["sentence"] == "It gave me itchy skin."

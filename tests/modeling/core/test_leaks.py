@@ -1,0 +1,251 @@
+"""Nothing that a model may not know reaches a score, and no protocol rewards counting."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jobs.errors import UserError
+from modeling import api
+from modeling.core.config import METRICS, MODELS
+from modeling.core.data.tensorfile import read_arrays, write_arrays
+from modeling.core.evaluation.metrics import metric
+from modeling.core.recommender import find_model
+from tests.modeling.toy import histories
+
+
+def first_case_with_a_later_target(experiment):
+    cases = experiment.split.folds[0].test["serendipity"]
+    return cases.take(np.flatnonzero(np.diff(cases.users) == 0)[:1])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [*((name, True) for name in MODELS), ("sasrec", False), ("serenenhance", False)],
+)
+def test_a_targets_text_and_its_users_later_rows_change_no_score(
+    experiment, fitted, rows, name, text
+):
+    rows = rows if text else rows.assign(review="")
+    original = experiment(rows)
+    case, data = first_case_with_a_later_target(original), original.data
+    user, time = data.user_ids[case.users[0]], data.times[case.rows[0]]
+
+    def scores(rows):
+        each = experiment(rows)
+        model, training = fitted(each, name)
+        if model.fine_tunes:
+            model.fit_labels(training)
+        cases = each.split.folds[0].test["serendipity"].of_users(case.users).take(np.arange(1))
+        values = model.score(cases.histories, np.arange(len(model.catalogue)))[0]
+        return pd.Series(values, each.data.item_ids)
+
+    changed, theirs = rows.copy(), rows["user_id"] == user
+    later = theirs & (rows["timestamp"] > time)
+    changed.loc[theirs & (rows["timestamp"] >= time), "review"] = "topic0word1 zebra" * text
+    # Items of other users, and items that are new to the catalogue and shift its numbering.
+    changed.loc[later, "item_id"] = ["a-new", "i0001-new", *rows["item_id"][~theirs][:2]]
+    before, after = scores(rows).align(scores(changed), join="inner")
+    assert before.std() > 0
+    np.testing.assert_allclose(before, after, atol=2e-4)
+
+
+def test_an_earlier_row_does_change_the_vectors(experiment, rows):
+    changed = rows.assign(review=rows["review"].mask(rows["timestamp"] == 10**9, "zebra"))
+    before, after = (
+        each.catalogue(each.split.folds[0]).vectors for each in map(experiment, (rows, changed))
+    )
+    assert not np.allclose(before, after, atol=1e-2)
+
+
+def test_no_targets_text_nor_any_copy_of_it_reaches_the_vectors(experiment, rows):
+    def vectors(secret):
+        changed = rows.copy()
+        changed.loc[(rows["label"] == 1) | (rows.index % 14 == 1), "review"] = secret
+        each = experiment(changed)
+        return each.catalogue(each.split.folds[0]).vectors
+
+    np.testing.assert_array_equal(vectors("topic1word1 stumbled"), vectors("topic2word2 by chance"))
+
+
+def test_an_item_reviewed_once_has_no_text_whether_or_not_it_is_a_target(experiment, rows):
+    rows.loc[rows.index % 14 == 2, "item_id"] = "ordinary" + rows["user_id"]
+    rows.loc[rows.index % 14 == 9, "item_id"] = "target" + rows["user_id"]
+    each = experiment(rows)
+    described = each.catalogue(each.split.folds[0]).described
+    once = pd.Series(each.data.item_ids).str.contains("u0").to_numpy()
+    assert once.sum() == 120
+    assert not described[once].any()
+    assert described[~once].mean() > 0.7
+
+
+def test_a_history_is_strictly_earlier_and_lacks_its_target(experiment, rows):
+    rows.loc[[7, 8], "timestamp"] = rows.loc[9, "timestamp"]
+    rows.loc[3, "item_id"] = rows.loc[9, "item_id"]
+    rows.loc[14, "label"] = 1
+    each = experiment(rows)
+    tests = [fold.test for fold in each.split.folds]
+
+    def histories_of_first_user(target):
+        cases = next(c for test in tests if len(c := test[target].of_users(np.array([0]))))
+        return [
+            (each.data.item_ids[cases.items[n]], each.data.item_ids[cases.histories[n]].tolist())
+            for n in range(len(cases))
+        ]
+
+    items = rows["item_id"].tolist()
+    assert histories_of_first_user("serendipity") == [
+        (items[9], items[:3] + items[4:7]),
+        (items[12], items[:12]),
+    ]
+    assert histories_of_first_user("relevance") == [(items[6], items[:6]), (items[11], items[:11])]
+    assert each.split.dropped == 1
+    assert sum(len(test["serendipity"]) for test in tests) == rows["label"].sum() - 1
+
+
+def test_training_validation_and_test_users_are_apart_and_each_is_tested_once(experiment, rows):
+    tested = []
+    for fold in experiment(rows).split.folds:
+        parts = [fold.train, fold.validation["serendipity"], fold.test["serendipity"]]
+        users = [user for part in parts for user in set(part.users)]
+        assert sorted(users) == list(range(60))
+        tested += set(parts[2].users)
+    assert sorted(tested) == list(range(60))
+
+
+def test_without_its_base_serenenhance_never_sees_a_label(experiment, fitted, rows):
+    def facets(rows):
+        each = experiment(rows)
+        model, training = fitted(each, "serenenhance")
+        histories = each.split.folds[0].test["serendipity"].histories
+        return model.facets(histories, model.catalogue.seen), training
+
+    before, training = facets(rows)
+    # The toy's rows are already in the order in which the folds number them.
+    rows.loc[training.cases.rows, "item_id"] = np.roll(rows["item_id"][training.cases.rows], 1)
+    after, _ = facets(rows)
+    assert not np.allclose(before[0], after[0], atol=1e-3)
+    np.testing.assert_allclose(before[1:], after[1:], atol=1e-5)
+
+
+def with_repeats(rows, steps, days_later):
+    again = rows[(rows.index % 14).isin(steps)]
+    return pd.concat([rows, again.assign(timestamp=again["timestamp"] + days_later * 86400)])
+
+
+@pytest.mark.parametrize(("steps", "days_later"), [([13], 0), ([12, 13], 0), ([3, 12, 13], 20)])
+def test_next_item_holds_out_two_different_items_and_hides_their_repeats(
+    experiment, rows, steps, days_later
+):
+    each = experiment(with_repeats(rows, steps, days_later), target="next-item")
+    fold, items = each.split.folds[0], rows["item_id"].to_numpy().reshape(60, 14)
+    parts = {13: fold.test["next-item"], 12: fold.validation["next-item"], 11: fold.train}
+    for step, cases in parts.items():
+        assert each.data.item_ids[cases.items].tolist() == items[:, step].tolist()
+    assert each.data.item_ids[fold.histories.values].tolist() == items[:, :12].ravel().tolist()
+
+
+@pytest.mark.parametrize("name", ["sasrec", "serenenhance", "serenenhance-plus", "content"])
+def test_next_items_test_rows_and_validation_text_change_no_score(experiment, fitted, rows, name):
+    def scores(rows):
+        each = experiment(with_repeats(rows, [12, 13], 0).assign(label=0), target="next-item")
+        model, training = fitted(each, name)
+        values = model.score(training.cases.histories, np.arange(len(model.catalogue)))
+        return pd.DataFrame(values, columns=each.data.item_ids)
+
+    changed, steps = rows.copy(), rows.index % 14
+    changed.loc[steps >= 12, "review"] = "topic0word1 zebra"
+    changed.loc[steps == 13, "item_id"] = "new" + rows["user_id"]
+    before, after = scores(rows).align(scores(changed), join="inner")
+    assert before.to_numpy().std() > 0
+    np.testing.assert_allclose(before, after, atol=2e-4)
+
+
+@pytest.mark.parametrize("days_later", [0, 2])
+def test_a_repeated_positive_is_one_case(experiment, rows, days_later):
+    split = experiment(with_repeats(rows, [9], days_later)).split
+    for target in ("serendipity", "relevance"):
+        assert sum(len(fold.test[target]) for fold in split.folds) == rows["label"].sum()
+    assert split.dropped == 0
+
+
+def test_folds_that_the_first_release_tested_on_repeated_rows_are_not_pooled(
+    folder, rows, tmp_path
+):
+    data = folder(with_repeats(rows, [9], 0))
+    api.train(data, tmp_path, models=["rarity"], dimensions=16)
+    arrays, header = read_arrays(path := tmp_path / "rarity/fold2.safetensors")
+    del header["cases"]
+    write_arrays(path, arrays, header)
+    with pytest.raises(UserError, match="repeated rows"):
+        api.train(data, tmp_path, models=["rarity"], dimensions=16)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_on_a_small_catalogue_matched_is_at_chance_or_left_out(folder, tmp_path, seed):
+    data = folder(histories(users=40, items=600, seed=seed).assign(review=""))
+    options = {"models": ["popularity", "rarity"], "dimensions": 16}
+    results = api.train(data, tmp_path, **options)
+    api.export_splits(data, tmp_path / "splits", **options)
+    for target, facts in results["targets"].items():
+        kept = "matched" in facts["pools"]
+        assert kept != any(f"left out for {target}" in note for note in results["notes"])
+        assert kept == (
+            "matched" in pd.read_parquet(tmp_path / f"splits/fold1/test-{target}.parquet")
+        )
+    for row in results["rows"]:
+        if row["protocol"] == "matched":
+            for kind in METRICS:
+                chance = metric(kind, np.array(0), np.array(99))
+                assert row[kind] == pytest.approx(chance, abs=0.03)
+
+
+def test_a_large_catalogue_keeps_matched(folder, tmp_path):
+    results = api.train(folder(long_tail()), tmp_path, models=["rarity"], dimensions=8)
+    assert results["protocol"] == "matched"
+
+
+def long_tail():
+    """Like SerenLens, where half of the positives occur nowhere else and most other items do."""
+    rows, rng = (
+        histories(users=1500, items=6000, length=16).assign(review=""),
+        np.random.default_rng(0),
+    )
+    rows["item_id"] = [f"i{n}" for n in (6000 * rng.random(len(rows)) ** 2).astype(int)]
+    fresh = (rows["label"] == 1) & (rng.random(len(rows)) < 0.5)
+    rows.loc[fresh, "item_id"] = [f"new{n}" for n in range(fresh.sum())]
+    return rows
+
+
+def test_counting_wins_under_uniform_negatives_and_sits_at_chance_under_matched(experiment):
+    each = experiment(long_tail())
+    hits = {}
+    for fold in each.split.folds:
+        catalogue = each.catalogue(fold)
+        by_training_users = np.bincount(
+            each.data.histories.take(np.unique(fold.train.users)).values, minlength=len(catalogue)
+        )
+        tricks = {
+            "unseen first": by_training_users == 0,
+            "not a training target": ~fold.training_targets,
+        }
+        scorers = {
+            name: lambda histories, items, marks=marks: np.tile(
+                marks[items] * 1.0, (len(histories), 1)
+            )
+            for name, marks in tricks.items()
+        }
+        for name in ("random", "popularity", "rarity"):
+            scorers[name] = find_model(name)(catalogue, None, 0, "cpu").score
+        rankings = each.sampler(fold, catalogue).test("serendipity")
+        for protocol in ("uniform", "matched"):
+            ranking = rankings[protocol]
+            for row, candidates in enumerate(ranking.candidates):
+                assert len(set(candidates)) == 100
+                assert not set(candidates[1:]) & set(ranking.cases.excluded[row])
+            for name, score in scorers.items():
+                hits.setdefault((protocol, name), []).extend(metric("hr@10", *ranking.ranks(score)))
+    means = {key: np.mean(values) for key, values in hits.items()}
+    assert means["uniform", "rarity"] > 0.25
+    assert means["uniform", "unseen first"] > 0.25
+    for name in scorers:
+        assert means["matched", name] == pytest.approx(0.1, abs=0.03), name
