@@ -30,6 +30,7 @@ from tests.servers import Site, signed_in
 from urcw.core.keywords import PRESETS, Query, compile_keyword
 from urcw.core.search import find, tally
 from urcw.core.store import Store
+from urcw.core.text import all_readable
 
 # The search was profiled on the presets and on the first of these sets, and never on the others.
 SETS = {
@@ -263,7 +264,7 @@ class Benchmark:
         ]
 
     def check_rows(self, query, regex):
-        found = pl.col("reviewText").str.contains(regex)
+        found = pl.col("reviewText").map_batches(all_readable, pl.String).str.contains(regex)
         rows = pl.scan_parquet(self.parquet).with_row_index().filter(found).select("index")
         ours = pl.concat(pl.Series(hits.rows) for hits in find(Store(self.folder).shards, query))
         assert ours.equals(rows.collect().to_series().cast(pl.Int64)), f"{regex}: other rows"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from django.db.models import Q
+from django.db.models.functions import Left
 
 from labeling.core.ranking.cues import Cues
 from labeling.core.ranking.learner import Learner, matching_sentences
@@ -42,11 +43,9 @@ def _corpus_learner(cues: Cues, folder: Path, keywords: tuple[str, ...]) -> Lear
 def mining_learner(study: Study, mining: Mining) -> Learner:
     """For ranking a mining's candidates, among which the keywords themselves are ordinary."""
     # The order of their hashes is as good as random.
-    texts = list(
-        mining.candidates.order_by("text_hash").values_list("text", flat=True)[:BACKGROUND]
-    )
-    background = [text[:BACKGROUND_CHARACTERS] for text in texts]
-    return Learner(cues_of(study), background, matching_sentences(mining.keywords, texts[:MATCHES]))
+    drawn = mining.candidates.order_by("text_hash")[:BACKGROUND]
+    texts = list(drawn.values_list(Left("text", BACKGROUND_CHARACTERS), flat=True))
+    return Learner(cues_of(study), texts, matching_sentences(mining.keywords, texts[:MATCHES]))
 
 
 def study_labels(study: Study) -> dict[str, bool]:

@@ -59,7 +59,7 @@ class StudyForm(TextForm):
         super().__init__(*args, **options)
         if self.is_bound and "question" in self.changed_data and has_answer_keys(self.instance):
             self.fields["drop_answer_keys"] = forms.TypedChoiceField(
-                label="The examples, the quiz and any gold reviews were made for the old question",
+                label="The examples, quiz, gold reviews and cues were made for the old question",
                 choices=[
                     ("drop", "Remove them: this is another question"),
                     ("keep", "Keep them: I only reworded it"),

@@ -13,7 +13,7 @@ from jobs.errors import UserError
 from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
 from urcw.core import limits
-from urcw.core.keywords import Query
+from urcw.core.keywords import Query, hint_for
 from urcw.core.matching import mark_texts
 from urcw.core.sampling import Sample
 from urcw.core.search import tally
@@ -59,7 +59,8 @@ def mine(attempt: Attempt, mining_id: int, may_be_empty: bool) -> Result:
     mining.counts, mining.alone = total("counts"), total("alone")
     if not mining.matches:
         if not may_be_empty:
-            raise UserError(f"No review in “{mining.corpus}” matches. Try other keywords.")
+            advice = next(filter(None, map(hint_for, mining.keywords)), "Try other keywords.")
+            raise UserError(f"No review in “{mining.corpus}” matches. {advice}")
         with attempt.commit():
             discard(mining)
     elif not mining.ready:
