@@ -22,11 +22,16 @@ def override(review: Review, label: bool | None, *, by: Any) -> Gold | None:
     with study_lock(review.batch.study_id):
         batch = Batch.objects.get(pk=review.batch_id)
         review.refresh_from_db()
-        if review.override == label:
+        own = review.override_origin == Review.Origin.RESEARCHER
+        if review.override == label and own:
             return None
+        if label is None and not own:
+            raise UserError("A source gave this label. Undo that on the source's page.")
         if label is not None and not may_label(batch, review):
             raise UserError("A later batch has taken this review over. Settle it there.")
-        Review.objects.filter(pk=review.pk).update(override=label)
+        Review.objects.filter(pk=review.pk).update(
+            override=label, override_origin=Review.Origin.RESEARCHER
+        )
         settle(batch, [review.pk])
         said = {True: "yes", False: "no", None: "left to the crowd"}[label]
         audit(batch, "overrode", by, f"{review}: {said}")

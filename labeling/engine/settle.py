@@ -114,7 +114,7 @@ def _decide(rule: Rule, review: Review, judgements: list[Judgement]) -> None:
     verdict = rule(votes)
     if review.override is not None:
         verdict = verdict._replace(
-            label=review.override, origin=Review.Origin.RESEARCHER, open_slots=0, probability=None
+            label=review.override, origin=review.override_origin, open_slots=0, probability=None
         )
     for judgement in judgements:
         judgement.counted = False

@@ -3,6 +3,7 @@ from labeling.models.dataset import Dataset
 from labeling.models.lab import SnippetMark
 from labeling.models.ledger import AuditEntry, Payment
 from labeling.models.market import Assignment, Call, Difference, Listing, Place
+from labeling.models.source import Source, SourceReview, SourceVote
 from labeling.models.study import CueList, Example, Gold, Question, Study
 from labeling.models.work import Enrolment, Hit, Judgement, Visit, Worker
 
@@ -26,6 +27,9 @@ __all__ = [
     "RankerExample",
     "Review",
     "SnippetMark",
+    "Source",
+    "SourceReview",
+    "SourceVote",
     "Study",
     "Visit",
     "Worker",

@@ -7,6 +7,7 @@ from django.db import models
 from django.db.models import F, Q
 
 from labeling.core.voting.adaptive import CERTAINTY, MAX_VOTES
+from labeling.models.source import MODEL_LABELLED
 from labeling.models.study import Study
 
 
@@ -133,6 +134,8 @@ class Review(models.Model):
         TIEBREAK = "tiebreak", "Tie-break"
         ADAPTIVE = "adaptive", "Adaptive rule"
         RESEARCHER = "researcher"
+        SOURCE = "source", "A source"
+        MODEL = MODEL_LABELLED, f"A model ({MODEL_LABELLED})"
 
     class Chosen(models.TextChoices):
         RANDOM = "random"
@@ -170,9 +173,11 @@ class Review(models.Model):
     # How many workers flagged or skipped it.
     flags = models.PositiveIntegerField(default=0)
 
+    # A label that needs no crowd, and whose it is: a researcher's, a source's or a model's.
     override = models.BooleanField(null=True)
+    override_origin = models.CharField(max_length=20, choices=Origin, default=Origin.RESEARCHER)
     label = models.BooleanField(null=True)
-    origin = models.CharField(max_length=10, choices=Origin, blank=True)
+    origin = models.CharField(max_length=20, choices=Origin, blank=True)
     probability = models.FloatField(null=True)
     # Unix time in whole minutes, which both databases group quickly.
     labelled_minute = models.IntegerField(null=True)

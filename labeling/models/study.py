@@ -114,6 +114,10 @@ class Gold(models.Model):
     answer = models.BooleanField("the answer is yes", default=False)
     # A gold review that has been shown is retired, never deleted.
     active = models.BooleanField(default=True)
+    # The source whose label this is. It follows that label for as long as the source is gold.
+    source = models.ForeignKey(
+        "labeling.Source", models.SET_NULL, null=True, blank=True, related_name="gold"
+    )
 
     class Meta:
         ordering = ["pk"]

@@ -1,0 +1,101 @@
+"""Votes from outside the study's own batches: an expert's, an earlier crowd's or a model's."""
+
+from django.db import models
+from django.db.models import Q
+
+from labeling.models.study import Study
+from urcw.models import Made
+
+MODEL_LABELLED = "model-labelled"
+
+
+class Source(Made):
+    """It serves only for comparison, until a researcher gives it a use."""
+
+    class Kind(models.TextChoices):
+        EXPERT = "expert"
+        CROWD = "crowd"
+        MODEL = "model"
+
+    class Rule(models.TextChoices):
+        TIEBREAK = "tiebreak", "The first two votes, and a third if they differ"
+        ALL_VOTES = "all-votes", "Every vote, weighed by its voter's record"
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="sources", db_index=False)
+    name = models.CharField(max_length=100)
+    kind = models.CharField(max_length=6, choices=Kind)
+    rule = models.CharField(max_length=10, choices=Rule, default=Rule.TIEBREAK)
+    # The names of the files whose votes it holds.
+    files = models.JSONField(default=list)
+
+    model_name = models.CharField(max_length=200, blank=True)
+    prompt = models.TextField(blank=True)
+    asked_on = models.DateField(null=True, blank=True)
+
+    # Its uses: see labeling.sources.uses.
+    is_gold = models.BooleanField(default=False)
+    teaches = models.BooleanField(default=False)
+    gives_labels = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "name"], name="one_source_per_name"),
+            models.CheckConstraint(
+                condition=Q(is_gold=False) | ~Q(kind="model"), name="no_gold_from_a_model"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_model(self) -> bool:
+        return self.kind == self.Kind.MODEL
+
+    @property
+    def title(self) -> str:
+        """Its name wherever its labels are shown."""
+        return f"{self.name} ({MODEL_LABELLED})" if self.is_model else self.name
+
+
+class SourceReview(models.Model):
+    """One distinct text in a source. Without any vote, it waits to be labelled."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="reviews")
+    # Where only an id is known, the text is empty and this is the hash of the id.
+    text_hash = models.CharField(max_length=64)
+    # The id that its file gave it, if any.
+    ref = models.TextField(blank=True)
+
+    # The votes that count, and the yeses among them.
+    votes = models.PositiveIntegerField(default=0)
+    yeses = models.PositiveIntegerField(default=0)
+    label = models.BooleanField(null=True)
+    # Last, so that SQLite reads the other columns without passing over a long text.
+    text = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["source", "text_hash"], name="one_text_per_source")
+        ]
+
+    def __str__(self) -> str:
+        return self.text[:60] or self.ref
+
+
+class SourceVote(models.Model):
+    """One voter's answer. The primary key gives the order of arrival."""
+
+    review = models.ForeignKey(SourceReview, models.CASCADE, related_name="cast", db_index=False)
+    voter = models.TextField(blank=True)
+    # Null for a skip, or for a model's refusal or malformed reply: asked, but no vote.
+    answer = models.BooleanField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["review", "voter"], name="one_vote_per_voter")
+        ]
+
+    def __str__(self) -> str:
+        return f"Vote {self.pk}"
