@@ -4,12 +4,16 @@ import csv
 
 from jobs.models import Job
 from jobs.services import cancel_job, end_job
-from labeling.datasets import services as datasets
-from labeling.engine import leases, overrides, standing
+from labeling.batches import rehearsal
+from labeling.engine import batch_state, leases, overrides, standing
 from labeling.models import Batch, Dataset, Review, Visit
-from labeling.providers import decisions, rehearsal
-from labeling.services import batches, invitations, payouts, studies, workers
+from labeling.providers import decisions
+from labeling.studies import payouts
+from labeling.studies import services as studies
+from labeling.workers import invitations
+from labeling.workers import services as workers
 from modeling.services import start_run
+from releases import services as datasets
 from tests.labeling import crowd
 from tests.labeling.providers.harness import give_bonus
 from tests.study import write_reviews
@@ -32,7 +36,7 @@ def add_pool(command, folder):
     command(
         "simulate_crowd", "done", "--truth", truth, "--workers", 2, "--accuracy", 1, "--careless", 0
     )
-    batches.close_batch(done, by=None)
+    batch_state.close_batch(done, by=None)
     studies.create_study("empty")
 
     mining = Mining.objects.get()
@@ -76,7 +80,7 @@ def add_marketplace(stand):
         stand.draft()
         rehearsal.start_rehearsal(stand.draft())
     else:
-        batches.pause_batch(stand.batch, by=None)
+        batch_state.pause_batch(stand.batch, by=None)
 
 
 def add_results(command, folder):

@@ -6,7 +6,7 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.test import Client
 from django.urls import path
 
-from labeling.providers.standin import running
+from labeling.providers.standins import running
 from tests.labeling.providers.conftest import open_stand  # noqa: F401
 from tests.serenlab.test_access import patterns
 from tests.walk import states
