@@ -14,6 +14,9 @@ from serenlab.tasks import TASKS  # noqa: F401
 
 django_stubs_ext.monkeypatch()
 
+# In KiB. Arrow's allocator would reserve 1 GiB at once, which counts against a cap on memory.
+os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "65536")
+
 
 def _number(name: str, default: float) -> float:
     try:

@@ -62,6 +62,9 @@ class ReadingForm(forms.Form):
         for prefix, (option, text) in product(self.prefixes, OPTIONS.items()):
             if prefix == "items" and option in ("time_format", "date_order"):
                 continue
+            if option == "column":
+                example = "title=name" if prefix == "items" else "text=body"
+                text += f" One on each line, such as {example}."
             kind = kinds.get(option, partial(forms.CharField, max_length=60))
             name = name_of(option, prefix)
             self.fields[name] = kind(label=label(option, prefix), help_text=text, required=False)

@@ -14,6 +14,7 @@ import pytest
 from jobs.errors import UserError
 from tests.urcw.helpers import amazon, write_lines
 from urcw.core import limits
+from urcw.core.formats import delimited
 from urcw.core.items import read_items
 from urcw.core.reading import Reading
 from urcw.core.reviews import ReviewFile, read_histories
@@ -226,7 +227,8 @@ def test_quotes_in_an_aws_file_are_part_of_the_text(tmp_path, texts):
 
 
 @pytest.mark.parametrize("separator", ",;")
-def test_csv_reads_as_pythons_strict_parser_does_wherever_the_blocks_end(tmp_path, separator):
+def test_csv_reads_as_pythons_strict_parser_does_in_any_blocks(tmp_path, separator, monkeypatch):
+    monkeypatch.setattr(delimited, "MOST_CELLS", 50)
     rng = random.Random(0)
     cells = ["a", "é b", "", '"x"', '"a ""b"""', f'"a{separator}b"', '"two\nlines"', '"c\r\nd"']
     cells += ['mid"dle', '"\n""\n"', '""', "a\0"]

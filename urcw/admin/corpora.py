@@ -55,7 +55,7 @@ class CorpusAdmin(Pages):
             paths, items = keep_files(data["files"]), keep_files(data["items"])
             given: dict[str, Any] = {"paths": list(map(str, paths))}
             given["items"] = str(items[0]) if items else None
-            readings = {"reading": reading, "items_reading": items_reading}
+            readings: dict[str, Any] = {"reading": reading, "items_reading": items_reading}
             try:
                 seen = preview_of(**given, **readings)
                 if seen.file.layout and not (seen.error or seen.notes or data["preview"]):
@@ -99,7 +99,7 @@ class CorpusAdmin(Pages):
         form.errors.clear()
         try:
             # The options come first, since they decide which columns there are to choose from.
-            files = given | {"items_reading": form.reading("items")}
+            files: dict[str, Any] = given | {"items_reading": form.reading("items")}
             plain = preview_of(**files, reading=replace(form.reading(), columns={})).file
             form.offer(plain.format.names, plain.columns)
             seen = preview_of(**files, reading=form.reading())

@@ -38,7 +38,8 @@ def open_items(path: Path | str, reading: Reading, *, glance: bool = False) -> I
 
 def read_items(path: Path | str, reading: Reading) -> tuple[pa.Table, list[str]]:
     """Each item once, with its title and categories (joined by "|"), and how they were read."""
-    batches, report = [], []
+    batches: list[pa.RecordBatch] = []
+    report = []
     for file in open_items(path, reading):
         batches += item_batches(file, _refuse)
         report += [file.summary, *file.notes]

@@ -13,7 +13,7 @@ REVIEW_ROLES = [*WORDS, "rating"]
 DATE_ORDERS = ("day-first", "month-first")
 Place = Literal["command", "form", "preview"]
 OPTIONS = {
-    "column": "Which column plays a role, such as text=body. An empty name leaves the role out.",
+    "column": "Which column plays a role, as ROLE=NAME. An empty name leaves the role out.",
     "encoding": "Such as utf-8 or cp1251.",
     "separator": "Such as ; or tab.",
     "header_row": "The row that holds the columns' names. With 0 they are named 1, 2, 3 and so on.",

@@ -107,9 +107,8 @@ class ReviewFile(TableFile):
         keep = np.ones(len(chunk.table), bool)
 
         def drop(bad: np.ndarray, reason: str) -> None:
-            chunk.problems += [
-                Problem(int(chunk.lines[n]), reason) for n in np.flatnonzero(bad & keep)
-            ]
+            for row in np.flatnonzero(bad & keep).tolist():
+                chunk.problems.append(Problem(int(chunk.lines[row]), reason))
             keep[bad] = False
 
         def count_unread(role: str, bad: np.ndarray) -> None:

@@ -89,7 +89,8 @@ def find_clock(file: str, columns: Iterable[pa.Array], reading: Reading) -> Cloc
         if pa.types.is_temporal(column.type):
             break
         texts = [text.strip()[:100] for text in pc.unique(as_text(column)).drop_null().to_pylist()]
-        for match in filter(None, map(THREE_NUMBERS.search, texts)):
+        matches = filter(None, map(THREE_NUMBERS.search, texts))
+        for match in filter(_dates, matches):
             if reading.date_order:
                 return Clock(order=reading.date_order)
             # No country puts the month first between points.

@@ -18,6 +18,7 @@ from urcw.core.sources import Source
 JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 # A comment, a code fence or a torn first line must not hide the objects below it.
 JSON_LINES = re.compile(r"(?:[^\n]*\n){0,3}?[ \t]*\{\s*[\"']")
+NAMED_VALUES = rb"\s*(?:[\w/.]+: [^\n]*\n){3,}(?:\r?\n[\w/.]+: |\s*\Z)"
 NOT_TABLES = {
     rb"PK\x03\x04": "a zip or a workbook inside an archive. Unpack it first",
     rb"\xfd7zXZ": "an xz archive. Unpack it, or pack it with gzip or zstd",
@@ -28,8 +29,7 @@ NOT_TABLES = {
     rb"(?i)\W*<(!doctype|html|\?xml)": "a web page or XML, not a table. Download the data itself",
     rb"version https://git-lfs": "a Git LFS pointer, not the data. Run “git lfs pull” in the "
     "clone, or download the file from the repository's page",
-    rb"\s*(?:[\w/.]+: [^\n]*\n){3,}\r?\n[\w/.]+: ": "not a table: it has one “name: value” on each "
-    "line. Convert it to CSV or JSON lines",
+    NAMED_VALUES: "not a table: it has one “name: value” on each line. Convert it to CSV or JSON",
 }
 ENCODINGS = [
     *["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp874", "cp932", "cp949"],

@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,8 +32,20 @@ MOVIELENS = re.compile(r"\d+(\t|::)\d+\1[0-5](\.[05])?\1\d{9,10}\r?\n")
 MOST_CELLS = 40_000_000
 # Unicode keeps this for a program's own use. It marks a fault until its row is known.
 BAD_BYTES = "\ufdee"
-codecs.register_error("mark", lambda error: (BAD_BYTES, error.end))  # type: ignore[attr-defined]
+codecs.register_error("mark", lambda error: (BAD_BYTES, error.end))
 csv.field_size_limit(limits.LINE_BYTES)
+
+
+class _Block(NamedTuple):
+    text: str
+    cells: pa.Table
+    """Null where a row ends early."""
+    wide: dict[int, str]
+    """The rows that have too many cells to be in the table, by their place in the block."""
+    parsed: np.ndarray
+    heights: np.ndarray
+    """For every row, whether it is in the table, and its number of lines."""
+    disk_bytes: int
 
 
 class Delimited(Format):
@@ -77,10 +89,9 @@ class Delimited(Format):
         self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
     ) -> Iterator[Chunk]:
         before = self._skipped
-        blocks = self._blocks(min(size, MOST_CELLS // self._most))
-        for text, cells, wide, disk_bytes in map_ahead(self._parse, blocks, 2):
-            chunk = self._chunk(columns, text, cells, wide, before)
-            before, chunk.disk_bytes = chunk.last_line, disk_bytes
+        for block in map_ahead(self._parse, self._blocks(size), 2):
+            chunk = self._chunk(columns, block, before)
+            before = chunk.last_line
             yield chunk
 
     def _amazons_own(self) -> bool:
@@ -99,30 +110,41 @@ class Delimited(Format):
             file = io.TextIOWrapper(stream.file, self.encoding, "mark", newline="")
             for _ in range(self._skipped):
                 self._line(file)
-            while text := file.read(size) + self._line(file):
-                text = text.removeprefix("\ufeff").replace(self.separator, _byte(self.separator))
-                if self._quoted:
-                    text = close_quotes(text, file, self.separator, spaced=self._spaced)
-                yield text, stream.advance()
+            most_rows = MOST_CELLS // self._most
+            for text in self._whole_rows(file, size):
+                # Arrow pads short rows to the header's width, so many of them need small blocks.
+                many = len(text) > most_rows and text.count("\n") + text.count("\r") > most_rows
+                again = (
+                    self._whole_rows(io.StringIO(text, newline=""), most_rows) if many else [text]
+                )
+                for part in again:
+                    yield part, stream.advance()
+
+    def _whole_rows(self, file: IO[str], size: int) -> Iterator[str]:
+        while text := file.read(size) + self._line(file):
+            text = text.removeprefix("\ufeff").replace(self.separator, _byte(self.separator))
+            if self._quoted:
+                text = close_quotes(text, file, self.separator, spaced=self._spaced)
+            yield text or "\n"
 
     def _line(self, file: IO[str]) -> str:
         if len(line := file.readline(limits.LINE_BYTES)) == limits.LINE_BYTES:
             raise self._line_too_long()
         return line
 
-    def _parse(self, block: tuple[str, int]) -> tuple[str, pa.Table, dict[int, str], int]:
-        """Every cell, with null where a row ends early, and the rows that are far too wide."""
+    def _parse(self, block: tuple[str, int]) -> _Block:
         text, disk_bytes = block
-        # The first line keeps Arrow from refusing a block that is empty.
-        names, content, wide = list(map(str, range(self._most))), f"\n{text}".encode(), {}
+        names, content, wide = list(map(str, range(self._most))), text.encode(), {}
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-            wide[row.number - 2] = row.text
+            wide[row.number - 1] = row.text
             return "skip"
 
         cells = pyarrow.csv.read_csv(
             pa.py_buffer(content),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content), column_names=names),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(content) + 1, column_names=names
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=_byte(self.separator),
                 quote_char='"' if self._quoted else False,
@@ -135,23 +157,17 @@ class Delimited(Format):
                 check_utf8=False, column_types=dict.fromkeys(names, pa.string())
             ),
         )
-        return text, cells.slice(1), wide, disk_bytes
-
-    def _chunk(
-        self,
-        columns: Mapping[str, str],
-        text: str,
-        cells: pa.Table,
-        wide: dict[int, str],
-        before: int,
-    ) -> Chunk:
         parsed = np.ones(len(cells) + len(wide), bool)
         parsed[list(wide)] = False
         heights = np.ones(len(parsed), np.int64)
-        if text.count("\n") != len(parsed) or not text.endswith("\n"):
+        if np.count_nonzero(np.frombuffer(content, np.uint8)[:-1] == ord("\n")) >= len(parsed):
             heights[~parsed] += np.array([row.count("\n") for row in wide.values()], np.int64)
             for column in cells.columns:
                 heights[parsed] += pc.count_substring(column, "\n").fill_null(0).to_numpy()
+        return _Block(text, cells, wide, parsed, heights, disk_bytes)
+
+    def _chunk(self, columns: Mapping[str, str], block: _Block, before: int) -> Chunk:
+        text, cells, wide, parsed, heights, disk_bytes = block
         starts = before + 1 + heights.cumsum() - heights
         width, lines = len(self.names), starts[parsed]
         too_wide = f"it has more fields than the header's {width}"
@@ -161,7 +177,7 @@ class Delimited(Format):
             if row.strip(f" {_byte(self.separator)}")
         ]
         filled = ~np.array([is_blank(column).to_numpy() for column in cells.columns])
-        keep = filled.any(axis=0)
+        keep, beyond = (np.logical_or.reduce(part) for part in (filled, filled[width:]))
 
         def drop(bad: np.ndarray, reason: str) -> None:
             problems.extend(Problem(line, reason) for line in lines[bad & keep].tolist())
@@ -178,14 +194,15 @@ class Delimited(Format):
             drop(garbled, f"it is not {self.encoding} text")
         if BAD_QUOTE in text:
             drop(_marked(cells, BAD_QUOTE), "a quote is left open or not doubled")
-        drop(filled[width:].any(axis=0), too_wide)
+        drop(beyond, too_wide)
         fields = np.sum([column.is_valid().to_numpy() for column in cells.columns], axis=0)
         for count in np.unique(fields[(fields < self._fewest) & keep]):
-            drop(fields == count, f"it has {count} fields where the header has {width}")
+            found = "1 field" if count == 1 else f"{count} fields"
+            drop(fields == count, f"it has {found} where the header has {width}")
         table = table if keep.all() else table.filter(keep)
         if written_here(self.names):
             table = pa.table(list(map(unguard, table.columns)), table.column_names)
-        return Chunk(table, lines[keep], sorted(problems), before + int(heights.sum()))
+        return Chunk(table, lines[keep], sorted(problems), before + int(heights.sum()), disk_bytes)
 
 
 def _byte(separator: str) -> str:

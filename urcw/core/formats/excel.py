@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 
 import pyarrow as pa
@@ -24,7 +25,7 @@ class Excel(Format):
             self._check_size()
             with source.open() as stream:
                 self._book = CalamineWorkbook.from_filelike(stream.file)
-            heads = {name: list(islice(self._rows(name), count)) for name in self._book.sheet_names}
+            heads = {name: self._read(name, count) for name in self._book.sheet_names}
         except (CalamineError, *DAMAGE) as error:
             raise UserError(f"{source.name} is not a whole workbook ({error}).") from error
         if not (heads := {name: rows for name, rows in heads.items() if any(map(reach, rows))}):
@@ -41,16 +42,21 @@ class Excel(Format):
     def chunks(
         self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
     ) -> Iterator[Chunk]:
-        numbered = islice(enumerate(self._rows(self._sheet), 1), self.header_row, None)
+        numbered = islice(enumerate(self._rows, 1), self.header_row, None)
         filled = ((number, row) for number, row in numbered if reach(row))
         places = {role: self.names.index(name) for role, name in columns.items()}
         while rows := dict(islice(filled, size // 500 + 1)):
             cells = {role: [row[place] for row in rows.values()] for role, place in places.items()}
             yield Chunk(pa.table(cells), list(rows))
 
-    def _rows(self, name: str) -> Iterator[list[str]]:
-        for row in self._book.get_sheet_by_name(name).to_python(skip_empty_area=False):
-            yield [cell_text(value) or "" for value in row]
+    @cached_property
+    def _rows(self) -> list[list[str]]:
+        return self._read(self._sheet)
+
+    def _read(self, name: str, count: int | None = None) -> list[list[str]]:
+        sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
+        rows = sheet.to_python(skip_empty_area=False, nrows=count)
+        return [[cell_text(value) or "" for value in row] for row in rows]
 
     def _check_size(self) -> None:
         """calamine holds a whole sheet in memory, with its empty cells."""
@@ -68,8 +74,7 @@ class Excel(Format):
 
 def _cells(xml: bytes) -> int:
     """Those from A1 to the last row and the last column that hold a value."""
-    rows = columns = 0
-    for letters, row in map(re.Match.groups, re.finditer(rb' r="([A-Z]+)(\d+)"[^>/]*>', xml)):
-        rows = max(rows, int(row))
-        columns = max(columns, sum((c - 64) * 26**n for n, c in enumerate(letters[::-1])))
-    return rows * columns
+    rows = map(int, re.findall(rb' r="[A-Z]+(\d+)"[^>/]*>', xml))
+    letters = set(re.findall(rb' r="([A-Z]+)\d+"[^>/]*>', xml))
+    columns = (sum((c - 64) * 26**n for n, c in enumerate(each[::-1])) for each in letters)
+    return max(rows, default=0) * max(columns, default=0)

@@ -19,20 +19,21 @@ def close_quotes(text: str, rest: IO[str], separator: str, *, spaced: bool) -> s
     edge = re.escape(separator) + r"\r\n"
     # Before Python 3.11.5, a possessive group needs the last branch to keep its place on failing.
     sound = f'(?:[^"]++|(?<![^{edge}])"{INSIDE_QUOTES}"(?![^{edge}])|(?<=[^{edge}])"|(?!))*+'
-    stretch = re.compile(f"({sound})([^{edge}]*)" if separator == "\t" else f"({sound})([^\r\n]*)")
+    stretch = re.compile(f"{sound}([^{edge}]*)" if separator == "\t" else f"{sound}([^\r\n]*)")
     open_cell = re.compile(f'"{INSIDE_QUOTES}')
 
     def trimmed(text: str) -> str:
         return re.sub(f'(^|[{edge}]) *({open_cell.pattern}"?)?', r"\1\2", text) if spaced else text
 
     text, pieces, start, allowance = trimmed(text), [], 0, limits.LINE_BYTES
-    while (found := stretch.match(text, start)) and found[2]:
-        pieces.append(found[1])
-        if open_cell.fullmatch(text, found.end(1)) and (more := _up_to_a_quote(rest, allowance)):
-            text, start = trimmed(text[found.end(1) :] + more), 0
+    while (found := stretch.match(text, start)) and found[1]:
+        quote = found.start(1)
+        pieces.append(text[start:quote])
+        if open_cell.fullmatch(text, quote) and (more := _up_to_a_quote(rest, allowance)):
+            text, start = trimmed(text[quote:] + more), 0
             allowance -= len(more)
         else:
-            literal = '"{}"'.format(found[2].replace('"', '""'))
+            literal = '"{}"'.format(found[1].replace('"', '""'))
             pieces.append(literal if separator == "\t" else BAD_QUOTE)
             start = found.end()
     return "".join([*pieces, text[start:]])
