@@ -8,7 +8,7 @@ import pytest
 
 from jobs.errors import UserError
 from labeling.core.answers import read_examples
-from labeling.core.release.rows import read_rows
+from releases.core.rows import read_rows
 from tests.conftest import require
 from urcw.core.reading import Reading
 
