@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db import connection
-from django.db.models import F, QuerySet
+from django.db.models import F
 
-from jobs.database import chunks, insert_rows
+from jobs.database import chunks
 from jobs.errors import UserError
+from labeling.batches.intake import Drawn, add_reviews, require_unclosed, taken_texts
 from labeling.batches.terms import apply_terms, chosen_terms, set_terms
-from labeling.core.draw import chance, draw_order
+from labeling.core.draw import draw_order
 from labeling.engine import sql
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
-from labeling.engine.rules import rule_for
 from labeling.engine.settle import release_withheld_labels
-from labeling.engine.texts import ABANDONED, free_texts
 from labeling.learning.steering import MOST_EXAMPLES
 from labeling.models import Batch, RankerExample, Review, Study
 from urcw.models import Mining
@@ -30,11 +29,6 @@ EXHAUSTED = (
 EXAMPLES_AT_ONCE = 100
 
 Examples = Sequence[tuple[str, bool]]
-
-
-class Drawn(NamedTuple):
-    candidate_id: int
-    keywords: list[str]
 
 
 def check_name(name: str) -> None:
@@ -131,7 +125,7 @@ def _require(batch: Batch, *states: Batch.State, otherwise: str) -> None:
 
 def extend_batch(batch: Batch, size: int | None, *, by: Any) -> int:
     """Draw more of the mining's candidates. Returns how many."""
-    _require_unclosed(batch)
+    require_unclosed(batch)
     terms = chosen_terms(batch)
     added = _draw(batch, size)
     if not added:
@@ -142,15 +136,10 @@ def extend_batch(batch: Batch, size: int | None, *, by: Any) -> int:
     return added
 
 
-def _require_unclosed(batch: Batch) -> None:
-    unclosed = (Batch.State.DRAFT, Batch.State.OPEN, Batch.State.PAUSED)
-    _require(batch, *unclosed, otherwise="This batch is closed or deleted. Make a new one.")
-
-
 def _draw(batch: Batch, size: int | None) -> int:
     """Add up to `size` texts a chunk at a time, so that the batch is whole after each chunk."""
     release_withheld_labels(batch.study_id)
-    taken = _taken(batch, Review.objects.all())
+    taken = taken_texts(batch, Review.objects.all())
     rows = batch.mining.candidates.order_by("-row").values_list("text_hash", "pk", "keywords")
     found = {text: Drawn(pk, keywords) for text, pk, keywords in rows if text not in taken}
     keywords = {text: drawn.keywords for text, drawn in found.items()}
@@ -161,49 +150,16 @@ def _draw(batch: Batch, size: int | None) -> int:
         if added >= wanted:
             break
         with study_lock(batch.study_id):
-            _require_unclosed(batch)
+            require_unclosed(batch)
             batch.refresh_from_db(fields=["simulated", "size"])
             # Another draw may have taken some of them meanwhile.
-            taken = _taken(batch, Review.objects.filter(text_hash__in=texts))
+            taken = taken_texts(batch, Review.objects.filter(text_hash__in=texts))
             free = [text for text in texts if text not in taken][: wanted - added]
-            _add_reviews(batch, {text: found[text] for text in free})
+            add_reviews(batch, {text: found[text] for text in free})
+            batch.size += len(free)
+            batch.save(update_fields=["size"])
         added += len(free)
     if connection.vendor == "postgresql":
         # Or the first workers' claims would be planned for an empty table.
         sql.execute(f"ANALYZE {Review._meta.db_table}")
     return added
-
-
-def _taken(batch: Batch, among: QuerySet[Review]) -> set[str]:
-    """The texts that the batch may not draw: its own, and those that the study judges elsewhere."""
-    taken = set(among.filter(batch=batch).values_list("text_hash", flat=True))
-    if batch.exclusive:
-        elsewhere = among.filter(taken_in=batch.study_id).exclude(ABANDONED)
-        taken.update(elsewhere.values_list("text_hash", flat=True))
-    return taken
-
-
-def _add_reviews(batch: Batch, texts: dict[str, Drawn]) -> None:
-    if batch.exclusive:
-        free_texts(batch.study_id, list(texts))
-    blank = Review(
-        batch=batch,
-        taken_in_id=batch.study_id if batch.exclusive else None,
-        wanted=rule_for(batch)([]).open_slots,
-    )
-    defaults = {field.attname: getattr(blank, field.attname) for field in Review._meta.fields}
-    del defaults["id"]
-    positions = {keyword: str(at) for at, keyword in enumerate(batch.mining.keywords)}
-    reviews = [
-        defaults
-        | {
-            "text_hash": text,
-            "candidate_id": drawn.candidate_id,
-            "found_by": ",".join(positions[keyword] for keyword in drawn.keywords),
-            "priority": chance(batch.seed, "priority", text),
-        }
-        for text, drawn in texts.items()
-    ]
-    insert_rows(Review, list(defaults), [list(review.values()) for review in reviews])
-    batch.size += len(reviews)
-    batch.save(update_fields=["size"])
