@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.voting import header, row
-from labeling.core.ranking.cues import Cues, cues_from_lines, serendipity_lists
+from labeling.core.ranking.cues import Cues, cues_from_lines
 from labeling.core.ranking.learner import Learner, matching_sentences
-from labeling.studies import serendipity
+from labeling.studies.shipped import serendipity, serendipity_lists
 from urcw.core.keywords import PRESETS
 from urcw.core.matching import mark_texts
 from urcw.core.sentences import read_sentences
@@ -28,7 +28,7 @@ PARTS = {"whole": slice(None), "even rows": slice(0, None, 2), "odd rows": slice
 # A round reads this share of what has been read so far, and at least this many.
 GROWTH, LEAST = 0.25, 10
 BACKGROUND = 10_000
-EXAMPLES = {text: answer for text, answer, _ in serendipity.EXAMPLES}
+EXAMPLES = {each["text"]: each["answer"] == "true" for each in serendipity()["examples"]}
 
 
 def discover(learner, texts, labels, wanted):

@@ -19,8 +19,9 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.scratch_site import scratch_site
 from benchmarks.voting import header, row
 from labeling.core.answers import read_examples
-from labeling.core.ranking.cues import cues_from_lines, serendipity_lists
+from labeling.core.ranking.cues import cues_from_lines
 from labeling.core.ranking.learner import Learner, matching_sentences
+from labeling.studies.shipped import serendipity_lists
 from urcw.core.keywords import PRESETS, Query
 
 

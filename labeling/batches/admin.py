@@ -25,6 +25,7 @@ from labeling.batches.simulation import Crowd, start_simulation
 from labeling.batches.terms import at_their_defaults, change_terms
 from labeling.batches.terms_forms import PayForm
 from labeling.core.money import format_money
+from labeling.core.page_words import words_of
 from labeling.engine import batch_state
 from labeling.engine.stops import Stop
 from labeling.models import Batch
@@ -243,6 +244,7 @@ class BatchAdmin(BatchOversight, MarketplacePages):
             "batch": batch,
             "study": batch.study,
             "provider": provider,
+            "quiz_pay": words_of(batch.wording)[provider.quiz_pay],
             "forecast": forecast(batch),
             # Each screen is rendered by a template, which has escaped its text.
             "shots": {

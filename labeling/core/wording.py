@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 CHECKS_PER_HIT = 2
+NEEDED_TEXTS = ("title", "question", "instructions", "consent")
 
 Shuffled = tuple[int, list[int]]
 """A question's position in its bank, and the order in which its options are shown."""
@@ -23,6 +24,16 @@ class Choice(TypedDict):
     explanation: str
 
 
+class Further(TypedDict):
+    name: str
+    prompt: str
+    kind: str
+    """yes_no, choice or likert."""
+    options: list[str]
+    """Empty for yes_no. A Likert scale's run from lowest to highest."""
+    after_yes: bool
+
+
 class Wording(TypedDict):
     title: str
     question: str
@@ -35,6 +46,16 @@ class Wording(TypedDict):
     quiz: list[Choice]
     quiz_pass_percent: int
     checks: list[Choice]
+    # A batch that version 0.1.0 published has none of the rest.
+    language: str
+    direction: str
+    words: dict[str, str]
+    """The phrases of the workers' pages that differ from English."""
+    controller: str
+    legal_basis: str
+    retention: str
+    cant_tell: bool
+    further_questions: list[Further]
 
 
 def shuffle(bank: Sequence[Choice], positions: Sequence[int], rng: random.Random) -> list[Shuffled]:

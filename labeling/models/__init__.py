@@ -4,7 +4,7 @@ from labeling.models.lab import SnippetMark
 from labeling.models.ledger import AuditEntry, Payment
 from labeling.models.market import Assignment, Call, Difference, Listing, Place
 from labeling.models.source import Source, SourceReview, SourceVote
-from labeling.models.study import CueList, Example, Gold, Question, Study
+from labeling.models.study import CueList, Example, FurtherQuestion, Gold, Question, Study
 from labeling.models.work import Enrolment, Hit, Judgement, Visit, Worker
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Difference",
     "Enrolment",
     "Example",
+    "FurtherQuestion",
     "Gold",
     "Hit",
     "Judgement",

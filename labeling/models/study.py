@@ -1,6 +1,14 @@
 """A study: what workers are asked, how they are checked, and what may be spent."""
 
+from django.core.validators import RegexValidator
 from django.db import models
+
+LANGUAGE_TAG = RegexValidator(
+    r"\A[a-zA-Z]{2,3}(-[a-zA-Z0-9]{2,8})*\Z", "Give a language tag, such as de or pt-BR."
+)
+COLUMN_NAME = RegexValidator(
+    r"\A[a-z][a-z0-9_]*\Z", "Use small letters, digits and _, and start with a letter."
+)
 
 
 class Study(models.Model):
@@ -10,6 +18,10 @@ class Study(models.Model):
         USD = "USD", "US dollars"
         GBP = "GBP", "Pounds sterling"
         EUR = "EUR", "Euros"
+
+    class Direction(models.TextChoices):
+        LTR = "ltr", "Left to right"
+        RTL = "rtl", "Right to left"
 
     name = models.CharField(max_length=100, unique=True)
     title = models.CharField(
@@ -26,6 +38,35 @@ class Study(models.Model):
     )
     protocol = models.CharField(
         "protocol number", max_length=100, blank=True, help_text="From your review board."
+    )
+    controller = models.CharField(
+        "data controller",
+        max_length=300,
+        blank=True,
+        help_text="Who answers for the workers' data. Shown with the consent text.",
+    )
+    legal_basis = models.CharField(
+        max_length=300, blank=True, help_text="Such as consent, or a task in the public interest."
+    )
+    retention = models.CharField(
+        "retention period", max_length=300, blank=True, help_text="How long you keep workers' data."
+    )
+    language = models.CharField(
+        "workers' language",
+        max_length=35,
+        default="en",
+        validators=[LANGUAGE_TAG],
+        help_text="A tag such as en, de or pt-BR. Browsers and screen readers go by it.",
+    )
+    direction = models.CharField(
+        "direction of writing", max_length=3, choices=Direction, default=Direction.LTR
+    )
+    # The phrases of the workers' pages that differ from English: see labeling.core.page_words.
+    words = models.JSONField(default=dict)
+    cant_tell = models.BooleanField(
+        "workers may skip a review because they can't tell",
+        default=False,
+        help_text="The review then goes to someone else, and the export gives the reason.",
     )
 
     currency = models.CharField(max_length=3, choices=Currency, default=Currency.USD)
@@ -102,6 +143,42 @@ class Question(models.Model):
     def options(self) -> list[str]:
         """The right answer first."""
         return [self.right, *filter(None, map(str.strip, self.wrong.splitlines()))]
+
+
+class FurtherQuestion(models.Model):
+    """Asked of each review beside the study's own question. It never changes a label."""
+
+    class Kind(models.TextChoices):
+        YES_NO = "yes_no", "Yes or no"
+        CHOICE = "choice", "One of several"
+        LIKERT = "likert", "Likert scale"
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="further_questions")
+    name = models.CharField(
+        max_length=30,
+        validators=[COLUMN_NAME],
+        help_text="Names its columns in an export, such as value. Workers do not see it.",
+    )
+    prompt = models.CharField("question", max_length=300)
+    kind = models.CharField(max_length=6, choices=Kind, default=Kind.YES_NO)
+    options = models.TextField(
+        blank=True,
+        help_text="One on each line, and none for yes or no. A scale runs from lowest to highest.",
+    )
+    after_yes = models.BooleanField("ask it only after a yes", default=False)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "name"], name="one_further_question_per_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.prompt[:60]
+
+    @property
+    def option_list(self) -> list[str]:
+        return list(filter(None, map(str.strip, self.options.splitlines())))
 
 
 class Gold(models.Model):

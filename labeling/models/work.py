@@ -145,6 +145,10 @@ class Hit(models.Model):
     answers = models.JSONField(default=list)
     flagged = models.JSONField(default=list)
     picks = models.JSONField(default=list)
+    # The positions skipped because the worker could not tell.
+    cant_tell = models.JSONField(default=list)
+    # For each item, {further question's name: answer}. Empty if the batch asks none.
+    further = models.JSONField(default=list)
     comment = models.TextField(blank=True)
     seconds = models.PositiveIntegerField(null=True)
     checks_missed = models.PositiveSmallIntegerField(default=0)

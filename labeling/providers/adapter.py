@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
+from labeling.core.page_words import words_of
 from labeling.models import Assignment, Call, Payment, Place
 from labeling.providers import wire
 from labeling.providers.ledger import Charge
@@ -95,15 +95,13 @@ class Adapter:
 
     @property
     def description(self) -> str:
-        reviews = self.batch.reviews_per_hit
-        entry = "a consent form and a short quiz" if self.batch.quiz else "a consent form"
-        task = (
-            f"Read up to {reviews} product review{pluralize(reviews)}, and answer yes or no for "
-            f"each: {self.batch.wording['question']} The first time, there is {entry}."
-        )
+        batch, words = self.batch, words_of(self.batch.wording)
+        question = batch.wording["question"]
+        task = words.say("listing_task", count=batch.reviews_per_hit, question=question)
+        task += " " + words["listing_entry_with_quiz" if batch.quiz else "listing_entry"]
         # First, because a marketplace may cut a long description short.
         warning = self.options["content_warning"]
-        return f"Content warning: {warning}\n\n{task}" if warning else task
+        return f"{words.say('listing_warning', warning=warning)}\n\n{task}" if warning else task
 
     @contextmanager
     def recorded(self, action: str, subject: object, cents: int = 0) -> Iterator[None]:

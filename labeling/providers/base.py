@@ -36,8 +36,8 @@ class Provider:
     reviews_per_hit = 5
     overhead_seconds = 30
     """The paid time in a HIT beside its reviews."""
-    quiz_pay = "The quiz is not paid."
-    """What the consent page says about pay for the entry quiz."""
+    quiz_pay = "consent_quiz_unpaid"
+    """The name of the consent page's phrase about pay for the entry quiz."""
     options_form: type[forms.Form] | None = None
     """Its cleaned data become `Batch.provider_options`. Every field needs an initial value."""
 

@@ -14,6 +14,7 @@ from labeling.models import Example, Question, Study
 from labeling.studies import forms
 from labeling.studies import services as studies
 from labeling.studies.cues_admin import CuePages
+from labeling.studies.files_admin import FilePages
 from labeling.studies.ledger_admin import LedgerPages
 
 Response = HttpResponseBase | None
@@ -42,7 +43,7 @@ def _back(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 @admin.register(Study)
-class StudyAdmin(LedgerPages, CuePages):
+class StudyAdmin(LedgerPages, CuePages, FilePages):
     list_display = ["name", "question", "spending"]
     add_label = "Create a study"
 
@@ -57,7 +58,12 @@ class StudyAdmin(LedgerPages, CuePages):
 
     def add(self, request: HttpRequest) -> Response:
         def create(form: forms.NewStudyForm) -> HttpResponse:
-            study = studies.create_study(**form.cleaned_data, by=request.user)
+            name, start = form.cleaned_data["name"], form.cleaned_data["start"]
+            if start == "blank":
+                study = studies.create_blank_study(name, by=request.user)
+            else:
+                like = Study.objects.get(pk=start) if start else None
+                study = studies.create_study(name, like=like, by=request.user)
             return redirect(admin_url(study, "edit"))
 
         return self.form_page(
@@ -65,7 +71,8 @@ class StudyAdmin(LedgerPages, CuePages):
         )
 
     def detail(self, request: HttpRequest, study: Study) -> HttpResponse:
-        return self.render(request, "studies/study.html", study, tab="wording")
+        remarks = studies.remarks_on(study)
+        return self.render(request, "studies/study.html", study, tab="wording", remarks=remarks)
 
     @page("view")
     def quality(self, request: HttpRequest, study: Study) -> HttpResponse:

@@ -4,11 +4,10 @@ from typing import Any
 
 from django.db import transaction
 
-from jobs.errors import UserError
-from labeling.core.ranking.cues import Cues, cues_from_lines, serendipity_lists
+from labeling.core.ranking.cues import Cues, cues_from_lines
 from labeling.engine.audit import audit
-from labeling.models import CueList, Study
-from labeling.studies import serendipity
+from labeling.models import CueList, Question, Study
+from labeling.studies.shipped import serendipity, serendipity_lists
 
 MOST_CHARACTERS = 200_000
 
@@ -17,7 +16,7 @@ def cue_lists(study: Study) -> dict[str, str]:
     """The study's own lists. Until it has any, the serendipity question has the ready-made ones."""
     if own := CueList.objects.filter(study=study).values(*Cues._fields).first():
         return dict(own)
-    if study.question == serendipity.QUESTION:
+    if study.question == serendipity()["question"]:
         return serendipity_lists()
     return dict.fromkeys(Cues._fields, "")
 
@@ -27,10 +26,19 @@ def cues_of(study: Study) -> Cues:
 
 
 def set_cues(study: Study, lists: dict[str, str], *, by: Any) -> None:
-    """`lists` has a text for each field of `Cues`, with one sentence on each line."""
-    if any(len(text) > MOST_CHARACTERS for text in lists.values()):
-        raise UserError(f"A list of cues can be at most {MOST_CHARACTERS:,} characters long.")
+    """`lists` has texts for fields of `Cues`, with one sentence on each line. The rest go."""
+    lists = dict.fromkeys(Cues._fields, "") | lists
     with transaction.atomic():
         if cues_from_lines(**lists) != cues_of(study):
             CueList.objects.update_or_create(lists, study=study)
             audit(study, "edited the study", by, "cues")
+
+
+def has_answer_keys(study: Study) -> bool:
+    """Whether it has examples, a quiz, gold reviews or cues, which hold for one question."""
+    return (
+        study.examples.exists()
+        or study.questions.filter(kind=Question.Kind.QUIZ).exists()
+        or study.gold.filter(active=True).exists()
+        or any(cues_of(study))
+    )

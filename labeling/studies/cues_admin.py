@@ -1,21 +1,14 @@
 """The pages that show and edit a study's cues."""
 
-from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 
 from jobs.pages import Pages, admin_url, page
-from labeling.core.ranking.cues import Cues, serendipity_lists
-from labeling.models import CueList, Study
+from labeling.models import Study
 from labeling.studies.cues import cue_lists, cues_of, set_cues
-
-
-class CuesForm(forms.ModelForm):
-    class Meta:
-        model = CueList
-        fields = Cues._fields
-        widgets = dict.fromkeys(Cues._fields, forms.Textarea({"rows": 12}))
+from labeling.studies.forms import CuesForm
+from labeling.studies.shipped import serendipity_lists
 
 
 class CuePages(Pages):

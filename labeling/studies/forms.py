@@ -6,9 +6,12 @@ from django import forms
 from django.utils.text import normalize_newlines
 
 from jobs.errors import UserError
+from labeling.core.page_words import ENGLISH, LONGEST, fault_in, shared_key
+from labeling.core.ranking.cues import Cues
+from labeling.core.wording import NEEDED_TEXTS
 from labeling.fields import MoneyField
-from labeling.models import Example, Gold, Question, Study
-from labeling.studies.services import has_answer_keys
+from labeling.models import CueList, Example, Gold, Question, Study
+from labeling.studies.cues import MOST_CHARACTERS, has_answer_keys
 from urcw.core.keywords import Query, find_spans
 
 
@@ -25,13 +28,51 @@ class BudgetForm(forms.Form):
 
 class NewStudyForm(forms.Form):
     name = forms.CharField(max_length=100)
-    like = forms.ModelChoiceField(
-        Study.objects.all(),
+    start = forms.ChoiceField(
         label="Start from",
         required=False,
-        empty_label="The serendipity wording",
         help_text="You can then edit all of it, so any yes-or-no question about reviews will do.",
     )
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        copies = [(study.pk, f"A copy of “{study}”") for study in Study.objects.all()]
+        starts = [("", "The serendipity wording"), ("blank", "A blank study"), *copies]
+        self.fields["start"].choices = starts  # type: ignore[attr-defined]
+
+
+class ImportForm(forms.Form):
+    file = forms.FileField(
+        help_text="A YAML file, such as a study's Export button gives.",
+        widget=forms.FileInput({"accept": ".yaml,.yml"}),
+    )
+    name = forms.CharField(
+        max_length=100, required=False, help_text="Leave it empty to use the name in the file."
+    )
+
+
+class WordsForm(forms.Form):
+    """A field for each phrase. Its cleaned data are those that differ from English."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        for name, english in ENGLISH.items():
+            self.fields[name] = forms.CharField(
+                label=english,
+                help_text=name,
+                required=False,
+                max_length=LONGEST,
+                widget=forms.TextInput({"dir": "auto"}),
+            )
+
+    def clean(self) -> dict[str, str]:
+        own = {k: v for k, v in self.cleaned_data.items() if v and v != ENGLISH[k]}
+        for name, phrase in own.items():
+            if fault := fault_in(name, phrase):
+                self.add_error(name, fault)
+        if letter := shared_key(ENGLISH | own):
+            self.add_error(None, f"The letter “{letter}” stands for two keys.")
+        return own
 
 
 class TextForm(forms.ModelForm):
@@ -44,12 +85,16 @@ class TextForm(forms.ModelForm):
 
 class StudyForm(TextForm):
     quiz_pass_percent = forms.IntegerField(label="Quiz pass mark (%)", min_value=1, max_value=100)
-    advanced = ["name", "currency", "quiz_pass_percent", "max_hits", "block_after", "min_seconds"]
+    advanced = [
+        *("name", "language", "direction", "currency"),
+        *("quiz_pass_percent", "max_hits", "block_after", "min_seconds"),
+    ]
 
     class Meta:
         model = Study
         fields = [
-            *("title", "question", "instructions", "consent", "contact", "protocol", "name"),
+            *("title", "question", "instructions", "consent", "contact", "protocol"),
+            *("controller", "legal_basis", "retention", "name", "language", "direction"),
             *("currency", "quiz_pass_percent", "max_hits", "block_after", "min_seconds"),
         ]
         widgets = _rows(instructions=12, consent=12)
@@ -57,7 +102,8 @@ class StudyForm(TextForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         """A changed question brings up one more field, which must be answered."""
         super().__init__(*args, **options)
-        if self.is_bound and "question" in self.changed_data and has_answer_keys(self.instance):
+        reworded = self.is_bound and self.instance.question and "question" in self.changed_data
+        if reworded and has_answer_keys(self.instance):
             self.fields["drop_answer_keys"] = forms.TypedChoiceField(
                 label="The examples, quiz, gold reviews and cues were made for the old question",
                 choices=[
@@ -79,8 +125,31 @@ class StudyForm(TextForm):
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
         if Study.objects.filter(name__iexact=name).exclude(pk=self.instance.pk).exists():
-            raise forms.ValidationError("Another study has this name.")
+            raise forms.ValidationError(f"There is already a study named “{name}”. Give another.")
         return name
+
+
+class UnfinishedStudyForm(StudyForm):
+    """A study can start with its texts empty. Publishing a batch is what needs them."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        for name in NEEDED_TEXTS:
+            self.fields[name].required = False
+
+
+class CuesForm(TextForm):
+    class Meta:
+        model = CueList
+        fields = Cues._fields
+        widgets = dict.fromkeys(Cues._fields, forms.Textarea({"rows": 12}))
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        if any(len(text) > MOST_CHARACTERS for text in data.values()):
+            limit = f"A list of cues can be at most {MOST_CHARACTERS:,} characters long."
+            raise forms.ValidationError(limit)
+        return data
 
 
 class ExampleForm(TextForm):

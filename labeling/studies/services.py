@@ -7,54 +7,30 @@ from django.utils.text import get_text_list
 
 from jobs.errors import UserError
 from labeling.core.money import format_money
-from labeling.core.wording import CHECKS_PER_HIT, Choice, Wording
+from labeling.core.page_words import ENGLISH, SLOT
+from labeling.core.plain_yaml import parse
+from labeling.core.wording import CHECKS_PER_HIT, NEEDED_TEXTS, Choice, Further, Wording
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.engine.overrides import reverse_gold
 from labeling.models import CueList, Example, Gold, Question, Review, Study
-from labeling.studies import serendipity
-from labeling.studies.cues import cue_lists, cues_of
+from labeling.studies.cues import cue_lists
+from labeling.studies.files import export_study, study_from
+from labeling.studies.shipped import serendipity
 from urcw.core.text import text_hash
 
+# What a worker reads before agreeing.
+CONSENTED_TO = {"consent", "controller", "legal_basis", "retention"}
 
-@transaction.atomic
+
 def create_study(name: str, *, like: Study | None = None, by: Any = None) -> Study:
-    """A new study, with the wording of another or else the serendipity wording."""
-    if Study.objects.filter(name__iexact=name).exists():
-        raise UserError(f"There is already a study named “{name}”.")
-    if like is None:
-        study = _create_serendipity(name)
-    else:
-        study = Study.objects.get(pk=like.pk)
-        study.pk, study.name, study.committed_cents, study.consent_version = None, name, 0, 1
-        study.save()
-        parts: list[Example | Question] = [*like.examples.all(), *like.questions.all()]
-        for part in parts:
-            part.pk, part.study = None, study
-            part.save()
-        if CueList.objects.filter(study=like).exists():
-            CueList.objects.create(study=study, **cue_lists(like))
-    audit(study, "created the study", by)
-    return study
+    """A new study, with all that another's file holds, or else with the serendipity wording."""
+    content = parse(export_study(like)) if like else serendipity()
+    return study_from(content, name=name, by=by)
 
 
-def _create_serendipity(name: str) -> Study:
-    study = Study.objects.create(
-        name=name,
-        title=serendipity.TITLE,
-        question=serendipity.QUESTION,
-        instructions=serendipity.INSTRUCTIONS,
-        consent=serendipity.CONSENT,
-    )
-    for text, answer, why in serendipity.EXAMPLES:
-        study.examples.create(text=text, answer=answer, explanation=why)
-    for prompt, right, wrong, why in serendipity.QUIZ:
-        study.questions.create(
-            kind="quiz", prompt=prompt, right=right, wrong="\n".join(wrong), explanation=why
-        )
-    for prompt, right, wrong in serendipity.CHECKS:
-        study.questions.create(kind="check", prompt=prompt, right=right, wrong="\n".join(wrong))
-    return study
+def create_blank_study(name: str, *, by: Any = None) -> Study:
+    return study_from(dict.fromkeys(NEEDED_TEXTS, ""), name=name, by=by)
 
 
 def find_study(name: str | None = None) -> Study:
@@ -74,33 +50,46 @@ def only_study() -> Study | None:
     return first if Study.objects.count() == 1 else None
 
 
-def has_answer_keys(study: Study) -> bool:
-    """Whether it has examples, a quiz, gold reviews or cues, which hold for one question."""
-    return (
-        study.examples.exists()
-        or study.questions.filter(kind=Question.Kind.QUIZ).exists()
-        or study.gold.filter(active=True).exists()
-        or any(cues_of(study))
-    )
-
-
 def serendipity_leftovers(study: Study) -> str:
     """A warning if the study asks its own question but teaches or tests the serendipity one."""
-    if study.question == serendipity.QUESTION:
+    shipped = serendipity()
+    if study.question == shipped["question"]:
         return ""
-    left = []
-    if study.title == serendipity.TITLE:
-        left.append("title")
-    if study.instructions == serendipity.INSTRUCTIONS:
-        left.append("instructions")
-    if study.examples.filter(text__in=[text for text, *_ in serendipity.EXAMPLES]).exists():
+    left = [name for name in ("title", "instructions") if getattr(study, name) == shipped[name]]
+    if study.examples.filter(text__in=[each["text"] for each in shipped["examples"]]).exists():
         left.append("examples")
-    if study.questions.filter(prompt__in=[prompt for prompt, *_ in serendipity.QUIZ]).exists():
+    if study.questions.filter(prompt__in=[each["prompt"] for each in shipped["quiz"]]).exists():
         left.append("quiz")
     if not left:
         return ""
     parts = get_text_list(left, "and")
     return f"The study asks “{study.question}”, but still has the serendipity {parts}."
+
+
+def lacking(study: Study) -> str:
+    """What the study needs before a batch can be published, if anything."""
+    needs = [f"its {name}" for name in NEEDED_TEXTS if not getattr(study, name)]
+    if study.questions.filter(kind=Question.Kind.CHECK).count() < CHECKS_PER_HIT:
+        needs.append(f"at least {CHECKS_PER_HIT} checks")
+    return f"The study “{study}” still needs {get_text_list(needs, 'and')}." if needs else ""
+
+
+def untranslated(study: Study) -> str:
+    """A warning if the workers' language is not English, but some of their pages are."""
+    # Keys and units are often the same in two languages, so only phrases of several words count.
+    left = [
+        name
+        for name, english in ENGLISH.items()
+        if name not in study.words and len(SLOT.sub("", english).split()) > 1
+    ]
+    if not left or study.language.lower().split("-")[0] == "en":
+        return ""
+    some = ", ".join(left[:3]) + (" and more" if left[3:] else "")
+    return f"Phrases on the workers' pages that are still in English: {len(left)} ({some})."
+
+
+def remarks_on(study: Study) -> list[str]:
+    return list(filter(None, [lacking(study), untranslated(study), serendipity_leftovers(study)]))
 
 
 def update_study(
@@ -124,7 +113,7 @@ def update_study(
         if not changed:
             return
         audit(study, "edited the study", by, ", ".join(changed).replace("_", " "))
-        if "consent" in changed:
+        if changed.keys() & CONSENTED_TO:
             changed["consent_version"] = old.consent_version + 1
         Study.objects.filter(pk=study.pk).update(**changed)
 
@@ -166,8 +155,8 @@ def current_wording(study: Study) -> Wording:
         banks[asked.kind].append(
             Choice(prompt=asked.prompt, options=asked.options, explanation=asked.explanation)
         )
-    if len(banks["check"]) < CHECKS_PER_HIT:
-        raise UserError(f"Each HIT has {CHECKS_PER_HIT} checks. Add more to the study “{study}”.")
+    if needs := lacking(study):
+        raise UserError(needs)
     return Wording(
         title=study.title,
         question=study.question,
@@ -183,6 +172,23 @@ def current_wording(study: Study) -> Wording:
         quiz=banks["quiz"],
         quiz_pass_percent=study.quiz_pass_percent,
         checks=banks["check"],
+        language=study.language,
+        direction=study.direction,
+        words=study.words,
+        controller=study.controller,
+        legal_basis=study.legal_basis,
+        retention=study.retention,
+        cant_tell=study.cant_tell,
+        further_questions=[
+            Further(
+                name=each.name,
+                prompt=each.prompt,
+                kind=each.kind,
+                options=each.option_list,
+                after_yes=each.after_yes,
+            )
+            for each in study.further_questions.all()
+        ],
     )
 
 

@@ -4,6 +4,7 @@ from django import template
 from django.utils.safestring import SafeString
 
 from labeling.core.money import format_money
+from labeling.core.page_words import words_of
 from labeling.models import Worker
 from labeling.providers.overview import out_of_money
 from urcw.snippets import snippet
@@ -25,14 +26,7 @@ def percent(share: float | None) -> str:
 @register.filter
 def duration(seconds: float | None) -> str:
     """In its two largest units, such as "2 min 30 s"."""
-    if seconds is None:
-        return "–"
-    left, parts = round(seconds), list[str]()
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
-        count, left = divmod(left, size)
-        if count or parts:
-            parts.append(f"{count} {unit}" if count else "")
-    return " ".join(filter(None, parts[:2])) or "0 s"
+    return "–" if seconds is None else words_of({}).duration(seconds)
 
 
 @register.filter

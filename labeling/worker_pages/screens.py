@@ -2,9 +2,10 @@
 
 import json
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from math import ceil
 from typing import Any
 
@@ -12,18 +13,23 @@ from django.http import HttpResponse
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from labeling.core.page_words import Words, words_of
 from labeling.core.wording import Choice, Shuffled, deal_checks, shuffle
 from labeling.engine import sql
 from labeling.engine.leases import GRACE
 from labeling.engine.stops import Stop
-from labeling.models import Batch, Hit
+from labeling.models import Batch, Hit, Study
 from labeling.models.work import QUIZ_TRIES
 from labeling.providers.base import Exit
 from labeling.providers.registry import PROVIDERS
-from labeling.worker_pages.endings import ENDINGS
+from labeling.worker_pages.endings import ending_for
+from labeling.worker_pages.fixed_parts import fixed_parts
 
 Text = tuple[str, list[list[int]]]
 """A review and the spans of its keywords. Nothing else about it reaches a worker."""
+
+# What holds for a link that names no study, and for a batch published by version 0.1.0.
+LANGUAGE = {"language": "en", "direction": "ltr", "words": {}}
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; connect-src 'self'; "
@@ -34,15 +40,32 @@ POLICY = (
 @dataclass(frozen=True)
 class Screen:
     name: str
-    title: str
+    heading: str
+    """The name of the phrase that titles the page."""
     batch: Batch | None
     values: dict[str, Any]
+    study: Study | None = None
+    """Whose language to speak while there is no batch."""
+
+    @cached_property
+    def wording(self) -> Mapping[str, Any]:
+        if self.batch:
+            return self.batch.wording
+        return {name: getattr(self.study, name) for name in LANGUAGE} if self.study else {}
+
+    @cached_property
+    def words(self) -> Words:
+        return words_of(self.wording)
+
+    @property
+    def title(self) -> str:
+        return self.words[self.heading]
 
     def html(self, template: str = "", **extra: Any) -> str:
         own = f"worker_pages/screens/{self.name}.html"
-        shared = {"screen": own, "batch": self.batch}
-        wording = self.batch.wording if self.batch else {}
-        return render_to_string(template or own, {**shared, **wording, **self.values, **extra})
+        shared = {"screen": own, "batch": self.batch, "words": self.words}
+        context = {**LANGUAGE, **self.wording, **shared, **self.values, **extra}
+        return render_to_string(template or own, context)
 
     def response(self, status: int = 200, **extra: Any) -> HttpResponse:
         """The whole page. `home` is the visit's address, to which its forms and links lead."""
@@ -66,7 +89,7 @@ def _choices(bank: Sequence[Choice], questions: Sequence[Shuffled]) -> list[dict
 
 def offer(batch: Batch) -> Screen:
     """What a marketplace shows before a worker accepts."""
-    return Screen("offer", "What you will do", batch, {})
+    return Screen("offer", "offer_title", batch, {})
 
 
 def consent(batch: Batch, offers: Sequence[Batch], *, quiz_passed: bool) -> Screen:
@@ -77,7 +100,7 @@ def consent(batch: Batch, offers: Sequence[Batch], *, quiz_passed: bool) -> Scre
         "quiz_size": len(quizzes[-1]) if quizzes else 0,
         "quiz_pay": PROVIDERS[batch.provider].quiz_pay,
     }
-    return Screen("consent", "Before you start", batch, values)
+    return Screen("consent", "consent_title", batch, values)
 
 
 def quiz(batch: Batch, questions: Sequence[Shuffled], tries: int, missed: Sequence[int]) -> Screen:
@@ -89,11 +112,11 @@ def quiz(batch: Batch, questions: Sequence[Shuffled], tries: int, missed: Sequen
         "missed": [bank[at] for at in missed if at < len(bank)],
         "to_pass": ceil(batch.wording["quiz_pass_percent"] * len(bank) / 100),
     }
-    return Screen("quiz", "Entry quiz", batch, values)
+    return Screen("quiz", "quiz_title", batch, values)
 
 
 def start(offers: Sequence[Batch]) -> Screen:
-    return Screen("start", "Ready when you are", offers[0], {"offers": offers})
+    return Screen("start", "start_title", offers[0], {"offers": offers})
 
 
 def _seconds_until(moment: datetime | None) -> int:
@@ -106,13 +129,20 @@ def task(batch: Batch, hit: Hit, texts: Sequence[Text], *, first: bool, repeat: 
     paid_until = hit.due_at
     if hit.state == Hit.State.LEASED:
         expires_at, paid_until = hit.expires_at, hit.expires_at + GRACE
+    words = words_of(batch.wording)
+    fixed = fixed_parts(batch.wording, len(texts), paid=bool(batch.reward_cents))
     values = {
         "hit_id": str(hit.pk),
+        "fixed": fixed._asdict(),
         "reviews": [
-            {"at": str(at), "number": str(at + 1), "text": text, "spans": spans}
+            {
+                "heading": words.say("review_number", number=at + 1, total=len(texts)),
+                "text": text,
+                "spans": spans,
+                "questions": fixed.questions[at],
+            }
             for at, (text, spans) in enumerate(texts)
         ],
-        "count": str(len(texts)),
         "choices": _choices(batch.wording["checks"], hit.checks),
         "seconds_left": _seconds_until(expires_at),
         "paid_seconds_left": _seconds_until(paid_until),
@@ -120,7 +150,7 @@ def task(batch: Batch, hit: Hit, texts: Sequence[Text], *, first: bool, repeat: 
         "first": first,
         "repeat": repeat,
     }
-    return Screen("task", "Your HIT", batch, values)
+    return Screen("task", "hit_title", batch, values)
 
 
 def texts_of(hit: Hit) -> list[Text]:
@@ -136,13 +166,15 @@ def texts_of(hit: Hit) -> list[Text]:
     return [texts[item] for item in hit.items]
 
 
-def withdrawal(batch: Batch | None, *, verified: bool) -> Screen:
-    return Screen("withdraw", "Withdraw from the study", batch, {"verified": verified})
+def withdrawal(batch: Batch | None, *, verified: bool, study: Study | None = None) -> Screen:
+    return Screen("withdraw", "withdraw_title", batch, {"verified": verified}, study)
 
 
-def ending(batch: Batch | None, stop: Stop, way_back: Exit) -> Screen:
-    values = {"ending": ENDINGS[stop], "exit": way_back, "done": stop == Stop.DONE}
-    return Screen("ending", ENDINGS[stop].heading, batch, values)
+def ending(batch: Batch | None, stop: Stop, way_back: Exit, study: Study | None = None) -> Screen:
+    values: dict[str, Any] = {"exit": way_back, "done": stop == Stop.DONE}
+    screen = Screen("ending", f"{stop}_title", batch, values, study)
+    values["ending"] = ending_for(stop, screen.words)
+    return screen
 
 
 def samples(batch: Batch) -> dict[str, Screen]:

@@ -120,7 +120,8 @@ def _ending(request: HttpRequest, visit: Visit, stop: Stop) -> HttpResponse:
             Visit.objects.filter(pk=visit.pk).update(stopped=stopped)
     way_back = PROVIDERS[batch.provider].exit(batch, visit, stop) if batch else Exit()
     account = None if stop == Stop.REVOKED else earnings(visit)
-    screen, removed = screens.ending(batch, stop, way_back), visit.enrolment.answers_removed_at
+    screen = screens.ending(batch, stop, way_back, None if batch else visit.enrolment.study)
+    removed = visit.enrolment.answers_removed_at
     # Anyone can claim a marketplace's id, and must not learn this about its owner.
     return _show(request, visit, screen, earnings=account, removed=visit.verified and removed)
 
@@ -237,8 +238,9 @@ def withdraw(request: HttpRequest, visit: Visit) -> HttpResponse:
     if visit.revoked:
         raise Stopped(Stop.REVOKED)
     if request.method == "GET":
-        batch = _newest(visit)
-        return _show(request, visit, screens.withdrawal(batch, verified=visit.verified))
+        study = visit.enrolment.study
+        screen = screens.withdrawal(_newest(visit), verified=visit.verified, study=study)
+        return _show(request, visit, screen)
     standing.withdraw(visit, remove_answers="remove" in request.POST)
     visit.enrolment.refresh_from_db()
     raise Stopped(Stop.WITHDRAWN if visit.verified else Stop.RETURNED)

@@ -2,7 +2,7 @@
 
 import re
 
-from labeling.studies import serendipity
+from labeling.studies.shipped import serendipity
 
 
 def agree_and_pass_quiz(page):
@@ -11,7 +11,8 @@ def agree_and_pass_quiz(page):
 
 
 def pass_quiz(page):
-    for prompt, right, _, _ in serendipity.QUIZ:
+    for asked in serendipity()["quiz"]:
+        prompt, right = asked["prompt"], asked["right"]
         page.get_by_role("group", name=prompt).get_by_label(right, exact=True).check()
     page.get_by_role("button", name="Check my answers").click()
 

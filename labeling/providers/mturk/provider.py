@@ -10,6 +10,7 @@ from django import forms
 
 from jobs.errors import UserError
 from labeling.core.money import format_money
+from labeling.core.page_words import words_of
 from labeling.engine.entry import admit
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Listing, Place, Visit
@@ -49,7 +50,7 @@ class Options(MarketOptions):
 class MTurk(Marketplace):
     title = "MTurk"
     summary = notice = CLOSURE
-    quiz_pay = "The quiz has no pay of its own. If you do not pass, nothing is rejected."
+    quiz_pay = "mturk_quiz_pay"
     options_form = Options
     variables = ("MTURK_ENDPOINT", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
     worker_sites = terms.WORKER_SITES
@@ -136,20 +137,21 @@ class MTurk(Marketplace):
     def exit(self, batch: Batch, visit: Visit | None, stop: Stop) -> Exit:
         if visit is None:
             return Exit()
+        words = words_of(batch.wording)
         if visit.revoked:
-            return Exit(note="This HIT has ended on MTurk. Your dashboard there shows its status.")
+            return Exit(note=words["mturk_ended"])
         if answered(visit):
-            note = "Submit the HIT to MTurk to be paid."
+            note = words["mturk_answered"]
         elif stop == Stop.FAILED_QUIZ and visit.enrolment.provisional and first_time(visit, [stop]):
             # Only a submitted HIT proves who failed, and so keeps them from trying for ever.
-            note = "Submit the HIT and it will be approved for your time. Nothing is rejected."
+            note = words["mturk_failed_quiz"]
         elif earns_in_vain(visit, stop):
-            note = "Submit the HIT and it will be paid in full, or return it. There is no penalty."
+            note = words["mturk_in_vain"]
         else:
-            return Exit(note="Please return this HIT on MTurk. That does not harm your record.")
+            return Exit(note=words["mturk_return"])
         fields = {"assignmentId": visit.assignment, "receipt": visit.receipt}
         url = f"{self.worker_site(batch)}/mturk/externalSubmit"
-        return Exit(url, "Submit to MTurk", fields, note)
+        return Exit(url, words["mturk_button"], fields, note)
 
     def origins(self, batch: Batch) -> list[str]:
         site = "" if batch.simulated else self.worker_site(batch)

@@ -10,6 +10,7 @@ from django import forms
 
 from jobs.errors import UserError
 from labeling.core.money import format_money, hourly_cents
+from labeling.core.page_words import words_of
 from labeling.engine.entry import admit
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Listing, Visit
@@ -76,9 +77,7 @@ class Prolific(Marketplace):
     # Each submission is paid from its first second, so longer HITs spread the time spent entering.
     reviews_per_hit = 20
     overhead_seconds = 180
-    quiz_pay = (
-        "The quiz alone is not paid: if you do not pass, you are asked to return your submission."
-    )
+    quiz_pay = "prolific_quiz_pay"
     options_form = Options
     variables = ("PROLIFIC_API_URL", "PROLIFIC_PROJECT_ID", "PROLIFIC_API_TOKEN")
     worker_sites = terms.PARTICIPANT_SITES
@@ -164,20 +163,18 @@ class Prolific(Marketplace):
     def exit(self, batch: Batch, visit: Visit | None, stop: Stop) -> Exit:
         if visit is None:
             return Exit()
-        unpaid = "This submission is not paid. Returning it does not harm your record."
+        words = words_of(batch.wording)
         if visit.revoked:
-            note = "This submission has ended on Prolific."
-            if answered(visit):
-                note += " The researcher sees your answers, and can pay if Prolific has not."
-            return Exit(note=note)
+            ended = "prolific_ended_answered" if answered(visit) else "prolific_ended"
+            return Exit(note=words[ended])
         if answered(visit):
-            stop, note = Stop.DONE, "Go back to Prolific to be paid."
+            stop, note = Stop.DONE, words["prolific_answered"]
         elif earns_in_vain(visit, stop):
-            stop, note = Stop.NOTHING_LEFT, "Go back to Prolific, and you will be paid in full."
+            stop, note = Stop.NOTHING_LEFT, words["prolific_in_vain"]
         elif stop in (Stop.NO_CONSENT, Stop.FAILED_QUIZ):
-            note = f"Prolific will ask you to return your submission. {unpaid}"
+            note = words["prolific_return"]
         else:
-            return Exit(note=f"Please cancel your participation on Prolific. {unpaid}")
+            return Exit(note=words["prolific_cancel"])
         code, site = (
             completion_code(Listing.objects.get(batch=batch), stop),
             self.worker_site(batch),
@@ -186,7 +183,8 @@ class Prolific(Marketplace):
         if site not in self.worker_sites.values():
             # Prolific knows who is signed in. A stand-in has to be told who is coming back.
             url += f"&submission={visit.assignment}"
-        return Exit(url, "Back to Prolific", note=f"{note} Your completion code is {code}.")
+        note = f"{note} {words.say('prolific_code', code=code)}"
+        return Exit(url, words["prolific_button"], note=note)
 
     def grounds(self, batch: Batch, work: Work) -> list[Ground]:
         if work.hit is None:

@@ -2,6 +2,7 @@
 (() => {
   const form = document.querySelector("form[data-keep]");
   const items = [...document.querySelectorAll(".item")];
+  const help = document.querySelector("[data-help]");
   const preview = "preview" in document.body.dataset;
 
   // Answers in progress. The history entry survives a reload even where storage is blocked;
@@ -46,9 +47,10 @@
   // nothing. A change calls off the retries, so that nothing half edited is sent.
   let retry = null;
 
+  // The page holds every word that this script shows, in the study's language.
   function report(message, { busy }) {
     const alert = form.querySelector("[role=alert]");
-    alert.textContent = message;
+    alert.textContent = alert.dataset[message] ?? "";
     alert.hidden = !message;
     form.querySelectorAll("button").forEach((button) => (button.disabled = busy));
   }
@@ -56,7 +58,7 @@
   function callOffRetries() {
     clearTimeout(retry);
     retry = null;
-    report("Your changes are kept here, but not sent. Submit again when you are ready.", { busy: false });
+    report("notSent", { busy: false });
   }
 
   async function send(button) {
@@ -76,7 +78,7 @@
     } else if (changed) {
       callOffRetries();
     } else {
-      report("We cannot reach the server. Your answers are kept here, and we keep trying.", { busy: true });
+      report("noConnection", { busy: true });
       retry = setTimeout(send, 2000 + Math.random() * 2000, button);
     }
   }
@@ -131,23 +133,23 @@
   function onKey(event) {
     const typing = event.target.matches("textarea") || document.querySelector("dialog[open]");
     if (typing || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-    const pressed = event.key.toLowerCase();
-    if (pressed === "i") return showInstructions(event);
-    const value = /^[1-9]$/.test(pressed) ? Number(pressed) - 1 : { y: "yes", n: "no", s: "skip" }[pressed];
-    const option = current?.querySelector(`[type=radio][value="${value}"]`);
+    const pressed = (letter) => letter?.toLowerCase() === event.key.toLowerCase();
+    if (pressed(help?.getAttribute("aria-keyshortcuts"))) return showInstructions(event);
+    const options = [...(current?.querySelectorAll("[type=radio]") ?? [])];
+    const option = options.find((radio) => pressed(radio.dataset.key ?? `${Number(radio.value) + 1}`));
     if (!option) return;
     option.click();
     advance();
   }
 
   function showInstructions(event) {
-    const instructions = document.querySelector("#instructions > div");
-    if (!instructions) return;
+    const instructions = document.querySelector("#instructions");
     event.preventDefault();
     const dialog = document.createElement("dialog");
-    dialog.ariaLabel = "Instructions";
-    dialog.innerHTML = '<form method="dialog" class="close"><button>Close</button></form>';
-    dialog.append(instructions.cloneNode(true));
+    dialog.ariaLabel = help.textContent;
+    dialog.innerHTML = '<form method="dialog" class="close"><button></button></form>';
+    dialog.querySelector("button").textContent = instructions.dataset.close;
+    dialog.append(instructions.lastElementChild.cloneNode(true));
     dialog.addEventListener("close", () => dialog.remove());
     document.body.append(dialog);
     dialog.showModal();
@@ -160,7 +162,8 @@
     const show = () => {
       const passed = (Date.now() - opened) / 1000;
       const minutes = Math.ceil((clock.dataset.seconds - passed) / 60);
-      clock.textContent = minutes > 0 ? `${minutes} min left` : "Expired";
+      const left = clock.dataset.left.split(" | ").at(minutes === 1 ? 0 : -1);
+      clock.textContent = minutes > 0 ? left.replace("{count}", minutes) : clock.dataset.expired;
       for (const part of all("[data-from]")) part.hidden = passed < part.dataset.from;
       for (const part of all("[data-until]")) part.hidden = passed >= part.dataset.until;
     };
@@ -188,7 +191,7 @@
     document.addEventListener("keydown", onKey);
   }
   document.addEventListener("submit", onSubmit);
-  document.querySelector("[data-help]")?.addEventListener("click", showInstructions);
+  help?.addEventListener("click", showInstructions);
   document.querySelectorAll("[data-seconds]").forEach(countDown);
   document.querySelector("form[data-send]")?.submit();
 })();

@@ -10,8 +10,8 @@ from labeling.batches import draws
 from labeling.batches import services as batches
 from labeling.models import Batch
 from labeling.providers import wire
-from labeling.studies import serendipity
 from labeling.studies import services as studies
+from labeling.studies.shipped import serendipity
 from tests.labeling.crowd import fresh, make_batch, make_mining
 
 # 238 words each, which take a minute to read.
@@ -90,7 +90,7 @@ def test_a_new_question_asks_what_becomes_of_the_examples_and_the_quiz(researche
     assert "Nothing is saved yet" in researcher.post(url, form).text
     form |= {"drop_answer_keys": "drop"}
     assert "still explain the old question" in researcher.post(url, form).text
-    assert (fresh(study).question, study.examples.count()) == (serendipity.QUESTION, 4)
+    assert (fresh(study).question, study.examples.count()) == (serendipity()["question"], 4)
     researcher.post(url, form | {"instructions": "Say Yes if you laughed."})
     wording = make_batch(study=fresh(study)).wording
     assert (wording["question"], wording["examples"], wording["quiz"]) == ("Is it funny?", [], [])

@@ -4,10 +4,10 @@ import io
 import pytest
 from django.forms import model_to_dict
 
+from labeling.core.page_words import ENGLISH
 from labeling.engine.stops import Stop
 from labeling.models import AuditEntry, Batch, Enrolment, Gold, Study, Visit
 from labeling.studies import services as studies
-from labeling.worker_pages.endings import ENDINGS
 from tests.labeling.crowd import fresh, make_batch, make_mining, ready, state, work
 
 
@@ -59,7 +59,12 @@ def test_the_preview_and_the_ethics_pack_show_every_screen_and_lease_nothing(adm
     assert "Review 5 of 5" in admin(f"batch/{batch.pk}/preview/")
     pack = admin(f"batch/{batch.pk}/ethics/")
     expected = ["IRB-27-001", "&lt;lab@example.org&gt;", "$12.00 an hour", "Data stored"]
-    expected += ["Your consent", "Entry quiz", "Step 3", *(ENDINGS[stop].heading for stop in Stop)]
+    expected += [
+        "Your consent",
+        "Entry quiz",
+        "Step 3",
+        *(ENGLISH[f"{stop}_title"] for stop in Stop),
+    ]
     assert [text for text in expected if text not in pack] == []
     assert state(batch, "held") == [0] * 5
 

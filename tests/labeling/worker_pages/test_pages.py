@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from labeling.core.page_words import ENGLISH
 from labeling.engine import batch_state, entry, leases, standing
 from labeling.engine.stops import Stop
 from labeling.models import Hit, Judgement
@@ -11,7 +12,6 @@ from labeling.providers.base import Exit
 from labeling.studies import payouts
 from labeling.studies import services as studies
 from labeling.worker_pages import screens
-from labeling.worker_pages.endings import ENDINGS
 from labeling.workers import services as workers
 from tests.labeling.crowd import (
     fresh,
@@ -156,7 +156,7 @@ def test_each_dead_end_says_what_happened_and_what_it_means_for_pay(page, stop, 
     visit = ready(batch)
     cause(batch, visit)
     for text in (page(visit), page(visit, f"start/{batch.pk}/", {})):
-        assert ENDINGS[stop].heading in text
+        assert ENGLISH[f"{stop}_title"] in text
         assert "You keep what you have earned" in text
 
 

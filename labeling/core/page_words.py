@@ -1,0 +1,74 @@
+"""The words on the workers' pages: English from `page_words.yaml`, or a study's own."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from importlib.resources import files
+from typing import Any
+
+from labeling.core.durations import largest_units
+from labeling.core.plain_yaml import parse
+
+ENGLISH: dict[str, str] = parse(files(__package__).joinpath("page_words.yaml").read_text("utf-8"))
+SLOT = re.compile(r"\{(\w+)\}")
+FORMS = " | "
+LONGEST = 1000
+
+
+def fill(phrase: str, **values: Any) -> str:
+    """
+    >>> [fill("one review | {count} reviews", count=count) for count in (1, 5)]
+    ['one review', '5 reviews']
+    """
+    if "count" in values:
+        phrase = phrase.split(FORMS)[0 if values["count"] == 1 else -1]
+    return SLOT.sub(lambda slot: str(values.get(slot[1], slot[0])), phrase)
+
+
+class Words(dict[str, str]):
+    """Each phrase by its name."""
+
+    def say(self, name: str, **values: Any) -> str:
+        return fill(self[name], **values)
+
+    def duration(self, seconds: float) -> str:
+        return " ".join(self.say(unit, count=count) for unit, count in largest_units(seconds))
+
+    def date(self, day: date) -> str:
+        month = self["months"].split(",")[day.month - 1].strip()
+        return self.say("date", day=day.day, month=month, year=day.year)
+
+
+def words_of(wording: Mapping[str, Any]) -> Words:
+    """The wording holds only the phrases that differ from English, to stay quick to read."""
+    return Words(ENGLISH | wording.get("words", {}))
+
+
+def fault_in(name: str, phrase: str) -> str:
+    """Why `phrase` cannot replace the English one, if it cannot.
+
+    >>> fault_in("prolific_code", "Ihr Code")
+    'It must have {code}.'
+    """
+    slots = set(SLOT.findall(ENGLISH[name]))
+    if unknown := set(SLOT.findall(phrase)) - slots:
+        return f"Nothing fills in {{{min(unknown)}}} here."
+    forms = phrase.split(FORMS) if "count" in slots else [phrase]
+    if len(forms) > 2:
+        return "Give at most two forms: for one, and for several."
+    # The form for one may spell the number out.
+    needed = [slots - {"count"}] * (len(forms) - 1) + [slots]
+    for form, wanted in zip(forms, needed, strict=True):
+        if missing := wanted - set(SLOT.findall(form)):
+            return f"It must have {{{min(missing)}}}."
+    if name == "months" and len(phrase.split(",")) != 12:
+        return "Give twelve months, with commas between them."
+    if name.startswith("key_") and not (len(phrase) == 1 and phrase.isalpha()):
+        return "Give one letter."
+    return ""
+
+
+def shared_key(words: Mapping[str, str]) -> str:
+    """A letter that stands for two keys, if there is one."""
+    letters = [letter.lower() for name, letter in words.items() if name.startswith("key_")]
+    return next((letter for letter in letters if letters.count(letter) > 1), "")

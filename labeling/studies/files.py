@@ -1,0 +1,166 @@
+"""A study as a YAML file. Each part of a file passes the form that edits it on the study's page."""
+
+from collections.abc import Iterable
+from typing import IO, Any
+
+from django.db import transaction
+from django.forms import BooleanField, Form, ModelForm, model_to_dict
+
+from jobs.errors import UserError
+from labeling.core import plain_yaml
+from labeling.core.money import to_amount
+from labeling.core.page_words import ENGLISH
+from labeling.core.wording import NEEDED_TEXTS
+from labeling.engine.audit import audit
+from labeling.models import CueList, Example, Gold, Question, Study
+from labeling.studies import forms
+from labeling.studies.cues import cue_lists
+from labeling.studies.file_values import as_list, as_mapping, as_text, as_truth, tidy
+from urcw.core.text import readable, text_hash
+
+FORMAT = "1"
+MOST_BYTES = 5 * 2**20
+# Each list of a file: its form, and what its rows share.
+LISTS: dict[str, tuple[type[ModelForm], dict[str, str]]] = {
+    "examples": (forms.ExampleForm, {}),
+    "quiz": (forms.QuestionForm, {"kind": Question.Kind.QUIZ}),
+    "checks": (forms.QuestionForm, {"kind": Question.Kind.CHECK}),
+}
+# Fields with one entry on each line, which a file gives as a list.
+LINES = ("wrong",)
+SECTIONS = ("format", "budget", *LISTS, "gold", "words", "cues")
+
+
+def study_content(study: Study) -> dict[str, Any]:
+    """All wording and settings. Nothing about workers, or about who wrote a review."""
+    study = Study.objects.get(pk=study.pk)
+    content = {"format": int(FORMAT), "name": study.name, **_values(study, forms.StudyForm)}
+    content["budget"] = float(to_amount(study.budget_cents))
+    for section, (form, shared) in LISTS.items():
+        rows = form._meta.model.objects.filter(study=study, **shared)
+        content[section] = [_values(row, form) for row in rows]
+    # A file cannot say that a model gave a label, so such gold stays with its source.
+    gold = study.gold.filter(active=True).exclude(source__kind="model")
+    content["gold"] = [_gold_values(row) for row in gold]
+    content["words"] = ENGLISH | {k: v for k, v in study.words.items() if k in ENGLISH}
+    content["cues"] = {name: tidy(text) for name, text in cue_lists(study).items()}
+    return content
+
+
+def export_study(study: Study) -> str:
+    return plain_yaml.dump(study_content(study))
+
+
+def _values(row: Study | Example | Question, form: type[ModelForm]) -> dict[str, Any]:
+    values = {name: getattr(row, name) for name in form._meta.fields or ()}
+    values |= {name: tidy(value) for name, value in values.items() if isinstance(value, str)}
+    for name in values.keys() & LINES:
+        values[name] = list(filter(None, map(str.strip, values[name].splitlines())))
+    return values
+
+
+def _gold_values(gold: Gold) -> dict[str, Any]:
+    text = readable(gold.text)
+    marks = [text[start:end] for start, end in gold.spans]
+    return {"text": gold.text, "answer": gold.answer, "highlight": marks}
+
+
+def import_study(file: IO[bytes], *, name: str = "", by: Any = None) -> Study:
+    """A new study, named `name` or as its file says. A file with any fault creates nothing."""
+    raw = file.read(MOST_BYTES + 1)
+    if len(raw) > MOST_BYTES:
+        raise UserError(f"A study's file can be at most {MOST_BYTES // 2**20} MB.")
+    try:
+        text = raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError("A study's file is YAML text, saved as UTF-8. This is not.") from None
+    return study_from(plain_yaml.parse(text), name=name, by=by)
+
+
+@transaction.atomic
+def study_from(content: Any, *, name: str = "", by: Any = None) -> Study:
+    if not isinstance(content, dict) or not content.keys() & set(NEEDED_TEXTS):
+        raise UserError("This is not a study's file. Export a study to see what one looks like.")
+    if content.get("format", FORMAT) != FORMAT:
+        raise UserError(f"This version of SerenLab reads only files with “format: {FORMAT}”.")
+    as_mapping(content, "The file", [*forms.StudyForm.base_fields, *SECTIONS], NEEDED_TEXTS)
+    settings = {key: value for key, value in content.items() if key not in SECTIONS}
+    study = Study(words=_words(content.get("words", "")))
+    if "budget" in content:
+        budget = forms.BudgetForm({"budget_cents": as_text(content["budget"], "budget")})
+        study.budget_cents = _cleaned(budget, "budget", by_field=False)["budget_cents"]
+    _save(forms.UnfinishedStudyForm, study, settings | ({"name": name} if name else {}), "")
+
+    for section, (form, shared) in LISTS.items():
+        for where, values in _entries(content, section):
+            _save(form, form._meta.model(study=study, **shared), values, where)
+    _save_gold(study, _entries(content, "gold"))
+    _save(forms.CuesForm, CueList(study=study), content.get("cues", ""), "cues")
+    audit(study, "created the study", by)
+    return study
+
+
+def _entries(content: dict[str, Any], section: str) -> list[tuple[str, Any]]:
+    entries = enumerate(as_list(content.get(section, ""), section), 1)
+    return [(f"{section}, entry {number}", values) for number, values in entries]
+
+
+def _save(form: type[ModelForm], row: Any, given: Any, where: str) -> None:
+    """What the file leaves out keeps the model's default. A review's answer has none."""
+    fields = form.base_fields
+    given = as_mapping(given, where, fields, required=fields.keys() & {"answer"})
+    data = model_to_dict(row, list(fields))
+    for name, value in given.items():
+        at = f"{where}, {name}" if where else name
+        if isinstance(fields[name], BooleanField):
+            data[name] = as_truth(value, at)
+        elif name in LINES:
+            data[name] = "\n".join(as_text(line, at) for line in as_list(value, at))
+        else:
+            data[name] = as_text(value, at)
+    _cleaned(form(data, instance=row), where)
+    row.save()
+
+
+def _cleaned(form: Form | ModelForm, where: str, *, by_field: bool = True) -> dict[str, Any]:
+    for name, errors in form.errors.items():
+        place = [where, name if by_field and name in form.fields else ""]
+        raise UserError(f"{', '.join(filter(None, place))}: {errors[0]}")
+    return form.cleaned_data
+
+
+def _words(given: Any) -> dict[str, str]:
+    phrases = as_mapping(given, "words", ENGLISH)
+    form = forms.WordsForm(
+        {name: as_text(text, f"words, {name}") for name, text in phrases.items()}
+    )
+    return _cleaned(form, "words")
+
+
+def _save_gold(study: Study, entries: Iterable[tuple[str, Any]]) -> None:
+    rows: dict[str, Gold] = {}
+    for where, given in entries:
+        values = as_mapping(given, where, ("text", "answer", "highlight"), ("text", "answer"))
+        text = as_text(values["text"], f"{where}, text")
+        if not text.strip() or text in rows:
+            raise UserError(f"{where}: the text is empty, or an earlier entry has it.")
+        marks = as_list(values.get("highlight", ""), f"{where}, highlight")
+        rows[text] = Gold(
+            study=study,
+            text=text,
+            text_hash=text_hash(text),
+            answer=as_truth(values["answer"], f"{where}, answer"),
+            spans=_spans(readable(text), marks, f"{where}, highlight"),
+        )
+    Gold.objects.bulk_create(rows.values())
+
+
+def _spans(text: str, marks: list[Any], where: str) -> list[list[int]]:
+    spans, end = [], 0
+    for mark in marks:
+        start = text.find(as_text(mark, where), end)
+        if start < 0:
+            raise UserError(f"{where}: “{mark}” is not in the text, after the earlier highlights.")
+        end = start + len(mark)
+        spans.append([start, end])
+    return spans
