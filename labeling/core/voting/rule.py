@@ -34,3 +34,26 @@ def tiebreak(votes: Sequence[Vote]) -> Verdict:
     if len(votes) == 2:
         return Verdict(2, None, "", 1)
     return Verdict(3, votes[2].answer, "tiebreak", 0)
+
+
+LEAD = 5
+
+
+def confirmed(votes: Sequence[Vote], max_votes: int) -> Verdict:
+    """For a sample of a corpus, where one false yes would count for many reviews.
+
+    A no is settled as by `tiebreak`. A yes must lead by `LEAD` votes, or lead at `max_votes`.
+
+    >>> confirmed([Vote("a", True), Vote("b", True)], max_votes=7).open_slots
+    3
+    """
+    lead = 0
+    for count, vote in enumerate(votes, 1):
+        lead += 1 if vote.answer else -1
+        if count >= 2 and lead < 0:
+            return Verdict(count, False, "agreement" if count == 2 else "majority", 0)
+        if lead == LEAD or count == max_votes:
+            return Verdict(count, lead > 0, "majority", 0)
+    # No more slots than are sure to count, whatever their votes turn out to be.
+    to_no = max(lead + 1, 2 - len(votes))
+    return Verdict(len(votes), None, "", min(to_no, LEAD - lead, max_votes - len(votes)))

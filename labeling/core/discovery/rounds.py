@@ -1,0 +1,106 @@
+"""One round of discovery: how many reviews it adds, and which.
+
+A round fills its places one at a time. Each takes either the best review that is left, or one
+drawn from all that are left, with a known chance. So any first part of a batch holds a valid
+sample, which is what `estimate` needs.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from urcw.core.text import text_hash
+
+# A review's chance of being drawn falls with the root of its rank. A steeper fall would suit a
+# good ranker, but would fail on the positives that a poor one has buried.
+FALL, FIRST_RANK = 0.5, 20
+ROWS_AT_ONCE = 5_000
+
+ReadTexts = Callable[[np.ndarray], Mapping[int, str]]
+
+
+class Choice(NamedTuple):
+    row: int
+    score: float
+    chance: float | None
+    """That this one draw would give this text. None for the ranker's pick."""
+
+
+class Remaining:
+    """The distinct texts that a batch may still take, best first.
+
+    `scores` has one for each row of the corpus, and 0 leaves a row out. `taken` has the hashes of
+    the texts that it may not take, and `taken_rows` a row for those that are known to be here.
+    """
+
+    def __init__(
+        self,
+        scores: np.ndarray,
+        read: ReadTexts,
+        taken: Collection[str] = (),
+        taken_rows: Sequence[int] = (),
+    ) -> None:
+        self._read, self._taken = read, taken
+        self._rows = np.argsort(-scores)[: np.count_nonzero(scores)]
+        self._rising = -scores[self._rows]
+        # Copies of a text have the same score, so only rows with such a score need reading.
+        alike = np.flatnonzero(np.isin(self._rising, -scores[list(taken_rows)]))
+        gone = [at for at, text in self._hashes(alike) if text in taken]
+        self._rows, self._rising = np.delete(self._rows, gone), np.delete(self._rising, gone)
+
+        self._left = np.ones(len(self._rows), bool)
+        self._count, self._best = len(self._rows), 0
+        self._ends = _sizes(np.arange(self._count)).cumsum()
+        self._total = float(self._ends[-1]) if self._count else 0.0
+
+    def pick(self) -> Choice | None:
+        while self._count:
+            while not self._left[self._best]:
+                self._best += 1
+            if choice := self._take(self._best):
+                return choice._replace(chance=None)
+        return None
+
+    def draw(self, rng: np.random.Generator) -> Choice | None:
+        while self._count:
+            at = int(self._ends.searchsorted(rng.random() * self._ends[-1]))
+            if self._left[at] and (choice := self._take(at)):
+                return choice
+        return None
+
+    def _take(self, at: int) -> Choice | None:
+        """Removes a text with all its copies. None if it turns out to be taken."""
+        score = self._rising[at]
+        first, end = self._rising.searchsorted(score), self._rising.searchsorted(score, "right")
+        alike = dict(self._hashes(np.arange(first, end)))
+        copies = np.array([place for place, text in alike.items() if text == alike[at]])
+        size = float(_sizes(copies).sum())
+        choice = Choice(int(self._rows[copies].min()), -float(score), min(size / self._total, 1))
+        self._left[copies] = False
+        self._count -= len(copies)
+        self._total -= size
+        return None if alike[at] in self._taken else choice
+
+    def _hashes(self, places: np.ndarray) -> Iterator[tuple[int, str]]:
+        for start in range(0, len(places), ROWS_AT_ONCE):
+            some = places[start : start + ROWS_AT_ONCE]
+            texts = self._read(self._rows[some])
+            for at, row in zip(some.tolist(), self._rows[some].tolist(), strict=True):
+                yield at, text_hash(texts[row])
+
+
+def _sizes(ranks: np.ndarray) -> np.ndarray:
+    return (ranks + FIRST_RANK) ** -FALL
+
+
+def choices(remaining: Remaining, drawn: int, random_share: float, seed: int) -> Iterator[Choice]:
+    """The reviews that follow a batch's first `drawn`, until the corpus runs out."""
+    rng = np.random.default_rng([seed, drawn])
+    for place in count(drawn):
+        at_random = int((place + 1) * random_share) > int(place * random_share)
+        choice = remaining.draw(rng) if at_random else remaining.pick()
+        if choice is None:
+            return
+        yield choice
