@@ -58,7 +58,16 @@ class KeywordSet(Made):
 class Mining(Made):
     """One search of a corpus, whose matches were copied as candidates."""
 
+    class Kind(models.TextChoices):
+        KEYWORDS = "keywords"
+        # Candidates chosen by other means, and listed in a file.
+        FILE = "file"
+        # The candidates of one discovery batch, which adds to them round by round.
+        DISCOVERY = "discovery"
+
     corpus = models.ForeignKey(Corpus, models.CASCADE, related_name="minings")
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.KEYWORDS)
+    file = models.CharField(max_length=255, blank=True)
     keywords = models.JSONField(default=list)
     query = models.JSONField(default=dict)
     ready = models.BooleanField(default=False)
@@ -73,6 +82,10 @@ class Mining(Made):
         ordering = ["-pk"]
 
     def __str__(self) -> str:
+        if self.kind == self.Kind.DISCOVERY:
+            return f"the whole of {self.corpus}"
+        if self.kind == self.Kind.FILE:
+            return f"Mining {self.pk} of {self.corpus} (listed in {self.file})"
         plural = "" if len(self.keywords) == 1 else "s"
         return f"Mining {self.pk} of {self.corpus} ({len(self.keywords)} keyword{plural})"
 

@@ -1,9 +1,10 @@
 """Which voting rule a batch uses, and what the rule may read of the batch."""
 
+from functools import partial
 from typing import Any
 
 from labeling.core.voting.adaptive import Adaptive
-from labeling.core.voting.rule import Rule, tiebreak
+from labeling.core.voting.rule import Rule, confirmed, tiebreak
 from labeling.models import Batch, Review
 
 
@@ -22,6 +23,11 @@ def rule_for(batch: Batch) -> Rule:
     fit = stored_fit(batch)
     fit.pop("population", None)
     return Adaptive(batch.certainty, batch.max_votes, **fit)
+
+
+def sample_rule(batch: Batch) -> Rule:
+    """For a discovery batch's random share, whichever rule its other reviews have."""
+    return partial(confirmed, max_votes=batch.max_votes)
 
 
 def can_wait(batch: Batch, review: Review) -> bool:

@@ -12,7 +12,7 @@ from jobs.database import CHUNK, chunks
 from labeling.core.voting.rule import Rule, Vote
 from labeling.engine import sql
 from labeling.engine.lock import study_lock
-from labeling.engine.rules import can_wait, rule_for
+from labeling.engine.rules import can_wait, rule_for, sample_rule
 from labeling.engine.texts import may_label, withheld_labels
 from labeling.models import Batch, Judgement, Review
 
@@ -76,7 +76,8 @@ def _settle(
         state, label = _state(review), review.label
         if freeing:
             review.held -= 1
-        _decide(rule, review, list(judgements[review.pk].values()))
+        own_rule = sample_rule(batch) if review.chosen == Review.Chosen.SAMPLE else rule
+        _decide(own_rule, review, list(judgements[review.pk].values()))
         if review.label is not None and not may_label(batch, review):
             review.label, review.origin, review.labelled_minute = None, "", None
         if can_wait(batch, review):

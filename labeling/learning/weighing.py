@@ -15,7 +15,7 @@ from labeling.engine.lock import study_lock
 from labeling.engine.rules import rule_for, stored_fit
 from labeling.engine.settle import settle
 from labeling.learning.snapshot import remember
-from labeling.models import Batch, Enrolment, Hit, Judgement
+from labeling.models import Batch, Enrolment, Hit, Judgement, Review
 
 # Reviews settled under one hold of the lock, so that no worker waits long for it.
 CHUNK = 100
@@ -88,7 +88,7 @@ def _settle_changed(batch: Batch, votes: list[tuple[int, int, Any]]) -> None:
     for review, worker, answer in votes:
         on_review[review].append(Vote(worker, answer))
     stale = []
-    stored = batch.reviews.filter(votes__gt=0, override=None)
+    stored = batch.reviews.filter(votes__gt=0, override=None).exclude(chosen=Review.Chosen.SAMPLE)
     for review, label, probability in stored.values_list("pk", "label", "probability"):
         verdict = rule(on_review[review])
         if verdict.label != label or abs((verdict.probability or 0) - (probability or 0)) > DRIFT:

@@ -9,6 +9,7 @@ from django.db.models import F, Q
 from labeling.core.voting.adaptive import CERTAINTY, MAX_VOTES
 from labeling.models.source import MODEL_LABELLED
 from labeling.models.study import Study
+from urcw.models import Mining
 
 
 def new_token() -> str:
@@ -65,6 +66,7 @@ class Batch(models.Model):
     # What labeling.learning has learnt so far.
     steering = models.JSONField(default=dict)
 
+    # A discovery batch has its size from the start, and gets its reviews round by round.
     size = models.PositiveIntegerField("reviews", default=0)
     labelled = models.PositiveIntegerField(default=0)
     positive = models.PositiveIntegerField(default=0)
@@ -93,6 +95,10 @@ class Batch(models.Model):
         if self.state == self.State.DRAFT:
             return self.quiz and self.study.questions.filter(kind="quiz").exists()
         return self.quiz
+
+    @property
+    def discovery(self) -> bool:
+        return self.mining.kind == Mining.Kind.DISCOVERY
 
     @property
     def exclusive(self) -> bool:
@@ -133,6 +139,7 @@ class Review(models.Model):
         AGREEMENT = "agreement"
         TIEBREAK = "tiebreak", "Tie-break"
         ADAPTIVE = "adaptive", "Adaptive rule"
+        MAJORITY = "majority", "A checked majority"
         RESEARCHER = "researcher"
         SOURCE = "source", "A source"
         MODEL = MODEL_LABELLED, f"A model ({MODEL_LABELLED})"
@@ -140,6 +147,8 @@ class Review(models.Model):
     class Chosen(models.TextChoices):
         RANDOM = "random"
         RANKED = "ranked"
+        # Drawn from the whole corpus, with the `chance` that the review records.
+        SAMPLE = "sample"
 
     class Tier(models.IntegerChoices):
         DISPUTED = 0
@@ -161,6 +170,9 @@ class Review(models.Model):
     priority = models.FloatField()
     score = models.FloatField(null=True)
     chosen = models.CharField(max_length=6, choices=Chosen, default=Chosen.RANDOM)
+    # In a discovery batch: see labeling.core.discovery.
+    round = models.PositiveIntegerField(null=True)
+    chance = models.FloatField(null=True)
 
     # The rule's open slots, and how many HITs hold one.
     wanted = models.PositiveSmallIntegerField()
