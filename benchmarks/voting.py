@@ -100,7 +100,7 @@ def compare_aggregation(paths, python):
     header("Set", "Crowd-Kit error", "Our error", "Crowd-Kit CPU s", "Our CPU s", "Times faster")
     for path in paths:
         theirs, their_time = json.loads(subprocess.check_output([python, "-c", CROWD_KIT, path]))
-        ballots, gold = read_votes(path)
+        ballots, gold, _ = read_votes(path)
         times = []
         for _ in range(3):
             began = time.process_time()
@@ -121,7 +121,7 @@ def main():
     options = parser.parse_args()
     if options.peer:
         return compare_aggregation(options.files, options.peer)
-    groups = [{path.stem: read_votes(path) for path in options.files}]
+    groups = [{path.stem: read_votes(path)[:2] for path in options.files}]
     if options.simulated:
         groups.append({name: simulated_votes(seed=100, **shape) for name, shape in SHAPES.items()})
     for sets in filter(None, groups):

@@ -10,7 +10,11 @@ from jobs.registry import find_task
 from jobs.services import cancel_job, silent_services
 
 # Where to try again, after a job that leaves nothing behind has failed.
-FORMS = {"import_corpus": "urcw_corpus_add", "import_dataset": "labeling_dataset_upload"}
+FORMS = {
+    "import_corpus": "urcw_corpus_add",
+    "import_dataset": "labeling_dataset_upload",
+    "import_votes": "labeling_source_add",
+}
 
 
 @admin.register(Job)

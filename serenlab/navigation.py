@@ -48,6 +48,7 @@ UNFOLD = {
                 "items": [
                     _entry("Studies", "science", "labeling.study"),
                     _entry("Batches", "fact_check", "labeling.batch"),
+                    _entry("Sources", "how_to_vote", "labeling.source"),
                     _entry("Workers", "groups", "labeling.enrolment"),
                     _entry("Audit trail", "history", "labeling.auditentry"),
                 ],

@@ -18,12 +18,13 @@ from labeling.engine.lock import study_lock
 from labeling.engine.settle import release_withheld_labels
 from labeling.learning.steering import MOST_EXAMPLES
 from labeling.models import Batch, RankerExample, Review, Study
+from labeling.sources.uses import labelled_texts
 from urcw.models import Mining
 from urcw.services import delete_unused
 
 EXHAUSTED = (
-    "Every candidate of this mining is already in a batch of this study. "
-    "Mine with other keywords, or make a pilot batch, which may reuse reviews."
+    "Every candidate of this mining is already in a batch of this study, or labelled by one of "
+    "its sources. Mine with other keywords, or make a pilot batch, which may reuse reviews."
 )
 # An example may be as long as the longest review, so fewer go into one transaction.
 EXAMPLES_AT_ONCE = 100
@@ -140,6 +141,8 @@ def _draw(batch: Batch, size: int | None) -> int:
     """Add up to `size` texts a chunk at a time, so that the batch is whole after each chunk."""
     release_withheld_labels(batch.study_id)
     taken = taken_texts(batch, Review.objects.all())
+    if batch.exclusive:
+        taken.update(labelled_texts(batch.study_id))
     rows = batch.mining.candidates.order_by("-row").values_list("text_hash", "pk", "keywords")
     found = {text: Drawn(pk, keywords) for text, pk, keywords in rows if text not in taken}
     keywords = {text: drawn.keywords for text, drawn in found.items()}

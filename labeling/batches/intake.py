@@ -12,6 +12,7 @@ from labeling.core.draw import chance
 from labeling.engine.rules import rule_for
 from labeling.engine.texts import ABANDONED, free_texts
 from labeling.models import Batch, Review
+from labeling.sources.uses import label_arrivals
 
 UNCLOSED = (Batch.State.DRAFT, Batch.State.OPEN, Batch.State.PAUSED)
 
@@ -61,3 +62,4 @@ def add_reviews(batch: Batch, texts: Mapping[str, Drawn]) -> None:
         for text, drawn in texts.items()
     ]
     insert_rows(Review, list(defaults), [list(review.values()) for review in reviews])
+    label_arrivals(batch, texts.keys())

@@ -17,9 +17,19 @@ WORDS = {
 }
 
 
-def as_answers(column: pa.ChunkedArray, file: str, name: str = "label") -> pa.Array:
-    """True, false, or null for a cell that is empty or says so, as R's NA does."""
-    numbers = parse_each(column.combine_chunks(), _number)
+def as_answers(
+    column: pa.ChunkedArray, file: str, name: str = "label", *, yes: str = "", no: str = ""
+) -> pa.Array:
+    """True, false, or null for a cell that is empty or says so, as R's NA does.
+
+    `yes` and `no` are the file's own words, beside the usual ones.
+    """
+    if yes and yes.lower() == no.lower():
+        raise UserError(f"“{yes}” cannot mean both yes and no.")
+    words = WORDS | {word.lower(): value for word, value in ((yes, 1), (no, 0)) if word}
+    numbers = parse_each(
+        column.combine_chunks(), lambda text: float(words.get(text.lower(), text.replace(",", ".")))
+    )
     absent = np.isnan(numbers)
     for row in np.flatnonzero(~absent & ~np.isin(numbers, (0, 1))):
         raise UserError(
@@ -27,10 +37,6 @@ def as_answers(column: pa.ChunkedArray, file: str, name: str = "label") -> pa.Ar
             "It must be 1 or 0 (or yes or no)."
         )
     return pa.array(numbers == 1, mask=absent)
-
-
-def _number(text: str) -> float:
-    return float(WORDS.get(text.lower(), text.replace(",", ".")))
 
 
 def read_examples(

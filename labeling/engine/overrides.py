@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from jobs.errors import UserError
 from labeling.core.blocking import misses_gold
@@ -11,7 +11,7 @@ from labeling.engine.lock import study_lock
 from labeling.engine.settle import settle
 from labeling.engine.standing import unblock
 from labeling.engine.texts import may_label
-from labeling.models import Batch, Enrolment, Gold, Hit, Review
+from labeling.models import Batch, Enrolment, Gold, Hit, Review, Source
 
 
 def override(review: Review, label: bool | None, *, by: Any) -> Gold | None:
@@ -49,7 +49,7 @@ def _follow(batch: Batch, text_hash: str, answer: bool | None, by: Any) -> Gold 
     if answer is not None:
         reverse_gold(gold, by=by)
         return gold
-    if not gold.active:
+    if not gold.active or gold.source_id:
         return None
     gold.active = False
     gold.save(update_fields=["active"])
@@ -57,22 +57,43 @@ def _follow(batch: Batch, text_hash: str, answer: bool | None, by: Any) -> Gold 
     return gold
 
 
-def reverse_gold(gold: Gold, *, by: Any) -> None:
-    """Give a gold review the other answer, and mark again everyone who has answered it."""
+def reverse_gold(gold: Gold, *, by: Any, source: Source | None = None) -> None:
+    """Give a gold review the other answer, and mark again everyone who has answered it.
+
+    Unless a `source` gives that answer, it is the researcher's own from now on.
+    """
     with study_lock(gold.study_id):
-        gold.answer = not gold.answer
-        gold.save(update_fields=["answer"])
-        marked = gold.hits.exclude(gold_right=None)
-        # A HIT enters its worker's record only once it is done.
-        done = marked.filter(state=Hit.State.DONE)
-        wronged = Enrolment.objects.filter(visits__hits__in=done.filter(gold_right=False))
-        favoured = Enrolment.objects.filter(visits__hits__in=done.filter(gold_right=True))
+        gold.answer, gold.source = not gold.answer, source
+        gold.save(update_fields=["answer", "source"])
+        wronged, favoured = _answered(gold, rightly=False), _answered(gold, rightly=True)
         wronged.update(gold_right=F("gold_right") + 1, gold_wrong=F("gold_wrong") - 1)
         favoured.update(gold_right=F("gold_right") - 1, gold_wrong=F("gold_wrong") + 1)
-        for record in wronged.filter(blocked=True, blocked_reason__endswith="gold reviews."):
-            shown = record.gold_right + record.gold_wrong
-            if not misses_gold(record.gold_wrong, shown, gold.study.block_after):
-                unblock(record, by=by)
-        marked.update(gold_right=~F("gold_right"))
+        _pardon(wronged, by)
+        gold.hits.exclude(gold_right=None).update(gold_right=~F("gold_right"))
         said = "yes" if gold.answer else "no"
         audit(gold.study, "corrected a gold review", by, f"Gold {gold.pk}: {said}")
+
+
+def forget_gold(gold: Gold, *, by: Any) -> None:
+    """Retire a source's gold review, and take it off the records of those who answered it."""
+    with study_lock(gold.study_id):
+        gold.active, gold.source = False, None
+        gold.save(update_fields=["active", "source"])
+        wronged = _answered(gold, rightly=False)
+        wronged.update(gold_wrong=F("gold_wrong") - 1)
+        _answered(gold, rightly=True).update(gold_right=F("gold_right") - 1)
+        _pardon(wronged, by)
+        gold.hits.update(gold_right=None)
+
+
+def _answered(gold: Gold, *, rightly: bool) -> QuerySet[Enrolment]:
+    # A HIT enters its worker's record only once it is done.
+    done = gold.hits.filter(state=Hit.State.DONE, gold_right=rightly)
+    return Enrolment.objects.filter(visits__hits__in=done)
+
+
+def _pardon(wronged: QuerySet[Enrolment], by: Any) -> None:
+    for record in wronged.filter(blocked=True, blocked_reason__endswith="gold reviews."):
+        shown = record.gold_right + record.gold_wrong
+        if not misses_gold(record.gold_wrong, shown, record.study.block_after):
+            unblock(record, by=by)

@@ -12,6 +12,7 @@ from labeling.core.ranking.cues import Cues
 from labeling.core.ranking.learner import Learner, matching_sentences
 from labeling.learning.steering import MOST_EXAMPLES
 from labeling.models import Batch, Review, SnippetMark, Study
+from labeling.sources.uses import teaching_labels
 from labeling.studies.cues import cues_of
 from urcw.core.keywords import Query
 from urcw.core.search import tally
@@ -49,9 +50,9 @@ def mining_learner(study: Study, mining: Mining) -> Learner:
 
 
 def study_labels(study: Study) -> dict[str, bool]:
-    """By text: the study's examples, the lab's marks, and the labels of its real batches."""
+    """By text: the study's examples, marks and teaching sources, and its real batches' labels."""
     examples = dict(study.examples.values_list("text", "answer"))
-    return examples | _marks(study) | _judged(_real_labels(study.pk))
+    return examples | _taught(study) | _judged(_real_labels(study.pk))
 
 
 def batch_labels(batch: Batch) -> dict[str, bool]:
@@ -62,16 +63,16 @@ def batch_labels(batch: Batch) -> dict[str, bool]:
     own = Q(batch=batch, votes__gt=0) | Q(batch=batch, label__isnull=False)
     if batch.simulated:
         return _judged(own, shown | given)
-    return _judged(own | _real_labels(batch.study_id), shown | _marks(batch.study) | given)
+    return _judged(own | _real_labels(batch.study_id), shown | _taught(batch.study) | given)
 
 
 def _real_labels(study_id: int) -> Q:
     return Q(batch__study=study_id, batch__simulated=False, label__isnull=False)
 
 
-def _marks(study: Study) -> dict[str, bool]:
+def _taught(study: Study) -> dict[str, bool]:
     marks = SnippetMark.objects.filter(study=study).order_by("-pk")[:MOST_EXAMPLES]
-    return dict(marks.values_list("text", "answer"))
+    return teaching_labels(study.pk, MOST_EXAMPLES) | dict(marks.values_list("text", "answer"))
 
 
 def _judged(which: Q, given: Mapping[str, bool] | None = None) -> dict[str, bool]:

@@ -4,11 +4,12 @@ from labeling.models import Review, Study
 
 
 def known_labels(study: Study | None = None) -> dict[str, bool]:
-    """The label of each text hash that real workers or a researcher have settled.
+    """The label of each text hash in real batches that people have settled.
 
     A main batch's label wins over a pilot's, and a later one over an earlier one.
     """
     reviews = Review.objects.filter(batch__simulated=False, label__isnull=False)
+    reviews = reviews.exclude(origin=Review.Origin.MODEL)
     if study:
         reviews = reviews.filter(batch__study=study)
     rows = reviews.order_by("-batch__pilot", "batch_id").values_list("text_hash", "label")

@@ -65,7 +65,7 @@ class SourceReview(models.Model):
     source = models.ForeignKey(Source, models.CASCADE, related_name="reviews")
     # Where only an id is known, the text is empty and this is the hash of the id.
     text_hash = models.CharField(max_length=64)
-    # The id that its file gave it, if any.
+    # The id that its file gave it, if the text is not known.
     ref = models.TextField(blank=True)
 
     # The votes that count, and the yeses among them.

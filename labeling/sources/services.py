@@ -1,13 +1,18 @@
 """Make and find sources, and read their labels."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import date
 from typing import Any
 
+from django.db.models import Count, Q
+
 from jobs.errors import UserError
+from labeling.core.agreement import Pairs
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.models import Source, SourceVote, Study
+from labeling.sources.votes import UNNAMED
 
 
 def open_source(
@@ -68,3 +73,30 @@ def asked(source: Source, voter: str = "") -> set[str]:
     """The hashes of the texts that were put to a voter, whether or not a vote came back."""
     votes = SourceVote.objects.filter(review__source=source, voter=voter)
     return set(votes.values_list("review__text_hash", flat=True))
+
+
+def counts(source: Source) -> dict[str, int]:
+    """`split` reviews have votes but no label, and those `without_text` are known only by id."""
+    found = source.reviews.aggregate(
+        reviews=Count("pk"),
+        labelled=Count("pk", filter=Q(label__isnull=False)),
+        positive=Count("pk", filter=Q(label=True)),
+        split=Count("pk", filter=Q(label=None, votes__gt=0)),
+        without_text=Count("pk", filter=Q(text="")),
+    )
+    votes = SourceVote.objects.filter(review__source=source, answer__isnull=False)
+    return found | {"votes": votes.count()}
+
+
+def first_pairs(source: Source) -> Pairs:
+    """The first two votes of named people on each review. A model's are no human agreement."""
+    answers: dict[int, list[bool]] = defaultdict(list)
+    if not source.is_model:
+        votes = SourceVote.objects.filter(
+            review__source=source, review__votes__gt=1, answer__isnull=False
+        )
+        named = votes.exclude(voter__startswith=UNNAMED).order_by("pk")
+        for review, answer in named.values_list("review", "answer"):
+            answers[review].append(bool(answer))
+    yeses = Counter(cast[0] + cast[1] for cast in answers.values() if len(cast) > 1)
+    return Pairs(yeses[0], yeses[1], yeses[2])

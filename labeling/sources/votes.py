@@ -16,6 +16,8 @@ from urcw.core.text import text_hash
 
 # What one transaction writes at most, beside `CHUNK` reviews.
 VOTES_AT_ONCE, CHARACTERS_AT_ONCE = 2_000, 2_000_000
+# No file's name for a worker starts with a space.
+UNNAMED = " unnamed "
 
 
 class Subject(NamedTuple):
@@ -46,6 +48,11 @@ class Tally(NamedTuple):
 class Recorded:
     new: int = 0
     changed: int = 0
+
+
+def unnamed_voter(number: int) -> str:
+    """Without names, a review's nth vote counts as the nth voter's."""
+    return f"{UNNAMED}{number}"
 
 
 def tally(answers: Sequence[bool]) -> Tally:

@@ -28,8 +28,8 @@ ALIASES: Aliases = {
     ],
     "title": ["product_title", "title", "name"],
     "categories": ["categories", "category", "product_category", "genres"],
-    "worker": ["worker", "worker_id"],
-    "task": ["task", "task_id"],
+    "worker": ["worker", "worker_id", "annotator"],
+    "task": ["task", "task_id", "review_id", "HITId", "id"],
 }
 # Columns that tell the published collections apart, the most particular first.
 LAYOUTS = {

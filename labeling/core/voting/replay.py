@@ -9,6 +9,7 @@ import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -37,16 +38,35 @@ class Outcome:
     labels: np.ndarray
     probabilities: np.ndarray
     """NaN where the rule gives none."""
+    settled: np.ndarray
+    """False where the votes or the budget ran out, so that the label is only a best guess."""
     votes: int
     set_aside: int
 
+    def table(self, tasks: pa.Array) -> pa.Table:
+        return pa.table(
+            {
+                "task": tasks,
+                "label": self.labels.astype(np.int8),
+                "settled": self.settled.astype(np.int8),
+                "probability": pa.array(self.probabilities.round(4), from_pandas=True),
+            }
+        )
 
-def read_votes(
-    path: Path | str, reading: Reading | None = None, say: Say = None
-) -> tuple[Ballots, np.ndarray]:
-    """A file's votes, and each task's right answer: 1, 0, or −1 where it is not known."""
-    roles, file = ["task", "worker", "label", "gold"], Path(path).name
-    table = read_table(path, roles, reading=reading, limit=limits.VOTES, say=say)
+
+class RecordedVotes(NamedTuple):
+    ballots: Ballots
+    gold: np.ndarray
+    """Each task's right answer: 1, 0, or −1 where it is not known."""
+    tasks: pa.Array
+    """Each task's name in the file."""
+
+
+def read_votes(path: Path | str, reading: Reading | None = None, say: Say = None) -> RecordedVotes:
+    roles, file = ["task", "worker", "label"], Path(path).name
+    table = read_table(path, roles, ["gold"], reading=reading, limit=limits.VOTES, say=say)
+    if "gold" not in table.column_names:
+        table = table.append_column("gold", pa.repeat("", len(table)))
     for name in ("task", "worker"):
         if (row := pc.index(table[name], "").as_py()) >= 0:
             raise UserError(f"{file}, row {row + 1} below the header, has no {name}.")
@@ -63,11 +83,10 @@ def read_votes(
     np.maximum.at(gold, tasks, golds)
     if (clashes := np.flatnonzero((golds >= 0) & (golds != gold[tasks]))).size:
         raise UserError(f"{file} gives task “{table['task'][clashes[0]]}” two different golds.")
-    if gold.max() < 0:
-        raise UserError(f"{file} has no gold answer, so no error can be measured.")
     # Nobody votes twice on a task, so a repeat is left out.
     first = np.sort(np.unique(tasks * (workers.max() + 1) + workers, return_index=True)[1])
-    return Ballots(tasks[first], workers[first], answers[first]), gold
+    ballots = Ballots(tasks[first], workers[first], answers[first])
+    return RecordedVotes(ballots, gold, pc.unique(table["task"]))
 
 
 def _numbers(column: pa.ChunkedArray) -> np.ndarray:
@@ -128,7 +147,8 @@ def replay(
 def use_all(ballots: Ballots) -> Outcome:
     """The labels that the whole file supports, as a yardstick for the rules that save votes."""
     odds = aggregate(ballots)
-    return Outcome(odds > 0, np.vectorize(probability)(odds), len(ballots.answers), 0)
+    settled = np.ones(len(odds), bool)
+    return Outcome(odds > 0, np.vectorize(probability)(odds), settled, len(ballots.answers), 0)
 
 
 class _Run:
@@ -178,7 +198,12 @@ class _Run:
         verdicts = [self.rule(self.votes[task]) for task in sorted(self.votes)]
         labels = [self._best_guess(task, verdict) for task, verdict in enumerate(verdicts)]
         probabilities = np.array([verdict.probability for verdict in verdicts], float)
-        return Outcome(np.array(labels), probabilities, len(self.asked), len(self.crowd.set_aside))
+        # Under a budget the rule itself is never sure enough to stop.
+        sure = np.maximum(probabilities, 1 - probabilities) >= CERTAINTY
+        settled = np.array([verdict.label is not None for verdict in verdicts]) | sure
+        return Outcome(
+            np.array(labels), probabilities, settled, len(self.asked), len(self.crowd.set_aside)
+        )
 
     def _ask(self, task: int) -> None:
         if vote := self.crowd.ask(task):

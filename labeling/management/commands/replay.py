@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
 from jobs.commands import Command as BaseCommand
@@ -13,12 +14,12 @@ RULES = ["tiebreak", "adaptive", "all-votes"]
 
 
 class Command(BaseCommand):
-    help = "Try a voting rule on recorded votes, and measure its error against gold answers."
+    help = "Try a voting rule on recorded votes, and measure its error against any gold answers."
     needs_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("file", help="a table with the columns task, worker, label and gold")
+        add("file", help="a table with the columns task, worker, label and optionally gold")
         add(
             "--rule",
             choices=RULES,
@@ -31,11 +32,15 @@ class Command(BaseCommand):
         add("--certainty", type=float, default=CERTAINTY, help="adaptive: or stop when this sure")
         add("--max-votes", type=int, help=f"adaptive: the cap for one task ({MAX_VOTES}, or 3X)")
         add("--seed", type=int, default=0, help="for the order of tasks and voters")
+        add("--out", type=Path, metavar="FILE.csv", help="write each task's label")
         add_reading_arguments(parser, "the votes (roles: task, worker, label, gold)")
 
     def run(self, **options: Any) -> dict[str, Any]:
         from labeling.core.voting.replay import RecordedCrowd, error, read_votes, replay, use_all
+        from urcw.core.spreadsheet import write_csv
 
+        if (out := options["out"]) and out.resolve() == Path(options["file"]).resolve():
+            raise UserError("--out would overwrite the file of votes. Choose another name.")
         budget, adaptive = options["votes_per_task"], options["rule"] == "adaptive"
         if budget is not None and not 1 <= budget <= 1000:
             raise UserError("--votes-per-task must be between 1 and 1,000.")
@@ -50,22 +55,29 @@ class Command(BaseCommand):
             self.say("Only the adaptive rule follows --votes-per-task.")
         rule = Adaptive(options["certainty"], cap) if adaptive else tiebreak
 
-        ballots, gold = read_votes(options["file"], reading_from(options), self.say)
+        ballots, gold, tasks = read_votes(options["file"], reading_from(options), self.say)
         if options["rule"] == "all-votes":
             outcome = use_all(ballots)
         else:
             crowd = RecordedCrowd(ballots, options["seed"])
             with progress_bar("Replaying") as progress:
                 outcome = replay(crowd, rule, budget if adaptive else None, progress)
+        if out:
+            write_csv(outcome.table(tasks), out)
         result = {
-            "error": error(outcome.labels, gold),
+            "error": error(outcome.labels, gold) if gold.max() >= 0 else None,
+            "positive": int(outcome.labels.sum()),
             "votes_per_task": outcome.votes / len(gold),
             "tasks": len(gold),
             "votes": outcome.votes,
             "set_aside": outcome.set_aside,
         }
         self.say(
-            "{error:.1%} of the labels are wrong, at {votes_per_task:.2f} votes for each of "
-            "{tasks:,} tasks. Workers set aside: {set_aside:,}.".format(**result)
+            "{positive:,} of {tasks:,} tasks are labelled yes, at {votes_per_task:.2f} votes for "
+            "each. Workers set aside: {set_aside:,}.".format(**result)
         )
+        if result["error"] is None:
+            self.say("The file has no gold answer, so the error is not known.")
+        else:
+            self.say(f"{result['error']:.1%} of the labels with a gold answer are wrong.")
         return result

@@ -56,7 +56,7 @@ def test_guessers_are_set_aside_unless_voters_are_short():
 def test_aggregation_is_as_accurate_as_crowd_kit():
     """The file has simulated votes, and the labels of Crowd-Kit 1.4.2's DawidSkene() on them."""
     path = Path(__file__).with_name("crowd_kit.csv")
-    ballots, gold = read_votes(path)
+    ballots, gold, _ = read_votes(path)
     theirs = pd.read_csv(path).groupby("task").crowd_kit.first().to_numpy()
     ours = aggregate(ballots) > 0
     assert error(ours, theirs) < 0.06
@@ -131,13 +131,23 @@ def test_tasks_with_few_votes_repeats_skips_or_no_gold_are_replayed(command, tmp
     assert (result["error"], result["votes"]) == (0.5, 4)
 
 
+def test_votes_without_gold_are_replayed_and_their_labels_written(command, tmp_path):
+    rows = "=b,x,0\na,x,1\n=b,y,0\na,y,1\nlone,x,1\n"
+    (tmp_path / "v.csv").write_text(f"task,worker,label\n{rows}")
+    result = command("replay", tmp_path / "v.csv", "--out", tmp_path / "labels.csv")
+    assert (result["error"], result["tasks"], result["positive"]) == (None, 3, 2)
+    written = (tmp_path / "labels.csv").read_text().splitlines()
+    assert written == ["task,label,settled,probability", "'=b,0,1,", "a,1,1,", "lone,1,0,"]
+    with pytest.raises(CommandError, match="the file of votes"):
+        command("replay", tmp_path / "v.csv", "--out", tmp_path / "v.csv")
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
         ("a,x,2,1", "the label is “2”"),
         ("a,,1,1", "has no worker"),
         ("a,x,1,1\na,y,1,0", "two different golds"),
-        ("a,x,1,", "no gold answer"),
         ("", "has no votes"),
     ],
 )

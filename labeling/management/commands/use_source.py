@@ -1,0 +1,25 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from jobs.commands import Command as BaseCommand
+from labeling.sources.services import find_source
+from labeling.sources.uses import USES, set_use, uses_of
+from labeling.studies.services import find_study
+
+
+class Command(BaseCommand):
+    help = "Make a source gold, teaching material for the ranker, or labels; or undo that."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("source")
+        add("use", choices=list(USES))
+        add("--undo", action="store_true")
+        add("--study", metavar="S", help="its study (the first)")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        source = find_source(find_study(options["study"]), options["source"])
+        set_use(source, options["use"], not options["undo"], by=None)
+        uses = uses_of(source)
+        self.say(f"{source.title} serves as: {', '.join(uses) or 'comparison only'}.")
+        return {"source": source.title, "uses": uses}

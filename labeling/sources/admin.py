@@ -1,0 +1,246 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
+from django.utils.text import slugify
+
+from jobs.database import CHUNK
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.pages import Pages, admin_url, number_or_404, page, row_or_404, show_job
+from jobs.services import jobs_for
+from labeling.models import Review, Source, Study
+from labeling.sources import blind, services, uses
+from labeling.sources.compare import compare, side_choices
+from labeling.sources.forms import BlindForm, CompareForm, ImportForm
+from labeling.sources.importing import start_vote_import
+from labeling.studies.services import find_study
+from urcw.downloads import csv_download
+from urcw.forms import initial_from
+from urcw.uploads import keep_files
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+PER_PAGE = 25
+ANSWERS = {"yes": True, "no": False, "skip": None}
+ABOUT_USES = {
+    "gold": f"Up to {uses.MOST_GOLD} of its texts can be hidden in HITs, to measure workers. "
+    "Undoing this takes them off the workers' records.",
+    "teaching": "The ranker learns from its labels, and sends similar reviews first.",
+    "labels": "Its texts are not bought again, and its labels can be exported as a dataset. They "
+    "teach the ranker too. A label that a batch already has stays.",
+}
+
+
+@admin.register(Source)
+class SourceAdmin(Pages):
+    list_display = ["source", "kind", "study", "labels", "serves_as", "created_at"]
+    list_filter = ["study", "kind"]
+    search_fields = ["name"]
+    show_add_link = False
+    empty_text = "Import an expert's, a crowd's or a model's votes, or label a sample yourself."
+    list_before_template = "sources/list_actions.html"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
+        return super().get_queryset(request).select_related("study")
+
+    @admin.display(description="source", ordering="name")
+    def source(self, source: Source) -> str:
+        return source.title
+
+    @admin.display(description="labels")
+    def labels(self, source: Source) -> str:
+        return f"{source.reviews.exclude(label=None).count():,}"
+
+    @admin.display(description="serves as")
+    def serves_as(self, source: Source) -> str:
+        return ", ".join(uses.uses_of(source)).capitalize() or "Comparison only"
+
+    def detail(self, request: HttpRequest, source: Source) -> HttpResponse:
+        given, job = uses.uses_of(source), jobs_for(source).first()
+        others = side_choices(source.study)
+        del others[source.name]
+        voted = source.reviews.filter(votes__gt=0).order_by("pk")
+        sheet = Paginator(voted, PER_PAGE).get_page(request.GET.get("page"))
+        return self.render(
+            request,
+            "sources/source.html",
+            source,
+            counts=services.counts(source),
+            pairs=services.first_pairs(source),
+            job=job if job and job.state != Job.State.DONE else None,
+            notes=job.result.get("notes") if job and job.result else None,
+            uses=[(use, about, use in given) for use, about in ABOUT_USES.items()],
+            in_use=bool(given),
+            gold=source.gold.filter(active=True).count(),
+            others=others,
+            blind=(is_blind := blind.is_blind(source)),
+            waiting=blind.waiting(source).count() if is_blind else 0,
+            sheet=sheet,
+        )
+
+    def add(self, request: HttpRequest) -> HttpResponseBase | None:
+        def start(form: ImportForm) -> HttpResponse:
+            data, reading = form.cleaned_data, form.reading()
+            job = start_vote_import(
+                data["study"],
+                data["name"],
+                data["kind"],
+                keep_files(data["file"])[0],
+                reading=reading,
+                corpus=data["corpus"],
+                words=(data["yes"], data["no"]),
+                rule=data["rule"] or None,
+                by=request.user,
+                **form.about_model(),
+            )
+            return show_job(job)
+
+        return self.form_page(
+            request,
+            ImportForm,
+            start,
+            title="Import votes",
+            submit="Import",
+            intro="They serve only for comparison, until you give them a use.",
+            form_options={"initial": _last_try(request.GET.get("job", "0"))},
+        )
+
+    @page("add", detail=False)
+    def sample(self, request: HttpRequest) -> HttpResponseBase | None:
+        def start(form: BlindForm) -> HttpResponse:
+            source = blind.start_blind(**form.cleaned_data, by=request.user)
+            return redirect(admin_url(source, "label"))
+
+        return self.form_page(
+            request,
+            BlindForm,
+            start,
+            title="Label blind",
+            submit="Start",
+            intro="You answer the study's question by keyboard, and see no vote, label or score. "
+            "You can stop at any time and go on later.",
+            form_options={"initial": {"name": request.user.get_username()}},
+        )
+
+    @page("change")
+    def label(self, request: HttpRequest, source: Source) -> HttpResponse | None:
+        blind.require_labeller(source, request.user)
+        if request.method == "POST":
+            review = row_or_404(source.reviews, request.POST.get("review", ""))
+            if (choice := request.POST.get("choice", "")) in ANSWERS:
+                blind.answer(review, ANSWERS[choice], by=request.user)
+            elif choice == "undo":
+                blind.take_back(review, by=request.user)
+            return redirect(admin_url(source, "label"))
+        waiting, size = blind.waiting(source), source.reviews.count()
+        return self.render(
+            request,
+            "sources/label.html",
+            source,
+            review=waiting.first(),
+            done=size - waiting.count(),
+            size=size,
+            last=blind.last_answer(source),
+        )
+
+    @page("change", post=True)
+    def use(self, request: HttpRequest, source: Source) -> None:
+        if (use := request.GET.get("as", "")) not in uses.USES:
+            raise Http404
+        wanted = "undo" not in request.GET
+        uses.set_use(source, use, wanted, by=request.user)
+        serves = "now serves" if wanted else "no longer serves"
+        messages.success(request, f"{source.title} {serves} as {use}.")
+
+    @page("view", detail=False)
+    def compare(self, request: HttpRequest) -> HttpResponse:
+        chosen = request.GET.get("study")
+        study = row_or_404(Study, chosen) if chosen else find_study()
+        names = list(side_choices(study))
+        form = CompareForm(study, dict(zip("ab", names, strict=False)) | request.GET.dict())
+        context: dict[str, Any] = {}
+        if len(names) > 1 and form.is_valid():
+            context = _compared(study, request.GET.get("page"), **form.cleaned_data)
+        return self.render(
+            request,
+            "sources/compare.html",
+            title="Compare sources",
+            study=study,
+            studies=Study.objects.exclude(pk=study.pk).only("name"),
+            form=form if len(names) > 1 else None,
+            **context,
+        )
+
+    @page("view")
+    def download(self, request: HttpRequest, source: Source) -> HttpResponseBase:
+        return csv_download(f"{slugify(source.title) or 'labels'}.csv", _label_tables(source))
+
+    @page("delete", post=True)
+    def delete(self, request: HttpRequest, source: Source) -> HttpResponse:
+        uses.delete_source(source, by=request.user)
+        messages.success(request, f"{source.title} is deleted.")
+        return redirect("admin:labeling_source_changelist")
+
+
+def _last_try(job_id: str) -> dict[str, Any]:
+    """What the form held for an import that failed."""
+    job = Job.objects.filter(pk=number_or_404(job_id), task="import_votes").first()
+    if job is None:
+        return {}
+    args = job.args
+    return initial_from(job_id) | {
+        "study": args["study_id"],
+        "kind": args["kind"],
+        "corpus": args["corpus_id"],
+        "rule": args["rule"],
+        "yes": args["words"][0],
+        "no": args["words"][1],
+    }
+
+
+def _compared(study: Study, page_number: str | None, a: str, b: str) -> dict[str, Any]:
+    try:
+        found = compare(study, a, b)
+    except UserError as error:
+        return {"problem": str(error)}
+    sheet = Paginator(found.disagreements(), PER_PAGE).get_page(page_number)
+    texts = found.a.texts(list(sheet))
+    return {
+        "found": found,
+        "intervals": found.counts.intervals(),
+        "sheet": sheet,
+        "disagreements": [(texts.get(key, ""), found.a.labels[key]) for key in sheet],
+    }
+
+
+def _label_tables(source: Source) -> Iterator["pa.Table"]:
+    """In a form that `import_votes` reads back."""
+    import pyarrow as pa
+
+    texts, numbers = ("review", "task", "text_sha256"), ("label", "votes", "yes_votes")
+    schema = pa.schema(dict.fromkeys(texts, pa.string()) | dict.fromkeys(numbers, pa.int64()))
+    schema = schema.append(pa.field("origin", pa.string()))
+    origin = Review.Origin.MODEL.value if source.is_model else source.kind
+    yield schema.empty_table()
+    ids = list(source.reviews.filter(votes__gt=0).order_by("pk").values_list("pk", flat=True))
+    for start in range(0, len(ids), CHUNK):
+        rows = [
+            {
+                "review": review.text or None,
+                "task": review.ref or None,
+                "text_sha256": review.text_hash if review.text else None,
+                "label": None if review.label is None else int(review.label),
+                "votes": review.votes,
+                "yes_votes": review.yeses,
+                "origin": origin,
+            }
+            for review in source.reviews.filter(pk__in=ids[start : start + CHUNK]).order_by("pk")
+        ]
+        yield pa.Table.from_pylist(rows, schema)

@@ -1,0 +1,157 @@
+"""Import a file of votes as a job. Every step can be repeated, so a second run doubles nothing."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+
+from jobs import files
+from jobs.database import chunks
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.registry import Queue, Result, task
+from jobs.runner import Attempt
+from jobs.services import create_job
+from labeling.engine.audit import audit
+from labeling.engine.lock import study_lock
+from labeling.models import Source, SourceVote, Study
+from labeling.sources.services import counts, open_source
+from labeling.sources.uses import apply_uses, uses_of
+from labeling.sources.votes import Subject, Tally, record_votes, relabel, save_tallies
+from urcw.core.reading import Reading
+from urcw.models import Corpus
+
+
+@transaction.atomic
+def start_vote_import(
+    study: Study,
+    name: str,
+    kind: str,
+    path: Path | str,
+    *,
+    reading: Reading | None = None,
+    corpus: Corpus | None = None,
+    words: Sequence[str] = ("", ""),
+    rule: str | None = None,
+    model_name: str = "",
+    prompt: str = "",
+    asked_on: date | None = None,
+    by: Any = None,
+) -> Job:
+    """Without a `rule`, the source keeps the one that it has."""
+    if not Path(path).exists():
+        raise UserError(f"{path} does not exist.")
+    new = not study.sources.filter(name=name.strip()).exists()
+    source = open_source(
+        study, name, kind, model_name=model_name, prompt=prompt, asked_on=asked_on, by=by
+    )
+    if not source.files and source.reviews.exists():
+        raise UserError(f"“{source}” holds answers that were given here. Choose another name.")
+    args = {
+        "source_id": source.pk,
+        "study_id": study.pk,
+        "kind": kind,
+        "new": new,
+        "path": str(Path(path).absolute()),
+        "reading": asdict(reading or Reading()),
+        "corpus_id": corpus and corpus.pk,
+        "words": list(words),
+        "rule": rule,
+    }
+    return create_job(import_votes, title=f"Import {source}", args=args, subject=source, by=by)
+
+
+def _undo(source_id: int, new: bool, path: str, **args: Any) -> None:
+    """Votes that were recorded stay, and importing the file again adds the rest."""
+    if new:
+        Source.objects.filter(pk=source_id, reviews=None).delete()
+    files.drop_upload(path)
+
+
+@task(Queue.BULK, undo=_undo)
+def import_votes(
+    attempt: Attempt,
+    source_id: int,
+    new: bool,
+    path: str,
+    reading: dict[str, Any],
+    corpus_id: int | None,
+    words: list[str],
+    rule: str | None,
+    **for_another_try: Any,
+) -> Result:
+    from labeling.sources.vote_files import read_vote_file
+
+    name, notes, by = Path(path).name, list[str](), attempt.job.created_by
+    attempt.progress(0, None, f"Reading {name}")
+    corpus = Corpus.objects.filter(pk=corpus_id).first()
+    if corpus_id and not corpus:
+        raise UserError("The corpus has been deleted.")
+    file = read_vote_file(Path(path), Reading(**reading), corpus, words, notes.append)
+    with attempt.commit():
+        if not (source := Source.objects.select_for_update().filter(pk=source_id).first()):
+            raise UserError("The source has been deleted.")
+        source.files, source.rule = list(dict.fromkeys([*source.files, name])), rule or source.rule
+        source.save(update_fields=["files", "rule"])
+    try:
+        recorded = record_votes(source, file.votes, attempt.progress)
+        _drop_ids(source, file.found)
+        if rule or source.rule == Source.Rule.ALL_VOTES:
+            _apply_rule(source)
+    finally:
+        if Source.objects.filter(pk=source_id).exists() and uses_of(source):
+            apply_uses(source, by=by)
+    if recorded.new or recorded.changed:
+        detail = (
+            f"{source.title}: {recorded.new:,} new and {recorded.changed:,} changed, from {name}"
+        )
+        audit(source.study, "imported votes", by, detail)
+
+    votes = len(file.votes)
+    notes += [f"Left out: {rows:,} rows that {why}." for why, rows in file.left_out.items()]
+    if recorded.changed:
+        notes.append(f"{recorded.changed:,} votes replaced their voters' earlier answers.")
+    if known := votes - recorded.new - recorded.changed:
+        notes.append(f"{known:,} of the file's {votes:,} votes were already there.")
+    for note in notes:
+        attempt.log(note)
+    files.drop_upload(path)
+    return {"source": source.title, **counts(source), **asdict(recorded), "notes": notes}
+
+
+def _drop_ids(source: Source, found: Sequence[Subject]) -> None:
+    """An earlier import, from before the corpus was there, knew these reviews only by id."""
+    earlier = dict(source.reviews.filter(text="").values_list("text_hash", "pk"))
+    for ids in chunks([earlier[one.hash] for one in found if one.hash in earlier], 100):
+        with study_lock(source.study_id):
+            source.reviews.filter(pk__in=ids).delete()
+
+
+def _apply_rule(source: Source) -> None:
+    """Label every review again. A voter's weight depends on all the source's votes."""
+    weighed = _weighed(source) if source.rule == Source.Rule.ALL_VOTES else {}
+    for ids in chunks(list(source.reviews.values_list("pk", flat=True))):
+        with study_lock(source.study_id):
+            relabel([pk for pk in ids if pk not in weighed])
+            save_tallies({pk: weighed[pk] for pk in ids if pk in weighed})
+
+
+def _weighed(source: Source) -> dict[int, Tally]:
+    """Voters who all agree, and so a lone one, are never overruled."""
+    import numpy as np
+
+    from labeling.core.voting.reliability import Ballots, aggregate
+
+    given = SourceVote.objects.filter(review__source=source, answer__isnull=False)
+    ids, voters, said = zip(*given.values_list("review", "voter", "answer"), strict=True)
+    pks, reviews = np.unique(ids, return_inverse=True)
+    numbers = {voter: number for number, voter in enumerate(dict.fromkeys(voters))}
+    answers = np.array(said, np.int64)
+    odds = aggregate(Ballots(reviews, np.array([numbers[voter] for voter in voters]), answers))
+    votes, yeses = np.bincount(reviews), np.bincount(reviews, answers).astype(np.int64)
+    labels = (yeses == votes) | ((yeses > 0) & (odds > 0))
+    columns = (pks.tolist(), votes.tolist(), yeses.tolist(), labels.tolist())
+    return {pk: Tally(*tally) for pk, *tally in zip(*columns, strict=True)}

@@ -1,0 +1,208 @@
+"""What a study does with a source beyond comparing it: gold, teaching the ranker, or labels.
+
+A use is a flag on the source. `apply_uses` brings gold and batches in line with the flags, a
+chunk at a time, so giving a use, undoing it and importing more votes are one operation.
+"""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from django.db.models import Q, QuerySet
+
+from jobs.database import chunks
+from jobs.errors import UserError
+from labeling.engine.audit import audit
+from labeling.engine.lock import study_lock
+from labeling.engine.overrides import forget_gold, reverse_gold
+from labeling.engine.settle import settle_reviews
+from labeling.models import Batch, Gold, Review, Source, SourceReview, SourceVote
+
+# Each use, by the flag that stores it.
+USES = {"gold": "is_gold", "teaching": "teaches", "labels": "gives_labels"}
+# More than any worker will see.
+MOST_GOLD = 500
+GOLD_AT_ONCE, REVIEWS_AT_ONCE = 20, 100
+FROM_A_SOURCE = (Review.Origin.SOURCE, Review.Origin.MODEL)
+
+Override = tuple[bool | None, str]
+"""A label that needs no crowd, and its origin."""
+
+
+class Given(NamedTuple):
+    label: bool
+    source: Source
+
+    @property
+    def origin(self) -> str:
+        return Review.Origin.MODEL if self.source.is_model else Review.Origin.SOURCE
+
+
+def uses_of(source: Source) -> list[str]:
+    return [use for use, flag in USES.items() if getattr(source, flag)]
+
+
+def usable(source: Source) -> QuerySet[SourceReview]:
+    """Its labelled texts. A label on a mere id serves only for comparison."""
+    return source.reviews.filter(label__isnull=False).exclude(text="")
+
+
+def set_use(source: Source, use: str, wanted: bool, *, by: Any) -> None:
+    """Give a source a use, or undo it. Doing either again finishes an interrupted one."""
+    if wanted and use == "gold" and source.is_model:
+        raise UserError(f"“{source}” is model-labelled, so it cannot measure real workers.")
+    if wanted and not usable(source).exists():
+        raise UserError(
+            f"“{source}” has no labelled text. A label on a mere id serves only for comparison."
+        )
+    flag = USES[use]
+    with study_lock(source.study_id):
+        if Source.objects.filter(pk=source.pk, **{flag: not wanted}).update(**{flag: wanted}):
+            action = "gave a source a use" if wanted else "undid a source's use"
+            audit(source.study, action, by, f"{source.title}: {use}")
+    apply_uses(source, by=by)
+
+
+def apply_uses(source: Source, *, by: Any) -> None:
+    """Call this after changing the labels of a source that may have a use."""
+    source.refresh_from_db()
+    _apply_gold(source, by)
+    _apply_labels(source.study_id)
+
+
+def by_authority(sources: Collection[Source]) -> list[Source]:
+    """Where sources differ the last decides: experts over crowds over models, then the newest."""
+    ranks: list[str] = [Source.Kind.MODEL, Source.Kind.CROWD, Source.Kind.EXPERT]
+    return sorted(sources, key=lambda source: (ranks.index(source.kind), source.pk))
+
+
+def given_labels(
+    sources: Collection[Source], among: Collection[str] | None = None
+) -> dict[str, Given]:
+    """These sources' label for each text hash, or for those `among` up to a chunk of hashes."""
+    given = {}
+    for source in by_authority(sources):
+        reviews = usable(source) if among is None else usable(source).filter(text_hash__in=among)
+        for key, label in reviews.values_list("text_hash", "label"):
+            given[key] = Given(bool(label), source)
+    return given
+
+
+def labelled_texts(study_id: int, among: Collection[str] | None = None) -> dict[str, Given]:
+    """The texts that the study need not buy, because a source that was made labels has them."""
+    return given_labels(Source.objects.filter(study=study_id, gives_labels=True), among)
+
+
+def teaching_labels(study_id: int, most: int) -> dict[str, bool]:
+    """By text, for the ranker. Labels teach as well."""
+    sources = Source.objects.filter(Q(teaches=True) | Q(gives_labels=True), study=study_id)
+    known: dict[str, bool] = {}
+    for source in by_authority(sources):
+        for label in (False, True):
+            # The order of their hashes is as good as random.
+            texts = usable(source).filter(label=label).order_by("text_hash")
+            some = texts.values_list("text", flat=True)[: most // (2 * len(sources))]
+            known |= dict.fromkeys(some, label)
+    return known
+
+
+def _apply_gold(source: Source, by: Any) -> None:
+    """Gold that a researcher or another source gave stays as it is."""
+    own = source.gold.values_list("text_hash", flat=True)
+    chosen = usable(source).order_by("text_hash").values_list("text_hash", flat=True)
+    hashes = list(dict.fromkeys([*own, *(chosen[:MOST_GOLD] if source.is_gold else [])]))
+    for some in chunks(hashes, GOLD_AT_ONCE):
+        with study_lock(source.study_id):
+            wanted = usable(source).filter(source__is_gold=True, text_hash__in=some)
+            reviews = {review.text_hash: review for review in wanted}
+            for gold in Gold.objects.filter(study=source.study_id, text_hash__in=some):
+                _follow(gold, reviews.pop(gold.text_hash, None), source, by)
+            Gold.objects.bulk_create(
+                Gold(
+                    study_id=source.study_id,
+                    source=source,
+                    text=review.text,
+                    text_hash=key,
+                    answer=bool(review.label),
+                )
+                for key in some
+                if (review := reviews.get(key))
+            )
+
+
+def _follow(gold: Gold, review: SourceReview | None, source: Source, by: Any) -> None:
+    if review and gold.source_id is None and not gold.active:
+        gold.source, gold.active = source, True
+        gold.save(update_fields=["source", "active"])
+    if gold.source_id != source.pk:
+        return
+    if review is None:
+        forget_gold(gold, by=by)
+    elif gold.answer != review.label:
+        reverse_gold(gold, by=by, source=source)
+
+
+def _apply_labels(study_id: int) -> None:
+    """Close the reviews that a source now labels, and reopen those that none does any more."""
+    reviews = Review.objects.filter(batch__study=study_id)
+    stale = _stale(study_id, reviews, labelled_texts(study_id))
+    for ids in chunks(list(stale), REVIEWS_AT_ONCE):
+        with study_lock(study_id):
+            some = Review.objects.filter(pk__in=ids)
+            hashes = list(some.values_list("text_hash", flat=True))
+            _override(_stale(study_id, some, labelled_texts(study_id, hashes)))
+
+
+def label_arrivals(batch: Batch, hashes: Collection[str]) -> None:
+    """Close those of a batch's new reviews that a source labels. The caller holds the lock."""
+    if given := labelled_texts(batch.study_id, hashes):
+        _override(_stale(batch.study_id, batch.reviews.filter(text_hash__in=given), given))
+
+
+def _stale(
+    study_id: int, reviews: QuerySet[Review], given: dict[str, Given]
+) -> dict[int, Override]:
+    """The override that each review should have, where it has another.
+
+    A label that the workers or a researcher have already given stays.
+    """
+    unsettled = Q(taken_in=study_id, label=None) & ~Q(batch__state=Batch.State.CLOSED)
+    rows = reviews.filter(unsettled | Q(override_origin__in=FROM_A_SOURCE)).values_list(
+        "pk", "text_hash", "chosen", "override", "override_origin"
+    )
+    stale = {}
+    for pk, key, chosen, label, origin in rows:
+        wanted: Override = (None, Review.Origin.RESEARCHER)
+        # A discovery's estimate rests on its sample, which therefore needs people's labels.
+        if key in given and not (given[key].source.is_model and chosen == Review.Chosen.SAMPLE):
+            wanted = (given[key].label, given[key].origin)
+        if wanted != (label, origin):
+            stale[pk] = wanted
+    return stale
+
+
+def _override(overrides: dict[int, Override]) -> None:
+    for label, origin in set(overrides.values()):
+        pks = [pk for pk, wanted in overrides.items() if wanted == (label, origin)]
+        Review.objects.filter(pk__in=pks).update(override=label, override_origin=origin)
+    settle_reviews(overrides)
+
+
+def delete_source(source: Source, *, by: Any) -> None:
+    """A chunk at a time. If this is interrupted, a smaller source remains."""
+    _require_unused(source)
+    apply_uses(source, by=by)
+    for ids in chunks(list(source.reviews.values_list("pk", flat=True)), REVIEWS_AT_ONCE):
+        with study_lock(source.study_id):
+            _require_unused(source)
+            SourceVote.objects.filter(review__in=ids).delete()
+            SourceReview.objects.filter(pk__in=ids).only("pk").delete()
+    with study_lock(source.study_id):
+        _require_unused(source)
+        audit(source.study, "deleted a source", by, source.title)
+        Source.objects.filter(pk=source.pk).delete()
+
+
+def _require_unused(source: Source) -> None:
+    now = Source.objects.filter(pk=source.pk).first()
+    if now and uses_of(now):
+        raise UserError(f"“{source}” is in use as {', '.join(uses_of(now))}. Undo that first.")

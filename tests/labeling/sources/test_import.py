@@ -1,0 +1,125 @@
+import json
+
+import pytest
+from django.core.management import CommandError
+
+from labeling.models import Source, SourceVote
+from labeling.sources import votes
+from labeling.sources.services import first_pairs, source_labels
+from tests.releases.studies import LUCKY, PLOT, REVIEWS, review
+from tests.urcw.helpers import write_lines
+from urcw.core.text import text_hash
+
+CROWD = ("review", "worker", "label")
+
+
+def labels(source):
+    return {row.text or row.ref: row.label for row in source.reviews.all()}
+
+
+def test_answers_are_read_as_people_write_them_and_texts_stay_exact(bring):
+    said = {LUCKY: "Yes", PLOT: "no", "a": "TRUE", "b": "false", "c": 1, "d": "0.0", "e": ""}
+    source = bring("ann", said)
+    assert list(labels(source).values()) == [True, False] * 3
+    assert source_labels(source)[text_hash(LUCKY)] is True
+    assert (source.result["votes"], source.result["reviews"]) == (6, 6)
+    assert "Left out: 1 rows that have no label." in source.result["notes"]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_the_same_file_twice_doubles_nothing(bring, named, monkeypatch):
+    monkeypatch.setattr(votes, "VOTES_AT_ONCE", 2)
+    rows = [("a", "x", 1), ("b", "x", 1), ("a", "y", 0), ("b", "y", 0), ("a", "z", 0)]
+    options = () if named else ("--column", "worker=")
+    for new in (5, 0):
+        source = bring("old", rows, *options, kind="crowd", header=CROWD)
+        assert (source.result["new"], source.result["votes"]) == (new, 5)
+        assert labels(source) == {"a": False, "b": None}
+    assert source.files == ["old.csv"]
+    assert first_pairs(source).total == (2 if named else 0)
+
+
+def test_a_corrected_file_replaces_answers_and_a_repeat_is_left_out(bring):
+    bring("old", [("a", "x", 1), ("b", "x", 1)], kind="crowd", header=CROWD)
+    source = bring("old", [("a", "x", 0), ("a", "x", 1)], kind="crowd", header=CROWD)
+    assert labels(source) == {"a": False, "b": True}
+    assert (source.result["changed"], SourceVote.objects.count()) == (1, 2)
+
+
+def test_a_models_votes_are_no_human_agreement(bring, tmp_path):
+    (prompt := tmp_path / "prompt.txt").write_text("Is it?")
+    about = ("--model", "small", "--prompt", prompt, "--asked-on", "2026-12-01")
+    source = bring("m", [("a", "x", 1), ("a", "y", 1)], *about, kind="model", header=CROWD)
+    assert first_pairs(source).total == 0
+    assert (source.model_name, source.prompt, source.asked_on.day) == ("small", "Is it?", 1)
+    assert source.result["source"] == "m (model-labelled)"
+
+
+def test_mturk_results_need_only_their_answers_column(bring):
+    header = ("HITId", "WorkerId", "AssignmentStatus", "Answer.choice", "Approve", "Reject")
+    rows = [("H0", "W0", "Rejected", 0), ("H0", "W1", "Approved", 1), ("H1", "W0", "Submitted", 0)]
+    source = bring("mturk", rows, "--column", "label=Answer.choice", kind="crowd", header=header)
+    assert labels(source) == {"H0": True, "H1": False}
+    assert source.result["without_text"] == 2
+
+
+def test_label_studio_exports_with_their_own_choices(command, tmp_path):
+    rows = [
+        {"id": 7, "text": "a", "annotator": who, "annotation_id": who, "found": choice}
+        for who, choice in enumerate(["By chance", "Sought", "By chance"])
+    ]
+    (path := tmp_path / "project.json").write_text(json.dumps(rows))
+    given = (path, "--source", "studio", "--kind", "crowd", "--column", "label=found")
+    with pytest.raises(CommandError, match="the label is “By chance”"):
+        command("import_votes", *given)
+    command("import_votes", *given, "--yes", "by chance", "--no", "Sought")
+    assert labels(Source.objects.get()) == {"a": True}
+    assert set(SourceVote.objects.values_list("voter", flat=True)) == {"0", "1", "2"}
+
+
+def test_ids_find_their_text_once_the_corpus_is_there(bring, command, tmp_path):
+    header = ("user_id", "item_id", "timestamp", "label")
+    twice = [review("EVE", "0009", 1, "First."), review("EVE", "0009", 2, "Second.")]
+    later = twice[1]["unixReviewTime"]
+    rows = [("ANN", "001X", "", 1), ("NO", "ONE", "", 0), ("EVE", "0009", later, 1)]
+    assert bring("ids", rows, header=header).result["without_text"] == 3
+    command("import_corpus", "books", write_lines(tmp_path / "books.jsonl", [*REVIEWS, *twice]))
+    source = bring("ids", [*rows, ("EVE", "0009", "", 0)], header=header)
+    assert labels(source) == {LUCKY: True, "Second.": True, "NO / ONE": False, "EVE / 0009": False}
+    assert source.result["votes"] == 4
+
+    by_row = {"header": ("row", "label")}
+    assert labels(bring("rows", {1: 0}, "--corpus", "books", **by_row)) == {PLOT: False}
+    with pytest.raises(CommandError, match="rows are 0 to 12"):
+        bring("rows", {13: 0}, "--corpus", "books", **by_row)
+
+
+def test_all_votes_outweighs_voters_who_came_first_and_are_mostly_wrong(bring):
+    truth = {f"text {number}": number % 2 == 0 for number in range(40)}
+    rows = [
+        (text, worker, int(label if worker.startswith("good") else number % 3 == 0))
+        for number, (text, label) in enumerate(truth.items())
+        for worker in ("bad 1", "bad 2", "good 1", "good 2", "good 3", "good 4", "good 5")
+    ]
+    given = {"kind": "crowd", "header": CROWD}
+    first_votes = labels(bring("old", rows, **given))
+    assert first_votes != truth
+    assert labels(bring("old", rows, "--rule", "all-votes", **given)) == truth
+    assert labels(bring("old", rows, **given)) == truth
+    assert labels(bring("old", rows, "--rule", "tiebreak", **given)) == first_votes
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "message"),
+    [
+        (("review", "label"), [("a", 1), ("b", "maybe")], "row 2 .* “maybe”"),
+        (("review", "label"), [("a", 1), (" ", 1)], "row 2 .* no text and no id"),
+        (("review", "label"), [], "has no votes"),
+        (("review", "verdict"), [("a", 1)], "--column label=NAME"),
+        (("body", "label"), [("a", 1)], "which review each vote is on"),
+    ],
+)
+def test_a_bad_file_is_explained_and_leaves_no_source(bring, header, rows, message):
+    with pytest.raises(CommandError, match=message):
+        bring("bad", rows, header=header)
+    assert not Source.objects.exists()

@@ -1,0 +1,148 @@
+import pytest
+from django.core.management import CommandError
+
+from jobs.errors import UserError
+from labeling.batches.intake import Drawn, add_reviews
+from labeling.batches.reports import batch_report
+from labeling.engine import leases
+from labeling.engine.overrides import override
+from labeling.engine.stops import Stopped
+from labeling.learning.knowledge import batch_labels, study_labels
+from labeling.learning.labels import known_labels
+from labeling.models import Source, SourceVote
+from labeling.sources.uses import delete_source
+from labeling.studies import services as studies
+from tests.labeling import crowd
+
+
+def said(batch):
+    rows = batch.reviews.values_list("candidate__text", "label", "origin")
+    return {text: (label, origin) for text, label, origin in rows}
+
+
+def test_a_source_changes_nothing_until_it_has_a_use(bring):
+    source = bring("ann", {"a": 1})
+    assert said(crowd.make_batch(["a"])) == {"a": (None, "")}
+    assert "a" not in study_labels(source.study)
+    assert not source.study.gold.exists()
+
+
+def test_labelled_texts_are_not_drawn_again_but_by_a_pilot(bring, command):
+    bring("ann", {"a": 1, "b": 0})
+    command("use_source", "ann", "labels")
+    assert list(said(crowd.make_batch(["a", "b", "c"]))) == ["c"]
+    assert said(crowd.make_batch(["a"], pilot=True)) == {"a": (None, "")}
+    with pytest.raises(UserError, match="labelled by one of its sources"):
+        crowd.make_batch(["a"])
+    command("use_source", "ann", "labels", "--undo")
+    assert said(crowd.make_batch(["a"])) == {"a": (None, "")}
+
+
+def test_an_open_batch_stops_buying_them_and_undo_reopens_them(bring, command):
+    batch = crowd.make_batch(["a", "b"])
+    crowd.work(batch, True)
+    bring("judge", {"a": 1, "b": 1}, kind="model")
+    bring("ann", {"a": 0})
+    for name in ("ann", "judge", "judge"):
+        command("use_source", name, "labels")
+    assert said(batch) == {"a": (False, "source"), "b": (True, "model-labelled")}
+    assert batch_report([batch]).pairs.total == 0
+    assert list(known_labels().values()) == [False]
+    with pytest.raises(Stopped):
+        leases.claim(crowd.ready(batch), batch.pk)
+    with pytest.raises(UserError, match="A source gave this label"):
+        override(batch.reviews.first(), None, by=None)
+
+    command("use_source", "ann", "labels", "--undo")
+    assert said(batch)["a"] == (True, "model-labelled")
+    override(batch.reviews.get(candidate__text="a"), True, by=None)
+    command("use_source", "judge", "labels", "--undo")
+    assert said(batch) == {"a": (True, "researcher"), "b": (None, "")}
+    crowd.work(batch, True)
+    assert said(batch)["b"] == (True, "agreement")
+    assert (crowd.fresh(batch).labelled, crowd.fresh(batch).positive) == (2, 2)
+
+
+def test_paid_labels_stay_and_later_votes_are_followed(bring, command):
+    paid, waiting = crowd.make_batch(["a"]), crowd.make_batch(["b", "c"])
+    crowd.work(paid, True), crowd.work(paid, True)
+    bring("ann", {"a": 0, "b": 0})
+    command("use_source", "ann", "labels")
+    bring("ann", {"b": 1, "c": 0})
+    assert said(paid) == {"a": (True, "agreement")}
+    assert said(waiting) == {"b": (True, "source"), "c": (False, "source")}
+
+
+def test_a_discovery_gets_labels_free_but_no_models_in_its_sample(bring, command):
+    batch = crowd.make_batch(["z"])
+    bring("judge", {"a": 1, "b": 1}, kind="model")
+    bring("ann", {"c": 1})
+    for name in ("ann", "judge"):
+        command("use_source", name, "labels")
+    chosen = {"a": "ranked", "b": "sample", "c": "sample"}
+    found = crowd.make_mining(list(chosen)).candidates.all()
+    add_reviews(batch, {c.text_hash: Drawn(c.pk, [], {"chosen": chosen[c.text]}) for c in found})
+    assert [said(batch)[text][1] for text in "abc"] == ["model-labelled", "", "source"]
+
+
+def test_teaching_reaches_real_batches_only(bring, command):
+    source = bring("ann", {"a": 1, "b": 0})
+    real, simulated = crowd.make_batch(["a"]), crowd.make_batch(simulated=True)
+    command("use_source", "ann", "teaching")
+    for known in (study_labels(source.study), batch_labels(real)):
+        assert (known["a"], known["b"]) == (True, False)
+    assert "a" not in batch_labels(simulated)
+    assert said(real) == {"a": (None, "")}
+    command("use_source", "ann", "teaching", "--undo")
+    assert "a" not in study_labels(source.study)
+
+
+def test_gold_follows_its_source_and_leaves_the_researchers_own(bring, command):
+    study = studies.find_study()
+    studies.add_gold(study, "own", True, [], by=None)
+    bring("ann", {"own": 0, "a": 1, "removed": 1})
+
+    def gold():
+        return dict(study.gold.filter(active=True).values_list("text", "answer"))
+
+    command("use_source", "ann", "gold")
+    studies.remove_part(study.gold.get(text="removed"), by=None)
+    bring("ann", {"a": 0, "b": 1})
+    assert gold() == {"own": True, "a": False, "b": True}
+    command("use_source", "ann", "gold", "--undo")
+    assert gold() == {"own": True}
+    command("use_source", "ann", "gold")
+    assert gold() == {"own": True, "a": False, "b": True, "removed": True}
+
+
+def test_undoing_gold_clears_the_workers_whom_it_blocked(bring, command):
+    bring("ann", dict.fromkeys("abcd", 1))
+    command("use_source", "ann", "gold")
+    batch = crowd.make_batch(5, reviews_per_hit=1, gold=True)
+    visit = crowd.ready(batch)
+    for _ in range(3):
+        crowd.work(batch, False, visit=visit)
+    assert crowd.fresh(visit.enrolment).blocked
+    command("use_source", "ann", "gold", "--undo")
+    record = crowd.fresh(visit.enrolment)
+    assert (record.blocked, record.gold_wrong, record.gold_right) == (False, 0, 0)
+
+
+def test_neither_a_model_nor_mere_ids_can_be_gold(bring, command):
+    bring("judge", {"a": 1}, kind="model")
+    with pytest.raises(CommandError, match="model-labelled, so it cannot measure"):
+        command("use_source", "judge", "gold")
+    bring("ids", {"7": 1}, header=("task", "label"))
+    with pytest.raises(CommandError, match="no labelled text"):
+        command("use_source", "ids", "gold")
+
+
+def test_only_a_source_without_a_use_can_be_deleted(bring, command):
+    source = bring("ann", {"a": 1})
+    command("use_source", "ann", "labels")
+    with pytest.raises(UserError, match="in use as labels"):
+        delete_source(source, by=None)
+    command("use_source", "ann", "labels", "--undo")
+    delete_source(source, by=None)
+    assert not Source.objects.exists()
+    assert not SourceVote.objects.exists()
