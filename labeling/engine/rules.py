@@ -1,11 +1,22 @@
 """Which voting rule a batch uses, and what the rule may read of the batch."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from labeling.core.voting.adaptive import Adaptive
-from labeling.core.voting.rule import Rule, confirmed, tiebreak
+from labeling.core.voting.assisted import assisted
+from labeling.core.voting.rule import Rule, Verdict, Vote, confirmed, tiebreak
 from labeling.models import Batch, Review
+
+Part = Review.ModelPart
+MODEL_VOTES: dict[str, bool] = {Part.YES: True, Part.NO: False}
+# The verdict on a review that a model keeps from people.
+WITHHELD: dict[str, Verdict] = {
+    Part.WAITING: Verdict(0, None, "", 0),
+    Part.SCREENED_OUT: Verdict(0, False, Review.Origin.MODEL, 0),
+}
 
 
 def stored_fit(batch: Batch) -> dict[str, Any]:
@@ -25,9 +36,24 @@ def rule_for(batch: Batch) -> Rule:
     return Adaptive(batch.certainty, batch.max_votes, **fit)
 
 
-def sample_rule(batch: Batch) -> Rule:
-    """For a discovery batch's random share, whichever rule its other reviews have."""
-    return partial(confirmed, max_votes=batch.max_votes)
+def rule_on(batch: Batch, rule: Rule, chosen: str, model_part: str) -> Rule:
+    """The rule for one review of a batch whose own is `rule`."""
+    if chosen == Review.Chosen.SAMPLE or model_part == Part.CHECKED:
+        # In a discovery batch's estimate, such a review stands for many others.
+        return partial(confirmed, max_votes=batch.max_votes)
+    if model_part in MODEL_VOTES:
+        return partial(assisted, rule, MODEL_VOTES[model_part])
+    if model_part in WITHHELD:
+        return partial(_withheld, rule, WITHHELD[model_part])
+    if batch.judge_id and chosen == Review.Chosen.RANDOM and isinstance(rule, Adaptive):
+        # A screen makes most judged reviews positives, which says nothing about these.
+        return replace(rule, prior_odds=min(rule.prior_odds, 0))
+    return rule
+
+
+def _withheld(rule: Rule, verdict: Verdict, votes: Sequence[Vote]) -> Verdict:
+    """If a late HIT brings a vote after all, people decide."""
+    return rule(votes) if votes else verdict
 
 
 def can_wait(batch: Batch, review: Review) -> bool:

@@ -12,7 +12,7 @@ from jobs.database import CHUNK, chunks
 from labeling.core.voting.rule import Rule, Vote
 from labeling.engine import sql
 from labeling.engine.lock import study_lock
-from labeling.engine.rules import can_wait, rule_for, sample_rule
+from labeling.engine.rules import MODEL_VOTES, can_wait, rule_for, rule_on
 from labeling.engine.texts import may_label, withheld_labels
 from labeling.models import Batch, Judgement, Review
 
@@ -76,7 +76,7 @@ def _settle(
         state, label = _state(review), review.label
         if freeing:
             review.held -= 1
-        own_rule = sample_rule(batch) if review.chosen == Review.Chosen.SAMPLE else rule
+        own_rule = rule_on(batch, rule, review.chosen, review.model_part)
         _decide(own_rule, review, list(judgements[review.pk].values()))
         if review.label is not None and not may_label(batch, review):
             review.label, review.origin, review.labelled_minute = None, "", None
@@ -126,7 +126,9 @@ def _decide(rule: Rule, review: Review, judgements: list[Judgement]) -> None:
     review.tier = max(Review.Tier.FRESH - verdict.counted, Review.Tier.DISPUTED.value)
     review.seen = len(judgements)
     review.yeses = sum(vote.answer for vote in votes[: verdict.counted])
-    review.first_yeses = votes[0].answer + votes[1].answer if len(votes) >= 2 else None
+    # Beside a model, a second person is asked only on a dispute: no measure of people's agreement.
+    paired = len(votes) >= 2 and review.model_part not in MODEL_VOTES
+    review.first_yeses = votes[0].answer + votes[1].answer if paired else None
     review.flags = sum(one.flagged or one.answer is None for one in judgements)
     minute = review.labelled_minute or int(time.time() // 60)
     review.labelled_minute = None if verdict.label is None else minute

@@ -8,11 +8,12 @@ import numpy as np
 from django.db.models import Count, Q, QuerySet
 
 from jobs.database import chunks
+from labeling.core.voting.assisted import MODEL_VOTER
 from labeling.core.voting.crowd_fit import CrowdFit, learn
 from labeling.core.voting.reliability import Ballots, Record
 from labeling.core.voting.rule import Vote
 from labeling.engine.lock import study_lock
-from labeling.engine.rules import rule_for, stored_fit
+from labeling.engine.rules import MODEL_VOTES, rule_for, rule_on, stored_fit
 from labeling.engine.settle import settle
 from labeling.learning.snapshot import remember
 from labeling.models import Batch, Enrolment, Hit, Judgement, Review
@@ -28,7 +29,7 @@ def weigh(batch: Batch) -> None:
     votes = list(counted.values_list("review_id", "worker_id", "answer"))
     if not votes:
         return
-    reviews, workers, answers = np.array(votes, np.int64).T
+    reviews, workers, answers = np.array(votes + _model_votes(batch), np.int64).T
     names, numbers = np.unique(workers, return_inverse=True)
     ballots = Ballots(reviews - reviews.min(), numbers, answers)
 
@@ -42,7 +43,7 @@ def weigh(batch: Batch) -> None:
         ballots,
         names.tolist(),
         CrowdFit(**earlier) if (earlier := stored_fit(batch)) else None,
-        gone,
+        gone | {MODEL_VOTER},
         starved.count() / len(np.unique(reviews)),
         _records(crowd),
     )
@@ -51,6 +52,13 @@ def weigh(batch: Batch) -> None:
     if batch.study.block_after:
         _set_aside(batch, unreliable)
     _settle_changed(batch, votes)
+
+
+def _model_votes(batch: Batch) -> list[tuple[int, int, Any]]:
+    """A model that stands in for a worker is weighed like one, where people have voted too."""
+    shared = batch.reviews.filter(model_part__in=MODEL_VOTES, votes__gt=0)
+    rows = shared.values_list("pk", "model_part") if batch.judge_id else []
+    return [(review, MODEL_VOTER, MODEL_VOTES[part]) for review, part in rows]
 
 
 def _records(crowd: QuerySet[Enrolment]) -> dict[Hashable, Record]:
@@ -89,8 +97,9 @@ def _settle_changed(batch: Batch, votes: list[tuple[int, int, Any]]) -> None:
         on_review[review].append(Vote(worker, answer))
     stale = []
     stored = batch.reviews.filter(votes__gt=0, override=None).exclude(chosen=Review.Chosen.SAMPLE)
-    for review, label, probability in stored.values_list("pk", "label", "probability"):
-        verdict = rule(on_review[review])
+    fields = ("pk", "label", "probability", "chosen", "model_part")
+    for review, label, probability, chosen, model_part in stored.values_list(*fields):
+        verdict = rule_on(batch, rule, chosen, model_part)(on_review[review])
         if verdict.label != label or abs((verdict.probability or 0) - (probability or 0)) > DRIFT:
             stale.append(review)
 

@@ -1,5 +1,6 @@
 from labeling.models.batch import Batch, RankerExample, Review
 from labeling.models.dataset import Dataset
+from labeling.models.judge import Judge, JudgeCall
 from labeling.models.lab import SnippetMark
 from labeling.models.ledger import AuditEntry, Payment
 from labeling.models.market import Assignment, Call, Difference, Listing, Place
@@ -20,6 +21,8 @@ __all__ = [
     "FurtherQuestion",
     "Gold",
     "Hit",
+    "Judge",
+    "JudgeCall",
     "Judgement",
     "Listing",
     "Payment",

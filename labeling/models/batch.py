@@ -7,6 +7,8 @@ from django.db import models
 from django.db.models import F, Q
 
 from labeling.core.voting.adaptive import CERTAINTY, MAX_VOTES
+from labeling.core.voting.assisted import MODEL_ASSISTED
+from labeling.models.judge import Judge
 from labeling.models.source import MODEL_LABELLED
 from labeling.models.study import Study
 from urcw.models import Mining
@@ -63,6 +65,10 @@ class Batch(models.Model):
     ranked = models.BooleanField(default=False)
     random_share = models.FloatField(default=0.1)
     wanted_positives = models.PositiveIntegerField(null=True, blank=True)
+    # The language model that has had a part in it, and its part now: see engine.model_votes.
+    judge = models.ForeignKey(Judge, models.PROTECT, null=True, blank=True, related_name="batches")
+    judge_screens = models.BooleanField(default=False)
+    judge_votes = models.BooleanField(default=False)
     # What labeling.learning has learnt so far.
     steering = models.JSONField(default=dict)
 
@@ -99,6 +105,14 @@ class Batch(models.Model):
     @property
     def discovery(self) -> bool:
         return self.mining.kind == Mining.Kind.DISCOVERY
+
+    @property
+    def judge_part(self) -> str:
+        parts = {
+            "screens the reviews": self.judge_screens,
+            "casts the first vote": self.judge_votes,
+        }
+        return " and ".join(part for part, has in parts.items() if has)
 
     @property
     def exclusive(self) -> bool:
@@ -143,12 +157,27 @@ class Review(models.Model):
         RESEARCHER = "researcher"
         SOURCE = "source", "A source"
         MODEL = MODEL_LABELLED, f"A model ({MODEL_LABELLED})"
+        ASSISTED = MODEL_ASSISTED, f"A model and people ({MODEL_ASSISTED})"
+
+    BY_A_MODEL = (Origin.MODEL, Origin.ASSISTED)
+
+    class ModelPart(models.TextChoices):
+        NONE = ""
+        WAITING = "waiting"
+        SCREENED_OUT = "screened-out"
+        # The model said no, but a coin gave the review to people, to count what it misses.
+        CHECKED = "checked"
+        # The model's vote stands in for the first person's.
+        YES = "voted-yes"
+        NO = "voted-no"
 
     class Chosen(models.TextChoices):
         RANDOM = "random"
         RANKED = "ranked"
         # Drawn from the whole corpus, with the `chance` that the review records.
         SAMPLE = "sample"
+        # Outside the random share of a batch that has a model and no ranker.
+        MODEL = "model"
 
     class Tier(models.IntegerChoices):
         DISPUTED = 0
@@ -173,6 +202,8 @@ class Review(models.Model):
     # In a discovery batch: see labeling.core.discovery.
     round = models.PositiveIntegerField(null=True)
     chance = models.FloatField(null=True)
+
+    model_part = models.CharField(max_length=12, choices=ModelPart, blank=True)
 
     # The rule's open slots, and how many HITs hold one.
     wanted = models.PositiveSmallIntegerField()
