@@ -8,10 +8,12 @@ from typing import Any
 import pyarrow as pa
 
 from jobs.database import snapshot
+from labeling.batches.further import further_answers, summaries
 from labeling.batches.reports import Report, batch_report
 from labeling.core.shares import Yield
 from labeling.models import Batch, Hit, Judgement, Review
 from releases.core import rows
+from releases.further import with_answers, with_verdicts
 from urcw.models import Candidate
 from urcw.selectors import KEYWORD_SEPARATOR
 
@@ -79,7 +81,8 @@ def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
                 *("discarded", "hit_id", "hit__seconds"),
             )
         )
-        report = batch_report(list(batches.values()))
+        listed = list(batches.values())
+        report, further = batch_report(listed), further_answers(listed)
         too_fast = Hit.objects.filter(
             batch__in=batches, state=Hit.State.DONE, too_fast=True
         ).count()
@@ -94,9 +97,11 @@ def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
     labelled = [row for row in final.values() if row["label"] is not None]
     labelled.sort(key=lambda row: row["id"])
     times_judged = Counter(row["text_hash"] for row in reviews.values() if row["votes"])
+    labels = pa.Table.from_pylist(list(map(_label, labelled)), LABELS)
+    judgements = pa.Table.from_pylist([_vote(reviews, *vote) for vote in votes], JUDGEMENTS)
     return CrowdWork(
-        labels=pa.Table.from_pylist(list(map(_label, labelled)), LABELS),
-        judgements=pa.Table.from_pylist([_vote(reviews, *vote) for vote in votes], JUDGEMENTS),
+        labels=with_verdicts(labels, listed, further),
+        judgements=with_answers(judgements, listed, further),
         statuses={row["candidate"]["text"]: _status(row) for row in final.values()},
         facts={
             "study": next(iter(batches.values())).study.name,
@@ -104,6 +109,8 @@ def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
             "origins": dict(Counter(row["origin"] for row in labelled)),
             "workers": len({vote[1] for vote in votes}),
             "hits_too_fast": too_fast,
+            "further": summaries(listed, further),
+            "cant_tell": further.cant_tell.total(),
             "shared_texts": sum(times > 1 for times in times_judged.values()),
             **_figures(_by_text(report, final, list(reviews.values()))),
         },

@@ -13,6 +13,7 @@ from jobs.pages import Pages, admin_url, page, row_or_404
 from jobs.services import jobs_for
 from labeling.batches import charts
 from labeling.batches.forecast import forecast
+from labeling.batches.further import further_answers, summaries
 from labeling.batches.reports import batch_report, labels_by_minute, people_and_items
 from labeling.batches.terms import FAIR_HOURLY_CENTS
 from labeling.engine.budget import available_cents
@@ -58,8 +59,11 @@ class BatchOversight(Pages):
         # A marketplace finds new people by itself, and so does a simulation.
         needed = people_needed(batch) if batch.provider == "pool" and not batch.simulated else 0
         short_of_money = out_of_money(batch)
+        further = further_answers([batch])
         context |= {
             "report": report,
+            "further": summaries([batch], further),
+            "cant_tell": further.cant_tell.total(),
             "keywords": list(report.keywords.items())[:KEYWORDS_SHOWN],
             "job": jobs_for(batch).filter(state__in=Job.ACTIVE, created_by__isnull=False).first(),
             "working": batch.hits.filter(due_at__isnull=False, holding=True).count(),
@@ -101,7 +105,9 @@ class BatchOversight(Pages):
         pages = Paginator(ids, PER_PAGE)
         pages.count = counts[f"n{list(FILTERS).index(shown)}"]
         sheet = pages.get_page(request.GET.get("page"))
-        votes = Prefetch("judgements", Judgement.objects.select_related("worker").order_by("pk"))
+        votes = Prefetch(
+            "judgements", Judgement.objects.select_related("worker", "hit").order_by("pk")
+        )
         reviews = batch.reviews.filter(pk__in=list(sheet)).order_by("pk")
         context = {
             "filters": zip(FILTERS, counts.values(), strict=True),

@@ -1,6 +1,9 @@
-"""Agreement between the first two votes on each review."""
+"""Agreement between workers' answers on the same reviews."""
 
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
 
 
 class Pairs(NamedTuple):
@@ -27,3 +30,33 @@ class Pairs(NamedTuple):
         """
         yes, no = 2 * self.both_yes + self.split, 2 * self.both_no + self.split
         return 1 - (yes + no - 1) * self.split / (yes * no) if yes and no else None
+
+
+def alpha(units: Iterable[Sequence[Any]], *, ordinal: bool = False) -> float | None:
+    """Krippendorff's alpha, from any number of answers on each unit. None if all are the same.
+
+    >>> round(alpha([[1, 1], [2, 2], [3, 3], [1, 2], [5]], ordinal=True), 3)
+    0.79
+    """
+    paired = Counter(tuple(sorted(unit)) for unit in units if len(unit) > 1)
+    totals = Counter[Any]()
+    for unit, times in paired.items():
+        for value in unit:
+            totals[value] += times
+    if len(totals) < 2:
+        return None
+    # The ordinal distance is that between the values' mid-ranks among all the answers.
+    rank = {
+        value: sum(count for lower, count in totals.items() if lower < value) + totals[value] / 2
+        for value in totals
+    }
+
+    def disagreement(counts: Counter[Any]) -> float:
+        pairs = combinations(counts, 2)
+        total = sum(
+            counts[a] * counts[b] * ((rank[a] - rank[b]) ** 2 if ordinal else 1) for a, b in pairs
+        )
+        return total / (counts.total() - 1)
+
+    observed = sum(times * disagreement(Counter(unit)) for unit, times in paired.items())
+    return 1 - observed / disagreement(totals)

@@ -121,6 +121,7 @@ def claim_under_lock(visit: Visit, batch: Batch) -> Hit:
         items=items,
         gold=gold,
         checks=deal_checks(batch.wording["checks"], enrolment.worker_id + enrolment.hits, _rng),
+        further=[{} for _ in items] if batch.wording.get("further_questions") else [],
         reserved_cents=cents,
         leased_at=now,
         expires_at=expires_at,

@@ -15,7 +15,14 @@ from labeling.engine.settle import settle_reviews
 from labeling.models import Enrolment, Hit, Judgement, Visit
 
 # What is left in a HIT of a worker whose answers were removed.
-NO_ANSWERS: dict[str, Any] = {"answers": [], "flagged": [], "comment": "", "judged": 0}
+NO_ANSWERS: dict[str, Any] = {
+    "answers": [],
+    "further": [],
+    "cant_tell": [],
+    "flagged": [],
+    "comment": "",
+    "judged": 0,
+}
 
 
 def _hits(enrolment: Enrolment) -> QuerySet[Hit]:

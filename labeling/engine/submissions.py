@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from labeling.core import blocking
+from labeling.core.further import Value
 from labeling.core.wording import missed
 from labeling.engine import sql
 from labeling.engine.audit import AUTOMATIC
@@ -22,6 +23,7 @@ PENDING_HOLD = timedelta(minutes=30)
 SUBMISSION = (
     *("state", "holding", "due_at", "reserved_cents", "submitted_at", "answers", "picks"),
     *("flagged", "comment", "seconds", "too_fast", "checks_missed", "gold_right", "judged"),
+    *("cant_tell", "further"),
 )
 RECORD = ("hits", "seconds", "failed", "too_fast", "gold_right", "gold_wrong")
 
@@ -34,6 +36,8 @@ class Answers:
     picks: list[int]
     flagged: list[int] = field(default_factory=list)
     comment: str = ""
+    cant_tell: list[int] = field(default_factory=list)
+    further: list[dict[str, Value]] = field(default_factory=list)
 
 
 def _fresh(hit_id: int) -> Hit:
@@ -66,6 +70,7 @@ def _submit(hit_id: int, answers: Answers) -> Hit:
     now = hit.submitted_at = timezone.now()
     hit.answers, hit.picks = answers.reviews, answers.picks
     hit.flagged, hit.comment = answers.flagged, answers.comment
+    hit.cant_tell, hit.further = answers.cant_tell, answers.further
     hit.seconds = round((now - hit.leased_at).total_seconds())
     hit.too_fast = hit.seconds < len(hit.items) * hit.visit.enrolment.study.min_seconds
     hit.checks_missed = len(missed(hit.checks, hit.picks))

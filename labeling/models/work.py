@@ -213,6 +213,11 @@ class Judgement(models.Model):
         return f"Judgement {self.pk}"
 
     @property
+    def cant_tell(self) -> bool:
+        """Whether that is why the worker skipped the review."""
+        return self.answer is None and self.hit.items.index(self.review_id) in self.hit.cant_tell
+
+    @property
     def reason(self) -> str:
         """One of counted, surplus, discarded, failed_checks, blocked and skipped."""
         if self.eligibility != self.Eligibility.ELIGIBLE:

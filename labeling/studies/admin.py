@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 
 from jobs.pages import admin_url, page, row_or_404
 from labeling.core.money import format_money
-from labeling.models import Example, Question, Study
+from labeling.models import Study
 from labeling.studies import forms
 from labeling.studies import services as studies
 from labeling.studies.cues_admin import CuePages
@@ -19,12 +19,20 @@ from labeling.studies.ledger_admin import LedgerPages
 
 Response = HttpResponseBase | None
 
-NOUNS = {"example": "example", "quiz": "quiz question", "check": "quality check"}
+NOUNS = {
+    "example": "example",
+    "quiz": "quiz question",
+    "check": "quality check",
+    "further": "further question",
+}
+FORMS = {"example": forms.ExampleForm, "further": forms.FurtherQuestionForm}
 
 
 def _parts(study: Study, kind: str) -> QuerySet[Any]:
     if kind == "gold":
         return study.gold.all()
+    if kind == "further":
+        return study.further_questions.all()
     if kind not in NOUNS:
         raise Http404
     return study.examples.all() if kind == "example" else study.questions.filter(kind=kind)
@@ -38,7 +46,7 @@ def _part(request: HttpRequest, study: Study) -> Any:
 
 
 def _back(request: HttpRequest, study: Study) -> HttpResponse:
-    tab = "change" if request.GET.get("kind") == "example" else "quality"
+    tab = "change" if request.GET.get("kind") in ("example", "further") else "quality"
     return redirect(admin_url(study, tab))
 
 
@@ -71,8 +79,8 @@ class StudyAdmin(LedgerPages, CuePages, FilePages):
         )
 
     def detail(self, request: HttpRequest, study: Study) -> HttpResponse:
-        remarks = studies.remarks_on(study)
-        return self.render(request, "studies/study.html", study, tab="wording", remarks=remarks)
+        context = {"remarks": studies.remarks_on(study), "further": _parts(study, "further")}
+        return self.render(request, "studies/study.html", study, tab="wording", **context)
 
     @page("view")
     def quality(self, request: HttpRequest, study: Study) -> HttpResponse:
@@ -115,11 +123,12 @@ class StudyAdmin(LedgerPages, CuePages, FilePages):
 
     @page("change")
     def part(self, request: HttpRequest, study: Study) -> Response:
-        """Add or edit an example, a quiz question or a check."""
+        """Add or edit an example, a quiz question, a check or a further question."""
         kind = request.GET.get("kind", "example")
         if kind not in NOUNS:
             raise Http404
-        new = Example(study=study) if kind == "example" else Question(study=study, kind=kind)
+        form_class = FORMS.get(kind, forms.QuestionForm)
+        new = form_class._meta.model(study=study, **({} if kind in FORMS else {"kind": kind}))
         part = _part(request, study) if "id" in request.GET else new
 
         def save(form: forms.TextForm) -> HttpResponse:
@@ -128,7 +137,7 @@ class StudyAdmin(LedgerPages, CuePages, FilePages):
 
         return self.form_page(
             request,
-            forms.ExampleForm if kind == "example" else forms.QuestionForm,
+            form_class,
             save,
             title=f"{'Edit' if part.pk else 'New'} {NOUNS[kind]}",
             submit="Save",
@@ -153,6 +162,10 @@ class StudyAdmin(LedgerPages, CuePages, FilePages):
             row=study,
             intro=intro,
         )
+
+    @page("change", post=True)
+    def add_facets(self, request: HttpRequest, study: Study) -> None:
+        studies.add_facets(study, by=request.user)
 
     @page("change", post=True)
     def remove_part(self, request: HttpRequest, study: Study) -> HttpResponse:

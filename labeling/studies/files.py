@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 from django.db import transaction
+from django.db.models import Model
 from django.forms import BooleanField, Form, ModelForm, model_to_dict
 
 from jobs.errors import UserError
@@ -12,7 +13,7 @@ from labeling.core.money import to_amount
 from labeling.core.page_words import ENGLISH
 from labeling.core.wording import NEEDED_TEXTS
 from labeling.engine.audit import audit
-from labeling.models import CueList, Example, Gold, Question, Study
+from labeling.models import CueList, Gold, Question, Study
 from labeling.studies import forms
 from labeling.studies.cues import cue_lists
 from labeling.studies.file_values import as_list, as_mapping, as_text, as_truth, tidy
@@ -25,9 +26,10 @@ LISTS: dict[str, tuple[type[ModelForm], dict[str, str]]] = {
     "examples": (forms.ExampleForm, {}),
     "quiz": (forms.QuestionForm, {"kind": Question.Kind.QUIZ}),
     "checks": (forms.QuestionForm, {"kind": Question.Kind.CHECK}),
+    "further_questions": (forms.FurtherQuestionForm, {}),
 }
 # Fields with one entry on each line, which a file gives as a list.
-LINES = ("wrong",)
+LINES = ("wrong", "options")
 SECTIONS = ("format", "budget", *LISTS, "gold", "words", "cues")
 
 
@@ -51,7 +53,7 @@ def export_study(study: Study) -> str:
     return plain_yaml.dump(study_content(study))
 
 
-def _values(row: Study | Example | Question, form: type[ModelForm]) -> dict[str, Any]:
+def _values(row: Model, form: type[ModelForm]) -> dict[str, Any]:
     values = {name: getattr(row, name) for name in form._meta.fields or ()}
     values |= {name: tidy(value) for name, value in values.items() if isinstance(value, str)}
     for name in values.keys() & LINES:
@@ -85,19 +87,23 @@ def study_from(content: Any, *, name: str = "", by: Any = None) -> Study:
         raise UserError(f"This version of SerenLab reads only files with “format: {FORMAT}”.")
     as_mapping(content, "The file", [*forms.StudyForm.base_fields, *SECTIONS], NEEDED_TEXTS)
     settings = {key: value for key, value in content.items() if key not in SECTIONS}
-    study = Study(words=_words(content.get("words", "")))
+    study = Study(words=_words(content.get("words", "")), cant_tell=True)
     if "budget" in content:
         budget = forms.BudgetForm({"budget_cents": as_text(content["budget"], "budget")})
         study.budget_cents = _cleaned(budget, "budget", by_field=False)["budget_cents"]
     _save(forms.UnfinishedStudyForm, study, settings | ({"name": name} if name else {}), "")
 
-    for section, (form, shared) in LISTS.items():
-        for where, values in _entries(content, section):
-            _save(form, form._meta.model(study=study, **shared), values, where)
+    add_lists(study, content)
     _save_gold(study, _entries(content, "gold"))
     _save(forms.CuesForm, CueList(study=study), content.get("cues", ""), "cues")
     audit(study, "created the study", by)
     return study
+
+
+def add_lists(study: Study, content: dict[str, Any]) -> None:
+    for section, (form, shared) in LISTS.items():
+        for where, values in _entries(content, section):
+            _save(form, form._meta.model(study=study, **shared), values, where)
 
 
 def _entries(content: dict[str, Any], section: str) -> list[tuple[str, Any]]:

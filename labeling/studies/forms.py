@@ -6,11 +6,12 @@ from django import forms
 from django.utils.text import normalize_newlines
 
 from jobs.errors import UserError
+from labeling.core.further import MOST_OPTIONS, MOST_QUESTIONS
 from labeling.core.page_words import ENGLISH, LONGEST, fault_in, shared_key
 from labeling.core.ranking.cues import Cues
 from labeling.core.wording import NEEDED_TEXTS
 from labeling.fields import MoneyField
-from labeling.models import CueList, Example, Gold, Question, Study
+from labeling.models import CueList, Example, FurtherQuestion, Gold, Question, Study
 from labeling.studies.cues import MOST_CHARACTERS, has_answer_keys
 from urcw.core.keywords import Query, find_spans
 
@@ -96,6 +97,7 @@ class StudyForm(TextForm):
             *("title", "question", "instructions", "consent", "contact", "protocol"),
             *("controller", "legal_basis", "retention", "name", "language", "direction"),
             *("currency", "quiz_pass_percent", "max_hits", "block_after", "min_seconds"),
+            "cant_tell",
         ]
         widgets = _rows(instructions=12, consent=12)
 
@@ -171,6 +173,37 @@ class QuestionForm(TextForm):
         if len(set(options)) < len(options) or len(options) > 9:
             raise forms.ValidationError("Give at most eight wrong answers, all different.")
         return wrong
+
+
+class FurtherQuestionForm(TextForm):
+    class Meta:
+        model = FurtherQuestion
+        fields = ["name", "prompt", "kind", "options", "after_yes"]
+        widgets = _rows(options=5)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        # A page fills its form from its address, where `kind` names the part of the study.
+        self.initial["kind"] = self.instance.kind
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        others = self.instance.study.further_questions.exclude(pk=self.instance.pk)
+        if others.filter(name=name).exists():
+            raise forms.ValidationError("Another further question has this name.")
+        if others.count() >= MOST_QUESTIONS:
+            raise forms.ValidationError(f"A study can have {MOST_QUESTIONS} further questions.")
+        return name
+
+    def clean_options(self) -> str:
+        text: str = self.cleaned_data["options"]
+        options = FurtherQuestion(options=text).option_list
+        if self.cleaned_data.get("kind") == FurtherQuestion.Kind.YES_NO:
+            if options:
+                raise forms.ValidationError("A yes-or-no question has none. Choose another kind.")
+        elif not 2 <= len(set(options)) == len(options) <= MOST_OPTIONS:
+            raise forms.ValidationError(f"Give from 2 to {MOST_OPTIONS} options, all different.")
+        return text
 
 
 class GoldForm(TextForm):

@@ -14,7 +14,7 @@ instructions: |-
 
   The highlighted words are why we picked the review. They often mislead, so read around them.
 consent: |-
-  This is a research study about how people discover books, films and other products. You will read reviews that customers published online, and answer one question about each.
+  This is a research study about how people discover books, films and other products. You will read reviews that customers published online, and answer one or a few questions about each.
 
   You must be 18 or older. Taking part is your choice. The reviews are real, so a few may be rude or upsetting: you can skip any of them, and your pay stays the same.
 

@@ -13,10 +13,10 @@ from labeling.core.wording import CHECKS_PER_HIT, NEEDED_TEXTS, Choice, Further,
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.engine.overrides import reverse_gold
-from labeling.models import CueList, Example, Gold, Question, Review, Study
+from labeling.models import CueList, Example, FurtherQuestion, Gold, Question, Review, Study
 from labeling.studies.cues import cue_lists
-from labeling.studies.files import export_study, study_from
-from labeling.studies.shipped import serendipity
+from labeling.studies.files import add_lists, export_study, study_from
+from labeling.studies.shipped import facets, serendipity
 from urcw.core.text import text_hash
 
 # What a worker reads before agreeing.
@@ -60,6 +60,9 @@ def serendipity_leftovers(study: Study) -> str:
         left.append("examples")
     if study.questions.filter(prompt__in=[each["prompt"] for each in shipped["quiz"]]).exists():
         left.append("quiz")
+    prompts = [each["prompt"] for each in facets()["further_questions"]]
+    if study.further_questions.filter(prompt__in=prompts).exists():
+        left.append("further questions")
     if not left:
         return ""
     parts = get_text_list(left, "and")
@@ -132,14 +135,23 @@ def set_budget(study: Study, cents: int, *, by: Any) -> None:
         audit(study, "set the budget", by, f"{old} to {new}")
 
 
-def save_part(part: Example | Question, *, by: Any) -> None:
+def save_part(part: Example | Question | FurtherQuestion, *, by: Any) -> None:
     with transaction.atomic():
         action = "edited" if part.pk else "added"
         part.save()
         audit(part.study, "edited the study", by, f"{action} “{part}”")
 
 
-def remove_part(part: Example | Question | Gold, *, by: Any) -> None:
+def add_facets(study: Study, *, by: Any) -> None:
+    """Ask for chance, value and unexpectedness on each review."""
+    with study_lock(study.pk):
+        if study.further_questions.exists():
+            raise UserError("The study already has further questions. Add others one by one.")
+        add_lists(study, facets())
+        audit(study, "edited the study", by, "added chance, value and unexpectedness")
+
+
+def remove_part(part: Example | Question | FurtherQuestion | Gold, *, by: Any) -> None:
     with transaction.atomic():
         audit(part.study, "edited the study", by, f"removed “{part}”")
         if isinstance(part, Gold):

@@ -19,3 +19,9 @@ def serendipity() -> dict[str, Any]:
 def serendipity_lists() -> dict[str, str]:
     """The ready-made cues, as `cues_from_lines` takes them."""
     return serendipity()["cues"]
+
+
+@cache
+def facets() -> dict[str, Any]:
+    """Chance, value and unexpectedness, as the `further_questions` of a study's file."""
+    return _read("serendipity_facets.yaml")

@@ -1,16 +1,27 @@
 """Read what a worker's form sent. None means that something is missing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from django.http import QueryDict
 from django.utils.text import normalize_newlines
 
-from labeling.core.wording import Shuffled
+from labeling.core.further import Value, is_asked, values_of
+from labeling.core.wording import Further, Shuffled
 from labeling.engine.submissions import Answers
 from labeling.models import Hit
 
-ANSWERS = {"yes": True, "no": False, "skip": None}
+ANSWERS = {"yes": True, "no": False, "cant_tell": None, "skip": None}
 MAX_COMMENT = 2000
+
+
+def answers_in(wording: Mapping[str, Any]) -> list[str]:
+    """The answers that a batch offers on each review."""
+    return [name for name in ANSWERS if name != "cant_tell" or wording.get("cant_tell")]
+
+
+def further_field(at: int, number: int) -> str:
+    return f"further{at}-{number}"
 
 
 def read_picks(form: QueryDict, questions: Sequence[Shuffled]) -> list[int] | None:
@@ -23,17 +34,40 @@ def read_picks(form: QueryDict, questions: Sequence[Shuffled]) -> list[int] | No
     return picks
 
 
+def _read_further(
+    form: QueryDict, questions: Sequence[Further], answers: Sequence[bool | None]
+) -> list[dict[str, Value]] | None:
+    """What was sent for a question that the answer rules out is left aside."""
+    found: list[dict[str, Value]] = [{} for _ in answers]
+    for at, answer in enumerate(answers):
+        for number, question in enumerate(questions):
+            if not is_asked(question, answer):
+                continue
+            values = {str(place): value for place, value in enumerate(values_of(question))}
+            if (pick := str(form.get(further_field(at, number)))) not in values:
+                return None
+            found[at][question["name"]] = values[pick]
+    return found
+
+
 def read_answers(form: QueryDict, hit: Hit) -> Answers | None:
     positions = range(len(hit.items))
     given = [str(form.get(f"r{at}")) for at in positions]
     picks = read_picks(form, hit.checks)
     if picks is None or not all(answer in ANSWERS for answer in given):
         return None
+    reviews = [ANSWERS[answer] for answer in given]
+    # Only a HIT with further questions needs its batch to be read.
+    further = hit.further and _read_further(form, hit.batch.wording["further_questions"], reviews)
+    if further is None:
+        return None
     # A form sends CR LF and the page's script LF, and a repeat must compare equal.
     comment = normalize_newlines(form.get("comment", "")).replace("\0", "").strip()
     return Answers(
-        reviews=[ANSWERS[answer] for answer in given],
+        reviews=reviews,
         picks=picks,
         flagged=[at for at in positions if f"flag{at}" in form],
         comment=comment[:MAX_COMMENT],
+        cant_tell=[at for at in positions if given[at] == "cant_tell"],
+        further=further,
     )

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from django.template.loader import render_to_string
 
-from labeling.core.page_words import words_of
+from labeling.core.page_words import Words, words_of
+from labeling.core.wording import Further
+from labeling.worker_pages.answers import answers_in, further_field
 
 SHOWN = ("question", "instructions", "examples", "words", "cant_tell", "further_questions")
 
@@ -19,18 +21,56 @@ class FixedParts(NamedTuple):
     """What is asked about the review in each position."""
 
 
-def fixed_parts(wording: Mapping[str, Any], reviews: int, *, paid: bool) -> FixedParts:
+def fixed_parts(
+    wording: Mapping[str, Any], reviews: int, *, paid: bool, sent: Mapping[str, Any]
+) -> FixedParts:
+    """`sent` is an incomplete form, whose answers are shown again."""
+    if sent:
+        return _render(wording, reviews, paid, sent)
     shown = {name: wording[name] for name in SHOWN if name in wording}
-    return _render(json.dumps(shown), reviews, paid)
+    return _unanswered(json.dumps(shown), reviews, paid)
 
 
 @lru_cache(maxsize=64)
-def _render(wording: str, reviews: int, paid: bool) -> FixedParts:
-    context = json.loads(wording)
-    context |= {"words": words_of(context), "paid": paid}
+def _unanswered(wording: str, reviews: int, paid: bool) -> FixedParts:
+    return _render(json.loads(wording), reviews, paid, {})
 
-    def part(name: str, **more: Any) -> str:
-        return render_to_string(f"worker_pages/{name}.html", context | more)
 
-    questions = [part("review_questions", at=at) for at in range(reviews)]
-    return FixedParts(part("instructions"), part("keys"), questions)
+def _render(
+    wording: Mapping[str, Any], reviews: int, paid: bool, sent: Mapping[str, Any]
+) -> FixedParts:
+    words = words_of(wording)
+
+    def part(name: str, **values: Any) -> str:
+        context = {**wording, "words": words, "paid": paid, **values}
+        return render_to_string(f"worker_pages/{name}.html", context)
+
+    def questions(at: int) -> str:
+        further = []
+        for number, question in enumerate(wording.get("further_questions", [])):
+            field = further_field(at, number)
+            options = _options(question, words)
+            further.append(
+                question | {"field": field, "options": options, "answer": sent.get(field)}
+            )
+        return part(
+            "review_questions",
+            at=at,
+            answers=[_answer(name, name, words) for name in answers_in(wording)],
+            answer=sent.get(f"r{at}"),
+            flagged=f"flag{at}" in sent,
+            further=further,
+        )
+
+    return FixedParts(part("instructions"), part("keys"), list(map(questions, range(reviews))))
+
+
+def _answer(value: str, name: str, words: Words) -> tuple[str, str, str]:
+    return value, words[f"answer_{name}"], words[f"key_{name}"]
+
+
+def _options(question: Further, words: Words) -> list[tuple[str, str, str]]:
+    """Each option's value, label and key. One with no key has its number."""
+    if question["kind"] == "yes_no":
+        return [_answer("0", "yes", words), _answer("1", "no", words)]
+    return [(str(place), label, "") for place, label in enumerate(question["options"])]

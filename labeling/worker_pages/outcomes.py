@@ -30,7 +30,8 @@ def how_saved(hit: Hit, sent: Answers, *, late: bool) -> Saved:
     """`hit` is as the engine gave it back, with its visit."""
     if not hit.answers:
         return Saved.REMOVED
-    if Answers(hit.answers, hit.picks, hit.flagged, hit.comment) != sent:
+    kept = Answers(hit.answers, hit.picks, hit.flagged, hit.comment, hit.cant_tell, hit.further)
+    if kept != sent:
         return Saved.EARLIER
     if late and hit.payments.filter(state=State.UNDECIDED).exists():
         return Saved.LATE

@@ -76,11 +76,14 @@ class Screen:
         return response
 
 
-def _choices(bank: Sequence[Choice], questions: Sequence[Shuffled]) -> list[dict[str, Any]]:
+def _choices(
+    bank: Sequence[Choice], questions: Sequence[Shuffled], sent: Mapping[str, Any]
+) -> list[dict[str, Any]]:
     return [
         {
             "name": f"q{number}",
             "prompt": bank[at]["prompt"],
+            "answer": sent.get(f"q{number}"),
             "options": [(str(place), bank[at]["options"][o]) for place, o in enumerate(order)],
         }
         for number, (at, order) in enumerate(questions)
@@ -106,7 +109,7 @@ def consent(batch: Batch, offers: Sequence[Batch], *, quiz_passed: bool) -> Scre
 def quiz(batch: Batch, questions: Sequence[Shuffled], tries: int, missed: Sequence[int]) -> Screen:
     bank = batch.wording["quiz"]
     values = {
-        "choices": _choices(bank, questions),
+        "choices": _choices(bank, questions, {}),
         "tries": tries,
         "tries_left": QUIZ_TRIES - tries,
         "missed": [bank[at] for at in missed if at < len(bank)],
@@ -123,14 +126,25 @@ def _seconds_until(moment: datetime | None) -> int:
     return max(round((moment - timezone.now()).total_seconds()), 0) if moment else 0
 
 
-def task(batch: Batch, hit: Hit, texts: Sequence[Text], *, first: bool, repeat: bool) -> Screen:
-    """The HIT. `first` opens the instructions; `repeat` offers the next HIT."""
+def task(
+    batch: Batch,
+    hit: Hit,
+    texts: Sequence[Text],
+    *,
+    first: bool,
+    repeat: bool,
+    sent: Mapping[str, Any],
+) -> Screen:
+    """The HIT. `first` opens the instructions; `repeat` offers the next HIT.
+
+    `sent` is an incomplete form, whose answers are shown again.
+    """
     expires_at: datetime | None = None
     paid_until = hit.due_at
     if hit.state == Hit.State.LEASED:
         expires_at, paid_until = hit.expires_at, hit.expires_at + GRACE
     words = words_of(batch.wording)
-    fixed = fixed_parts(batch.wording, len(texts), paid=bool(batch.reward_cents))
+    fixed = fixed_parts(batch.wording, len(texts), paid=bool(batch.reward_cents), sent=sent)
     values = {
         "hit_id": str(hit.pk),
         "fixed": fixed._asdict(),
@@ -143,10 +157,11 @@ def task(batch: Batch, hit: Hit, texts: Sequence[Text], *, first: bool, repeat: 
             }
             for at, (text, spans) in enumerate(texts)
         ],
-        "choices": _choices(batch.wording["checks"], hit.checks),
+        "choices": _choices(batch.wording["checks"], hit.checks, sent),
         "seconds_left": _seconds_until(expires_at),
         "paid_seconds_left": _seconds_until(paid_until),
         "grace_seconds": GRACE.total_seconds(),
+        "comment": sent.get("comment", ""),
         "first": first,
         "repeat": repeat,
     }
@@ -195,6 +210,6 @@ def samples(batch: Batch) -> dict[str, Screen]:
         screens["Quiz"] = quiz(batch, shuffle(bank, everything, rng), 0, [])
         screens["Quiz, second try"] = quiz(batch, shuffle(bank, everything, rng), 1, everything)
     screens["Start"] = start([batch]) if pool else offer(batch)
-    screens["HIT"] = task(batch, hit, texts_of(hit), first=True, repeat=pool)
+    screens["HIT"] = task(batch, hit, texts_of(hit), first=True, repeat=pool, sent={})
     screens["Withdraw"] = withdrawal(batch, verified=True)
     return screens

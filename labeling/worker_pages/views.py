@@ -206,7 +206,12 @@ def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
         return _go(request, _home(visit))
     first, repeat = not visit.enrolment.hits, not visit.assignment
     screen = screens.task(
-        sql.get(Batch, hit.batch_id), hit, screens.texts_of(hit), first=first, repeat=repeat
+        sql.get(Batch, hit.batch_id),
+        hit,
+        screens.texts_of(hit),
+        first=first,
+        repeat=repeat,
+        sent=request.POST,
     )
     if request.method == "POST":
         return _show(request, visit, screen, status=400, incomplete=True)

@@ -58,6 +58,8 @@ def sections(manifest: Manifest) -> list[Section]:
     found = [_composition(manifest)]
     if crowd := manifest.get("crowd"):
         found += [_table3(crowd, manifest["counts"]), _quality(crowd), _keywords(crowd)]
+        if crowd.get("further"):
+            found.append(_further(crowd))
         found += [_batch(batch) for batch in crowd["batches"]]
         found += _wordings(crowd["batches"])
     return found
@@ -149,12 +151,38 @@ def _quality(crowd: Facts) -> Section:
             f"{too_fast:,} of the {crowd['hits']:,} HITs were flagged as too fast to have been "
             "read. That flag alone does not stop their judgements from counting."
         )
+    if unsure := crowd.get("cant_tell"):
+        remarks.append(f"Times that a worker could not tell, and skipped the review: {unsure:,}.")
     if any(batch["rule"] == "adaptive" for batch in crowd["batches"]):
         remarks.append(
             "The adaptive rule asks for a second vote more often where the first is doubtful, so "
             "this agreement understates the crowd's."
         )
     return Section("Agreement and pay", remarks, ["What", "Value"], rows)
+
+
+def _further(crowd: Facts) -> Section:
+    rows = []
+    for each in crowd["further"]:
+        name, alpha = f"q_{each['name']}", each["alpha"]
+        if len(each["batches"]) < len(crowd["batches"]):
+            name += f" (in {', '.join(each['batches'])})"
+        rows.append(
+            (
+                name,
+                each["prompt"] + (" (only after a yes)" if each["after_yes"] else ""),
+                "; ".join(f"{option}: {count:,}" for option, count in each["counts"]),
+                f"{each['paired']:,}",
+                "not defined" if alpha is None else f"{alpha:.3f} ({each['metric']})",
+            )
+        )
+    remark = (
+        f"{names.JUDGEMENTS} has each answer: 1 or 0 for yes or no, the option's text, or a "
+        f"scale's point from 1 up. {names.LABELS} has each review's median on a scale, or else its "
+        "commonest answer, which is empty for a tie. That and these figures use counted judgements."
+    )
+    header = ["Column", "Question", "Answers", "Reviews with two or more", "Krippendorff's alpha"]
+    return Section("Further questions", [remark], header, rows)
 
 
 def _keywords(crowd: Facts) -> Section:
@@ -234,6 +262,9 @@ def _wording(wording: Facts) -> str:
     parts.append(f"Consent, version {wording['consent_version']}:\n{wording['consent']}")
     if wording["protocol"]:
         parts.append(f"Protocol: {wording['protocol']}")
+    for name in ("controller", "legal_basis", "retention", "language"):
+        if wording.get(name):
+            parts.append(f"{name.replace('_', ' ').capitalize()}: {wording[name]}")
     return "\n\n".join(parts)
 
 

@@ -114,7 +114,16 @@
 
   // The keyboard acts on the current item, and answering moves on to the next open one.
   let current;
-  const firstOpen = () => items.find((item) => !item.querySelector("[type=radio]:checked"));
+  const radios = (item) => [...item.querySelectorAll("[type=radio]")].filter((radio) => radio.closest(".item") === item);
+  const firstOpen = () => items.find((item) => !item.disabled && !radios(item).some((radio) => radio.checked));
+
+  // The style sheet hides a further question that the review's answer rules out. The others are needed.
+  function askFurther() {
+    for (const question of form.querySelectorAll(".further")) {
+      question.disabled = getComputedStyle(question).display === "none";
+      radios(question)[0].required = true;
+    }
+  }
 
   function select(item) {
     current?.classList.remove("current");
@@ -127,7 +136,8 @@
     select(next);
     const target = next ?? form.querySelector("button.primary");
     target.focus({ preventScroll: true });
-    target.scrollIntoView({ block: next ? "start" : "center" });
+    // A further question leaves as much of its review on screen as there is room for.
+    target.scrollIntoView({ block: !next ? "center" : next.matches(".further") ? "nearest" : "start" });
   }
 
   function onKey(event) {
@@ -135,7 +145,7 @@
     if (typing || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
     const pressed = (letter) => letter?.toLowerCase() === event.key.toLowerCase();
     if (pressed(help?.getAttribute("aria-keyshortcuts"))) return showInstructions(event);
-    const options = [...(current?.querySelectorAll("[type=radio]") ?? [])];
+    const options = current ? radios(current) : [];
     const option = options.find((radio) => pressed(radio.dataset.key ?? `${Number(radio.value) + 1}`));
     if (!option) return;
     option.click();
@@ -178,9 +188,11 @@
   if (form) {
     storage(dropOldDrafts);
     restore();
+    askFurther();
     select(firstOpen());
     form.addEventListener("input", () => {
       if (retry) callOffRetries();
+      askFurther();
       keep();
     });
     form.addEventListener("focusin", ({ target }) => select(target.closest(".item")));

@@ -1,0 +1,58 @@
+"""What workers answered beside yes and no: the further questions, and "can't tell"."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from labeling.core.further import Value, summary
+from labeling.core.wording import Further
+from labeling.models import Batch, Hit, Judgement
+
+
+def questions_of(batch: Batch) -> list[Further]:
+    return list(batch.wording.get("further_questions", []))
+
+
+@dataclass
+class FurtherAnswers:
+    given: dict[tuple[int, int], dict[str, Value]] = field(default_factory=dict)
+    """By HIT and review, whether or not the judgement counts."""
+    counted: dict[tuple[int, str], dict[int, list[Value]]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(list))
+    )
+    """By batch and question, then by review."""
+    cant_tell: Counter[int] = field(default_factory=Counter)
+    """How many workers skipped each review for that reason."""
+
+
+def further_answers(batches: Sequence[Batch]) -> FurtherAnswers:
+    found = FurtherAnswers()
+    done = Hit.objects.filter(state=Hit.State.DONE)
+    skips = done.filter(batch__in=[batch for batch in batches if batch.wording.get("cant_tell")])
+    for items, positions in skips.exclude(cant_tell=[]).values_list("items", "cant_tell"):
+        found.cant_tell.update(items[at] for at in positions if items[at] is not None)
+
+    for batch in filter(questions_of, batches):
+        for pk, items, further in done.filter(batch=batch).values_list("pk", "items", "further"):
+            # A HIT whose worker had their answers removed has items, but nothing further.
+            for review, answers in zip(items, further, strict=False):
+                found.given[pk, review] = answers
+        votes = Judgement.objects.filter(review__batch=batch, counted=True)
+        for hit, review in votes.values_list("hit_id", "review_id"):
+            for name, value in found.given.get((hit, review), {}).items():
+                found.counted[batch.pk, name][review].append(value)
+    return found
+
+
+def summaries(batches: Sequence[Batch], answers: FurtherAnswers) -> list[dict[str, Any]]:
+    """Each question's counts and agreement. Batches are pooled only where they asked the same."""
+    asked = [(batch, question) for batch in batches for question in questions_of(batch)]
+    distinct = {repr(sorted(question.items())): question for _, question in asked}
+    found = []
+    for question in distinct.values():
+        askers = [batch for batch, other in asked if other == question]
+        by_review = [answers.counted[batch.pk, question["name"]] for batch in askers]
+        reviews = [values for each in by_review for values in each.values()]
+        found.append(summary(question, reviews) | {"batches": [batch.name for batch in askers]})
+    return found
