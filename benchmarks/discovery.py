@@ -10,23 +10,25 @@ import argparse
 import json
 import math
 import subprocess
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.voting import header, row
+from labeling.core.discovery.pace import round_size
+from labeling.core.discovery.rounds import Remaining, choices
 from labeling.core.ranking.cues import Cues, cues_from_lines
 from labeling.core.ranking.learner import Learner, matching_sentences
 from labeling.studies.shipped import serendipity, serendipity_lists
 from urcw.core.keywords import PRESETS
 from urcw.core.matching import mark_texts
 from urcw.core.sentences import read_sentences
+from urcw.core.text import text_hash
 
 RECALLS = (0.5, 0.75)
 PARTS = {"whole": slice(None), "even rows": slice(0, None, 2), "odd rows": slice(1, None, 2)}
-# A round reads this share of what has been read so far, and at least this many.
-GROWTH, LEAST = 0.25, 10
 BACKGROUND = 10_000
 EXAMPLES = {each["text"]: each["answer"] == "true" for each in serendipity()["examples"]}
 
@@ -35,10 +37,23 @@ def discover(learner, texts, labels, wanted):
     sentences, read = read_sentences(texts), []
     while labels[read].sum() < wanted:
         ranker = learner.learn(EXAMPLES | {texts[at]: labels[at] for at in read})
-        scores = ranker.score_sentences(sentences)
-        scores[read] = -1
-        read += np.argsort(-scores)[: max(LEAST, int(GROWTH * len(read)))].tolist()
+        added = next_round(ranker.score_sentences(sentences), texts, read, len(texts))
+        if not added:
+            break
+        read += [choice.row for choice in added]
     return read
+
+
+def next_round(scores, texts, read, size, random_share=0, seed=0):
+    """A batch's own round, for a crowd that has answered all that was `read`."""
+    remaining = Remaining(
+        scores,
+        lambda rows: {at: texts[at] for at in rows},
+        {text_hash(texts[at]) for at in read},
+        read,
+    )
+    due = round_size(size, len(read), waiting=0)
+    return list(islice(choices(remaining, len(read), random_share, seed), due))
 
 
 def our_orders(texts, labels, wanted):

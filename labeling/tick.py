@@ -2,6 +2,7 @@
 
 import logging
 
+from labeling.batches.rounds import keep_stocked
 from labeling.engine.leases import end_overdue
 from labeling.learning.steering import steer
 from labeling.models import Batch
@@ -11,8 +12,9 @@ logger = logging.getLogger(__name__)
 
 def tick() -> None:
     end_overdue()
-    for batch in Batch.objects.filter(state=Batch.State.OPEN):
+    for batch in Batch.objects.filter(state=Batch.State.OPEN).select_related("mining"):
         try:
             steer(batch)
+            keep_stocked(batch)
         except Exception:
             logger.exception("batch %s could not be steered", batch.pk)

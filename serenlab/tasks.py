@@ -10,6 +10,8 @@ TASKS = {
     "index_part": "urcw.tasks.importing.index_part",
     "mine": "urcw.tasks.mining.mine",
     "search_part": "urcw.tasks.mining.search_part",
+    "list_candidates": "urcw.tasks.mining.list_candidates",
+    "discovery_round": "labeling.batches.rounds.discovery_round",
     "mine_for_batch": "labeling.batches.tasks.mine_for_batch",
     "simulate_crowd": "labeling.batches.tasks.simulate_crowd",
     "rank_batch": "labeling.learning.ranking.rank_batch",

@@ -25,8 +25,10 @@ def add_reading_arguments(parser: ArgumentParser, file: str, prefix: str = "") -
         group.add_argument(flag(option, prefix), help=text.replace("%", "%%"), **details[option])
 
 
-def add_query_arguments(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("keywords (without any, the paper's seven)")
+def add_query_arguments(
+    parser: ArgumentParser, title: str = "keywords (without any, the paper's seven)"
+) -> None:
+    group = parser.add_argument_group(title)
     add = group.add_argument
     add("--keyword", action="append", metavar="K", help="such as 'find/buy*by chance'; repeatable")
     add("--regex", action="append", metavar="R", help=f"the same as --keyword '{RAW}R'")
@@ -39,6 +41,11 @@ def add_query_arguments(parser: ArgumentParser) -> None:
     add("--until", metavar="YYYY-MM-DD", help="the last day")
     add("--min-length", type=int, metavar="N", help="in characters")
     add("--max-length", type=int, metavar="N", help="in characters")
+
+
+def gives_keywords(options: Mapping[str, Any]) -> bool:
+    """If not, `query_from_options` has the paper's."""
+    return any(options[name] for name in ("keyword", "regex", "preset", "keyword_set"))
 
 
 def query_from_options(options: Mapping[str, Any]) -> Query:

@@ -43,6 +43,11 @@ def find_keyword_set(name: str) -> KeywordSet:
     return _find(KeywordSet, name, "Save one in the keyword lab.")
 
 
+def keyword_and_file_minings() -> QuerySet[Mining]:
+    """The finished minings that any batch can draw on. One of discovery is its batch's alone."""
+    return Mining.objects.filter(ready=True).exclude(kind=Mining.Kind.DISCOVERY)
+
+
 def open_store(corpus: Corpus) -> "Store":
     from urcw.core.store import Store
 
@@ -110,13 +115,27 @@ def start_mining(
     """If nothing matches, no Mining is kept, and the job fails unless it `may_be_empty`."""
     check_query(corpus, query)
     with transaction.atomic():
-        if not Corpus.objects.select_for_update().filter(pk=corpus.pk, ready=True):
-            raise UserError(f"“{corpus}” has been deleted.")
-        mining = Mining.objects.create(
-            corpus=corpus, keywords=list(query.keywords), query=query.to_json(), created_by=by
+        mining = new_mining(
+            corpus, keywords=list(query.keywords), query=query.to_json(), created_by=by
         )
         args = {"mining_id": mining.pk, "may_be_empty": may_be_empty}
         return create_job("mine", title=f"Mine {corpus.name}", args=args, subject=mining, by=by)
+
+
+def start_listing(corpus: Corpus, path: Path, reading: Reading) -> Job:
+    """Makes candidates of the corpus's reviews that a file lists."""
+    _require_ready(corpus)
+    with transaction.atomic():
+        mining = new_mining(corpus, kind=Mining.Kind.FILE, file=path.name[:255])
+        args = {"mining_id": mining.pk, "path": str(path), "reading": asdict(reading)}
+        return create_job("list_candidates", title=f"Find {path.name}", args=args, subject=mining)
+
+
+def new_mining(corpus: Corpus, **fields: Any) -> Mining:
+    """Call it in a transaction, which keeps the corpus from being deleted meanwhile."""
+    if not Corpus.objects.select_for_update().filter(pk=corpus.pk, ready=True):
+        raise UserError(f"“{corpus}” has been deleted.")
+    return Mining.objects.create(corpus=corpus, **fields)
 
 
 def check_query(corpus: Corpus, query: Query) -> None:

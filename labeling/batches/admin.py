@@ -13,15 +13,17 @@ from django.utils.safestring import mark_safe
 
 from jobs.errors import UserError
 from jobs.files import drop_upload
-from jobs.pages import admin_url, page
+from jobs.pages import admin_url, page, show_job
 from jobs.services import enqueue
 from labeling.batches import draws
 from labeling.batches import services as batches
+from labeling.batches.discovery_admin import DiscoveryPages
 from labeling.batches.forecast import forecast
-from labeling.batches.forms import CrowdForm, ExtendForm, NewBatchForm, TopUpForm
+from labeling.batches.forms import DISCOVERY, CrowdForm, ExtendForm, NewBatchForm, TopUpForm
 from labeling.batches.marketplace_admin import MarketplacePages
 from labeling.batches.oversight_admin import BatchOversight
 from labeling.batches.simulation import Crowd, start_simulation
+from labeling.batches.tasks import start_discovery
 from labeling.batches.terms import at_their_defaults, change_terms
 from labeling.batches.terms_forms import PayForm
 from labeling.core.money import format_money
@@ -33,7 +35,8 @@ from labeling.providers.overview import out_of_money
 from labeling.providers.registry import PROVIDERS
 from labeling.studies import services as studies
 from labeling.worker_pages import screens
-from urcw.models import Mining
+from urcw.models import Corpus
+from urcw.services import keyword_and_file_minings
 from urcw.uploads import keep_files
 
 Response = HttpResponseBase | None
@@ -46,7 +49,7 @@ def _with_wording(batch: Batch) -> Batch:
 
 
 @admin.register(Batch)
-class BatchAdmin(BatchOversight, MarketplacePages):
+class BatchAdmin(BatchOversight, DiscoveryPages, MarketplacePages):
     list_display = ["name", "study", "shown_state", "kind", "progress", "positive", "committed"]
     list_filter = ["study", "state", "simulated"]
     search_fields = ["name"]
@@ -89,14 +92,20 @@ class BatchAdmin(BatchOversight, MarketplacePages):
                     }
                 finally:
                     drop_upload(path)
+            if form.discovery:
+                name, study, corpus = data["name"], data["study"], data["corpus"]
+                return show_job(start_discovery(name, study, corpus, terms, by=request.user))
             made = draws.create_batch(
                 data["name"], data["study"], data["mining"], by=request.user, **terms
             )
             return redirect(admin_url(made))
 
-        if not Mining.objects.filter(ready=True).exists():
-            messages.info(request, "A batch is drawn from candidates, so mine a corpus first.")
+        if not Corpus.objects.filter(ready=True).exists():
+            messages.info(request, "A batch is drawn from a corpus, so import one first.")
             return redirect("admin:index")
+        initial: dict[str, Any] = {"study": studies.only_study()}
+        if not keyword_and_file_minings().exists():
+            initial["source"] = DISCOVERY
         return self.form_page(
             request,
             NewBatchForm,
@@ -104,7 +113,7 @@ class BatchAdmin(BatchOversight, MarketplacePages):
             title="Create a batch",
             submit="Create the draft",
             intro="Nothing is published or spent yet. You see the forecast and a preview first.",
-            form_options={"initial": {"study": studies.only_study()}},
+            form_options={"initial": initial},
         )
 
     @page("change")

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from math import ceil
 from typing import Any
@@ -64,3 +65,16 @@ def time_chart(report: Report) -> dict[str, Any]:
     labels = [f"{at * width}{'+' if at == BINS - 1 else ''}" for at in range(BINS)]
     x = {"title": {"display": True, "text": "seconds"}}
     return _chart("bar", labels, "HITs", bins, x=x, y={"ticks": {"precision": 0}})
+
+
+def returns_chart(
+    curve: Sequence[tuple[int, float]], outlook: Sequence[tuple[int, float]], currency: str
+) -> dict[str, Any] | None:
+    if not curve:
+        return None
+    so_far, later = ([{"x": cents / 100, "y": y} for cents, y in each] for each in (curve, outlook))
+    x = {"type": "linear", "min": 0, "title": {"display": True, "text": currency}}
+    chart = _chart("line", [], "Positives", so_far, x=x, y={"min": 0})
+    dashed = {"label": "Outlook", "data": later, "pointRadius": 0, "borderDash": [5, 5]}
+    chart["data"]["datasets"].append(dashed)
+    return chart

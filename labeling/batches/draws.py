@@ -9,6 +9,8 @@ from django.db.models import F
 
 from jobs.database import chunks
 from jobs.errors import UserError
+from jobs.runner import Attempt
+from labeling.batches import rounds
 from labeling.batches.intake import Drawn, add_reviews, require_unclosed, taken_texts
 from labeling.batches.terms import apply_terms, chosen_terms, set_terms
 from labeling.core.draw import draw_order
@@ -69,12 +71,20 @@ def empty_draft(name: str, study: Study, mining: Mining, *, by: Any = None, **te
         check_name(name)
         if not Mining.objects.filter(pk=mining.pk, ready=True).exists():
             raise UserError("This mining is unfinished or deleted. Choose another.")
+        if terms.get("per_keyword") and mining.kind != Mining.Kind.KEYWORDS:
+            raise UserError("Only a batch of keywords' matches can draw equally from each keyword.")
         apply_terms(batch, terms, words=0)
     return batch
 
 
 def fill_draft(
-    batch: Batch, size: int | None, examples: Examples, terms: dict[str, Any], *, by: Any = None
+    batch: Batch,
+    size: int | None,
+    examples: Examples,
+    terms: dict[str, Any],
+    *,
+    by: Any = None,
+    attempt: Attempt | None = None,
 ) -> None:
     """Give a new draft its examples, its texts and their pay. A second call does the rest."""
     unsaved = examples[-MOST_EXAMPLES:][batch.ranker_examples.count() :]
@@ -84,7 +94,10 @@ def fill_draft(
             batch.ranker_examples.bulk_create(
                 RankerExample(batch=batch, text=text, label=label) for text, label in some
             )
-    _draw(batch, None if size is None else size - batch.size)
+    if batch.discovery:
+        rounds.begin(batch, size, attempt)
+    else:
+        _draw(batch, None if size is None else size - batch.size)
     if not batch.size:
         raise UserError(EXHAUSTED)
     set_terms(batch, terms)
@@ -128,7 +141,7 @@ def extend_batch(batch: Batch, size: int | None, *, by: Any) -> int:
     """Draw more of the mining's candidates. Returns how many."""
     require_unclosed(batch)
     terms = chosen_terms(batch)
-    added = _draw(batch, size)
+    added = rounds.grow(batch, size) if batch.discovery else _draw(batch, size)
     if not added:
         raise UserError(EXHAUSTED)
     audit(batch, "extended", by, f"{added:,} more reviews")

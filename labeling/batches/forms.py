@@ -13,19 +13,40 @@ from labeling.studies.forms import (
     BudgetForm,
 )
 from urcw.forms import ReadingForm
-from urcw.models import Mining
+from urcw.models import Corpus, Mining
+from urcw.services import keyword_and_file_minings
 from urcw.uploads import FilesField
+
+DISCOVERY = Mining.Kind.DISCOVERY.value
+NOT_TWICE = "A text that the study has already sent to workers is not drawn again."
 
 
 class NewBatchForm(TermsForm, ReadingForm):
     """A provider's options are fields too, named PROVIDER__OPTION and shown when it is chosen."""
 
     name = forms.CharField(max_length=100)
+    source = forms.ChoiceField(
+        label="Where the reviews come from",
+        choices=[
+            ("mining", "Candidates. The matches of some keywords, as in the paper."),
+            (DISCOVERY, "Discovery. A ranker searches a whole corpus, and learns from the votes."),
+        ],
+        initial="mining",
+        required=False,
+        widget=forms.RadioSelect,
+    )
     mining = forms.ModelChoiceField(
-        Mining.objects.filter(ready=True).select_related("corpus"),
+        keyword_and_file_minings().select_related("corpus"),
         label="Candidates",
         empty_label=None,
-        help_text="A text that the study has already sent to workers is not drawn again.",
+        help_text=NOT_TWICE,
+        widget=forms.Select({"data-when": "source=mining"}),
+    )
+    corpus = forms.ModelChoiceField(
+        Corpus.objects.filter(ready=True),
+        empty_label=None,
+        help_text=f"The ranker starts from the study's cues, examples and labels. {NOT_TWICE}",
+        widget=forms.Select({"data-when": f"source={DISCOVERY}"}),
     )
     study = forms.ModelChoiceField(Study.objects.all(), empty_label="Choose a study")
     examples = FilesField(
@@ -35,10 +56,22 @@ class NewBatchForm(TermsForm, ReadingForm):
     )
 
     prefixes = ["examples"]
-    first = ["name", "mining", "study", "size", "reward_cents", "pilot", "provider"]
+    first = [
+        "name",
+        "source",
+        "mining",
+        "corpus",
+        "study",
+        "size",
+        "reward_cents",
+        "pilot",
+        "provider",
+    ]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
+        self.discovery = self.data.get("source") == DISCOVERY
+        self.fields["mining" if self.discovery else "corpus"].required = False
         extra = {}
         for provider, found in PROVIDERS.items():
             if not found.options_form:
@@ -64,7 +97,7 @@ class ExtendForm(forms.Form):
         label="More reviews",
         min_value=1,
         required=False,
-        help_text="Left empty, all that are left.",
+        help_text="Left empty, all that are left, or 1,000 in discovery.",
     )
 
 

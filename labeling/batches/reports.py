@@ -67,7 +67,7 @@ def batch_report(batches: Sequence[Batch]) -> Report:
         for found_by, chosen, label, first_yeses, votes, count in groups.annotate(Count("pk")):
             report.total.add(label, count)
             if chosen == Review.Chosen.RANDOM:
-                for position in found_by.split(","):
+                for position in filter(None, found_by.split(",")):
                     report.keywords[keywords[int(position)]].add(label, count)
             first[first_yeses] += count
             if votes:

@@ -5,7 +5,7 @@ from typing import Any
 from django.utils import timezone
 
 from jobs.errors import UserError
-from labeling.batches.draws import delete_draft
+from labeling.batches.draws import delete_draft, discard_draft
 from labeling.core.money import format_money
 from labeling.engine import budget
 from labeling.engine.audit import audit
@@ -80,7 +80,10 @@ def set_batch_budget(batch: Batch, cents: int | None, *, by: Any) -> None:
 
 
 def delete_batch(batch: Batch, *, by: Any) -> None:
-    delete_draft(batch)
+    if batch.discovery:
+        discard_draft(batch)
+    else:
+        delete_draft(batch)
     audit(batch.study, "deleted a draft", by, batch.name)
 
 

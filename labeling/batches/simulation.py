@@ -14,6 +14,7 @@ from jobs.errors import UserError
 from jobs.models import Job
 from jobs.progress import Progress, silent
 from jobs.services import abandoned, create_job, jobs_for
+from labeling.batches.rounds import keep_stocked
 from labeling.batches.services import make_simulated, publish_batch
 from labeling.core.draw import chance
 from labeling.core.forecast import PAPER_POSITIVES
@@ -153,6 +154,7 @@ def simulate(
     at_once, affordable = crowd.workers, True
     while True:
         steer(batch, inline=True)
+        keep_stocked(batch, inline=True)
         batch.refresh_from_db()
         if not affordable or batch.state != Batch.State.OPEN or batch.complete:
             break

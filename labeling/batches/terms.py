@@ -20,6 +20,9 @@ TEXTS_MEASURED = 1000
 
 def mean_words(batch: Batch) -> float:
     """The mean length of the batch's texts, from a random sample of a large batch."""
+    if "words" in batch.steering:
+        # Discovery has measured the texts to come.
+        return float(batch.steering["words"])
     sample = batch.reviews.order_by("text_hash").values("candidate")[:TEXTS_MEASURED]
     texts = Candidate.objects.filter(pk__in=sample).values_list("text", flat=True)
     return fmean(map(count_words, texts)) if texts else 0

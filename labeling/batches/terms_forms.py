@@ -70,7 +70,9 @@ class PayForm(forms.Form):
 
 
 class TermsForm(PayForm):
-    size = _number("Reviews", 1, 10_000_000, "How many to draw at random. Left empty, all of them.")
+    size = _number(
+        "Reviews", 1, 10_000_000, "How many to draw. Left empty, all, or 1,000 in discovery."
+    )
     provider = forms.ChoiceField(
         label="Who does the work",
         choices=lambda: [(name, f"{p.title}. {p.summary}") for name, p in PROVIDERS.items()],
@@ -111,8 +113,8 @@ class TermsForm(PayForm):
         "Most votes per review",
         2,
         25,
-        "The adaptive rule stops here even if it is unsure.",
-        initial=Batch._meta.get_field("max_votes").default,
+        "The adaptive rule stops here even if it is unsure, and so does the check of a yes in "
+        "discovery's random share. Left empty: 7, or 11 in discovery.",
     )
     ranked = forms.BooleanField(
         label="Send the likeliest reviews first",
@@ -124,7 +126,8 @@ class TermsForm(PayForm):
         max_value=1,
         required=False,
         initial=Batch._meta.get_field("random_share").default,
-        help_text="The share of a ranked batch sent at random, which measures true prevalence.",
+        help_text="The share of a ranked or discovery batch sent at random. It measures true "
+        "prevalence, and in discovery how many positives are left.",
     )
     wanted_positives = _number(
         "Stop at this many positives",

@@ -124,7 +124,7 @@ class CorpusAdmin(Pages):
             context["indexed"] = corpus.indexed and not any(map(lacks_index, store.shards))
             context["reviews"] = _dated(store.take(range(min(store.rows, ROWS_SHOWN))).to_pylist())
             context["times"] = [_moment(time) for time in corpus.report["times"] or ()]
-            context["minings"] = corpus.minings.filter(ready=True)[:10]
+            context["minings"] = services.keyword_and_file_minings().filter(corpus=corpus)[:10]
         return self.render(request, "urcw/corpus.html", corpus, **context)
 
     @page("view")

@@ -2,6 +2,7 @@
 
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
@@ -26,6 +27,9 @@ class MiningAdmin(Pages):
     empty_text = "A mining keeps the reviews that match some keywords, as candidates for a batch."
     list_filter = ["corpus"]
     list_select_related = ["corpus", "created_by"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Mining]:
+        return super().get_queryset(request).exclude(kind=Mining.Kind.DISCOVERY)
 
     def add(self, request: HttpRequest) -> HttpResponseBase | None:
         def mine(form: QueryForm) -> HttpResponse:

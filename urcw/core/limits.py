@@ -23,6 +23,7 @@ WORKBOOK_CELLS = 5_000_000
 # Each fits in 2 GB of memory together with the work that is done on it.
 EXAMPLES = Limit(50_000, 25 * MB)
 TRUTH = Limit(1_000_000, 150 * MB)
+LISTED = Limit(100_000, 150 * MB)
 VOTES = Limit(1_000_000, 100 * MB)
 SIDE_FILE = Limit(10_000_000, 500 * MB)
 FILES = 1_000

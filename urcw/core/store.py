@@ -139,6 +139,10 @@ class Store:
             if len(inside):
                 yield shard, inside - shard.first_row
 
+    def having(self, column: str, values: Iterable[str]) -> np.ndarray:
+        """The rows that have one of these values in a column of text."""
+        return self._find(column, values, with_text=True)[0]
+
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The whole corpus in order, without the `row` column. Keep few batches at a time."""
         return (shard.read().select(SCHEMA.names) for shard in self.shards)

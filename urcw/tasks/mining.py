@@ -14,7 +14,9 @@ from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
 from urcw.core import limits
 from urcw.core.keywords import Query, hint_for
+from urcw.core.listed import listed_rows
 from urcw.core.matching import mark_texts
+from urcw.core.reading import Reading
 from urcw.core.sampling import Sample
 from urcw.core.search import tally
 from urcw.core.store import Store
@@ -83,6 +85,23 @@ def mine(attempt: Attempt, mining_id: int, may_be_empty: bool) -> Result:
 def search_part(attempt: Attempt, mining_id: int, start: int) -> Result:
     mining = Mining.objects.select_related("corpus").get(pk=mining_id)
     return _search(attempt, open_store(mining.corpus), mining, start)
+
+
+@task(Queue.BULK, undo=_undo)
+def list_candidates(attempt: Attempt, mining_id: int, path: str, reading: dict[str, Any]) -> Result:
+    mining = Mining.objects.select_related("corpus").get(pk=mining_id)
+    store = open_store(mining.corpus)
+    rows, missing = listed_rows(store, path, Reading(**reading))
+    if not len(rows):
+        raise UserError(
+            f"No review of {mining.file} is in “{mining.corpus}”. Texts and ids must be exactly "
+            "those of the corpus."
+        )
+    if missing:
+        attempt.log(f"Rows of {mining.file} that are not in the corpus: {missing:,}.")
+    mining.matches = len(rows)
+    _copy(attempt, store, mining, rows)
+    return {"mining": mining.pk, "texts": mining.texts, "missing": missing}
 
 
 def _search(attempt: Attempt, store: Store, mining: Mining, start: int) -> Result:

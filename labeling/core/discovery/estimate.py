@@ -19,13 +19,12 @@ from labeling.core.shares import Z
 
 # Later draws count more, because fewer positives are left for them to vary by.
 TILT = 0.5
-# The interval allows for this many positives more than the sample has met. Otherwise a sample
+# The upper bound allows for this many positives more than the sample has met. Otherwise a sample
 # that met none in the low ranks would be certain that there are none.
 UNMET = 0.5
 # Before any votes, a crowd is taken to be right this often, with the weight of so many votes.
 RIGHT, RIGHT_VOTES = 0.85, 10
 STEPS, TRIALS = 200, 4_000
-LEAST_DRAWS = 20
 
 
 class Seen(NamedTuple):
@@ -77,8 +76,8 @@ def _right(weights: np.ndarray, right: np.ndarray, votes: np.ndarray) -> float:
     return float((weights @ right + RIGHT * RIGHT_VOTES) / (weights @ votes + RIGHT_VOTES))
 
 
-def enough(seen: Seen) -> bool:
-    return int(_draws(seen).sum()) >= LEAST_DRAWS
+def has_draws(seen: Seen) -> bool:
+    return bool(_draws(seen).any())
 
 
 def _draws(seen: Seen) -> np.ndarray:
@@ -96,10 +95,12 @@ class Estimate:
     """How much it counts for itself: the share of the draws that came after it."""
     draw_weight: np.ndarray
     """How many reviews it stands for as a draw."""
+    most: int
+    """The size of the corpus."""
 
     @classmethod
-    def of(cls, seen: Seen) -> "Estimate":
-        """`seen` must have `enough` draws."""
+    def of(cls, seen: Seen, most: int) -> "Estimate":
+        """Only if `has_draws`."""
         draws = _draws(seen)
         shares = np.where(draws, np.cumsum(draws) ** TILT, 0.0)
         shares /= shares.sum()
@@ -108,6 +109,7 @@ class Estimate:
             read=(seen.votes > 0) | ~np.isnan(seen.known),
             own_weight=(1 - np.cumsum(shares)).clip(0),
             draw_weight=np.where(draws, shares / seen.chance, 0),
+            most=most,
         )
 
     @property
@@ -116,10 +118,12 @@ class Estimate:
 
     def positives(self) -> Interval:
         """In the whole corpus, with a 95% interval. There are no fewer than were read."""
-        value, low, high = _interval(*self._count(np.ones(len(self.likely), bool), seed=0))
+        everything = np.ones(len(self.likely), bool)
+        value, _, high = _interval(*self._count(everything, seed=0))
+        low = _interval(*self._count(everything, seed=0, unmet=0)).low
         read = self.likely[self.read]
         least = read.sum() - Z * np.sqrt(read @ (1 - read))
-        return Interval(value, max(low, float(least), 0), high)
+        return Interval(*(float(min(x, self.most)) for x in (value, max(low, least, 0), high)))
 
     def recall(self, found: np.ndarray) -> Interval:
         """The share of the corpus's positives that are among some judged reviews."""
@@ -134,7 +138,9 @@ class Estimate:
         rests = rests.clip(self.likely[~having & self.read].sum() + 1e-9)
         return _interval(part / (part + rest), parts / (parts + rests))
 
-    def _count(self, which: np.ndarray, seed: int) -> tuple[float, np.ndarray]:
+    def _count(
+        self, which: np.ndarray, seed: int, unmet: float = UNMET
+    ) -> tuple[float, np.ndarray]:
         """The positives that `which` stands for, and seeded trials of how many they might be.
 
         The draws' part is a weighted sum of rare events, so it gets a gamma distribution, as in
@@ -147,7 +153,7 @@ class Estimate:
             self.draw_weight[which],
         )
         trials = rng.normal(likely @ own, np.sqrt(likely * (1 - likely) @ own**2), TRIALS)
-        events = likely + UNMET / self.draws
+        events = likely + unmet / self.draws
         if mean := events @ stands_for:
             variance = events @ stands_for**2
             trials += rng.gamma(mean**2 / variance, variance / mean, TRIALS)

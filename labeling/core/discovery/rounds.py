@@ -15,7 +15,7 @@ from urcw.core.text import text_hash
 
 # A review's chance of being drawn falls with the root of its rank. A steeper fall would suit a
 # good ranker, but would fail on the positives that a poor one has buried.
-FALL, FIRST_RANK = 0.5, 20
+FALL, FIRST_RANK = 0.5, 50
 ROWS_AT_ONCE = 5_000
 
 ReadTexts = Callable[[np.ndarray], Mapping[int, str]]

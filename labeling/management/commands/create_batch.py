@@ -19,8 +19,13 @@ from labeling.models import Batch, Study
 from labeling.providers.registry import PROVIDERS
 from labeling.studies.services import find_study, serendipity_leftovers, update_study
 from labeling.templatetags.crowd import duration
-from urcw.core.reading import reading_from
-from urcw.options import add_query_arguments, add_reading_arguments, query_from_options
+from urcw.core.reading import Reading, reading_from
+from urcw.options import (
+    add_query_arguments,
+    add_reading_arguments,
+    gives_keywords,
+    query_from_options,
+)
 from urcw.services import find_corpus
 
 FLAGS = {"reward_cents": "reward", "budget_cents": "cap"}
@@ -36,7 +41,7 @@ def _cleaned(form: forms.BaseForm, prefix: str) -> dict[str, Any]:
 
 
 class Command(Base):
-    help = "Mine a corpus and make a batch of HITs from the matches."
+    help = "Make a batch of HITs from a corpus: by keywords, by discovery, or from a file's list."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
@@ -50,7 +55,13 @@ class Command(Base):
         add("--option", action="append", default=[], metavar="K=V", help="a marketplace's option")
         add("--rule", choices=Batch.Rule.values, default=Batch.Rule.TIEBREAK.value)
         add("--examples", metavar="FILE", help="review,label rows from which the ranker starts")
-        add_reading_arguments(parser, "--examples (roles: text, label)")
+        source = parser.add_mutually_exclusive_group().add_argument
+        source("--discover", action="store_true", help="search the whole corpus, round by round")
+        source("--candidates", type=Path, metavar="FILE", help="draw from the reviews it lists")
+        add_reading_arguments(
+            parser, "--candidates (roles: text, or user and item), or else --examples (text, label)"
+        )
+        add_reading_arguments(parser, "--examples beside --candidates", prefix="examples")
         add_query_arguments(parser)
         terms = parser.add_argument_group("terms")
         for name, field in TermsForm.base_fields.items():
@@ -69,21 +80,23 @@ class Command(Base):
         corpus = find_corpus(options["corpus"])
         study = find_study(options["study"])
         ask = options["publish"] and not options["yes"] and not options["queue"]
-        args = {
+        reading = reading_from(options, "examples")
+        if reading == Reading(prefix="examples") and not options["candidates"]:
+            reading = reading_from(options)
+        args = self._source(options) | {
             "name": options["name"],
             "corpus_id": corpus.pk,
-            "query": query_from_options(options).to_json(),
             "study_id": study.pk,
             "terms": self._terms(options),
             "publish": options["publish"] and not ask,
             "confirmed": options["yes"],
             "examples_file": options["examples"] and str(Path(options["examples"]).absolute()),
-            "reading": asdict(reading_from(options)),
+            "reading": asdict(reading),
         }
         if options["examples"]:
             from labeling.core.answers import read_examples
 
-            read_examples(options["examples"], reading_from(options), self.say)
+            read_examples(options["examples"], reading, self.say)
         if options["contact"]:
             contact = _cleaned(ContactForm(options), "--")
             update_study(study, contact, by=None)
@@ -101,7 +114,10 @@ class Command(Base):
                 discard_draft(batch)
                 raise
 
-        self.say(f"Batch “{batch}” has {batch.size:,} reviews, and is {batch.state}.")
+        if made["missing"]:
+            self.say(f"Rows of the file that are not in the corpus: {made['missing']:,}.")
+        has = "will discover up to" if batch.discovery else "has"
+        self.say(f"Batch “{batch}” {has} {batch.size:,} reviews, and is {batch.state}.")
         reward, wage = (
             format_money(cents, batch.currency) for cents in (batch.reward_cents, cost.hourly_cents)
         )
@@ -116,6 +132,7 @@ class Command(Base):
         self.say(f"{settings.SERENLAB_URL}/admin/labeling/batch/{batch.pk}/change/")
         return {
             "batch": batch.name,
+            "missing": made["missing"],
             "reviews": batch.size,
             "state": batch.state,
             "expected_hits": cost.expected.hits,
@@ -125,6 +142,27 @@ class Command(Base):
             "hourly_cents": cost.hourly_cents,
             "currency": batch.currency,
         }
+
+    def _source(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The job's arguments that say where the reviews come from."""
+        query = query_from_options(options)
+        args: dict[str, Any] = {"query": query.to_json()}
+        if options["discover"]:
+            # The default keywords would teach serendipity to a study of something else.
+            args["discover_from"] = list(query.keywords) if gives_keywords(options) else []
+        if path := options["candidates"]:
+            from urcw.core.listed import read_listed
+
+            if gives_keywords(options) or query.filters:
+                raise UserError(
+                    "--candidates takes a file's reviews as they are. Give no keywords or filters."
+                )
+            read_listed(path, reading_from(options), self.say)
+            args["listed"] = {
+                "path": str(path.absolute()),
+                "reading": asdict(reading_from(options)),
+            }
+        return args
 
     def _terms(self, options: dict[str, Any]) -> dict[str, Any]:
         terms = _cleaned(TermsForm(options), "--")

@@ -13,7 +13,12 @@ from labeling.studies.services import find_study
 from urcw.core.keywords import Query, hint_for
 from urcw.core.reading import reading_from
 from urcw.models import Corpus, Mining
-from urcw.options import add_query_arguments, add_reading_arguments, query_from_options
+from urcw.options import (
+    add_query_arguments,
+    add_reading_arguments,
+    gives_keywords,
+    query_from_options,
+)
 from urcw.services import find_corpus, start_mining
 
 if TYPE_CHECKING:
@@ -105,8 +110,7 @@ class Command(BaseCommand):
 
         cues, labels = cues_of(study), study_labels(study) | examples
         # The default keywords would teach serendipity to a study of something else.
-        given = any(options[name] for name in ("keyword", "regex", "preset", "keyword_set"))
-        keywords = query.keywords if given else ()
+        keywords = query.keywords if gives_keywords(options) else ()
         self.say(
             f"Learning from the study “{study}”. Cues: {sum(map(len, cues)):,}. "
             f"Keywords: {len(keywords)}. Reviews with a known answer: {len(labels):,}."

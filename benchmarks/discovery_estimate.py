@@ -1,0 +1,84 @@
+"""How often the estimate's interval covers the truth, in a fast imitation of a batch.
+
+    python -m benchmarks.discovery_estimate JUDGED.csv... [--seeds N]
+
+It has a batch's own rounds, voting rules and estimator. It has no engine, each vote is right by an
+independent chance, and the ranker keeps its first ranking.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.discovery import BACKGROUND, EXAMPLES, next_round
+from benchmarks.discovery_batches import COVERAGE, coverage_cells
+from benchmarks.voting import header, row
+from labeling.core.discovery.estimate import Estimate, Seen, groups
+from labeling.core.ranking.cues import cues_from_lines
+from labeling.core.ranking.learner import Learner
+from labeling.core.voting.rule import Vote, confirmed, tiebreak
+from labeling.studies.shipped import serendipity_lists
+
+SIZE, RANDOM_SHARE, MAX_VOTES = 1_000, 0.6, 11
+# The default simulated crowd, of whose careless workers a few pass the quiz.
+ACCURACY = 0.88
+
+
+def draw(scores, texts, seed):
+    chosen = []
+    while len(chosen) < SIZE:
+        chosen += next_round(scores, texts, [c.row for c in chosen], SIZE, RANDOM_SHARE, seed)
+    return chosen
+
+
+def judge(chosen, labels, rng, accuracy=ACCURACY, max_votes=MAX_VOTES, unfinished=0):
+    """The last `unfinished` reviews have only their first vote."""
+    tallies = []
+    for place, choice in enumerate(chosen):
+        answers = (rng.random(max_votes) < accuracy) == labels[choice.row]
+        votes = [Vote(0, answer) for answer in answers.tolist()]
+        verdict = tiebreak(votes) if choice.chance is None else confirmed(votes, max_votes)
+        counted = 1 if place >= len(chosen) - unfinished else verdict.counted
+        tallies.append((answers[:counted].sum(), counted))
+    chance = np.array([choice.chance for choice in chosen], float)
+    return Seen(chance, groups(chance), *np.array(tallies).T, np.full(len(chosen), np.nan))
+
+
+def buried(labels):
+    """A quarter of the positives, moved to random reviews where no ranker could find them."""
+    rng, moved = np.random.default_rng(0), labels.copy()
+    moved[rng.choice(np.flatnonzero(labels), labels.sum() // 4, replace=False)] = False
+    moved[rng.choice(np.flatnonzero(~labels), labels.sum() // 4, replace=False)] = True
+    return moved
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--seeds", type=int, default=200)
+    options = parser.parse_args()
+    for path in options.files:
+        judged = pd.read_csv(path, keep_default_na=False)
+        texts, labels = judged["review"].tolist(), judged["label"].to_numpy(bool)
+        learner = Learner(cues_from_lines(**serendipity_lists()), texts[:BACKGROUND])
+        scores = learner.learn(EXAMPLES).score(texts)
+        batches = [draw(scores, texts, seed) for seed in range(options.seeds)]
+        header(path.name, *COVERAGE)
+        for name, size, truth, crowd in (
+            ("Finished", SIZE, labels, {}),
+            ("Stopped at 300, the last 100 with one vote", 300, labels, {"unfinished": 100}),
+            ("Votes right 80% of the time", SIZE, labels, {"accuracy": 0.8}),
+            ("At most three votes", SIZE, labels, {"max_votes": 3}),
+            ("A quarter of the positives buried", SIZE, buried(labels), {}),
+        ):
+            rng = np.random.default_rng(0)
+            seen = (judge(chosen[:size], truth, rng, **crowd) for chosen in batches)
+            results = [Estimate.of(each, most=len(texts)).positives() for each in seen]
+            row(name, *coverage_cells(results, truth.sum()))
+        print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,216 @@
+import csv
+from collections import Counter
+
+import pytest
+from django.core.management import CommandError
+from django.urls import reverse
+
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.pages import admin_url
+from jobs.runner import run_attempt, run_here
+from labeling.batches import draws, rounds
+from labeling.batches import services as batches
+from labeling.engine import batch_state, leases
+from labeling.engine.demand import people_needed
+from labeling.models import Batch, Review
+from labeling.studies.services import find_study
+from labeling.tick import tick
+from tests.labeling.crowd import fresh, ready, send, work
+from tests.labeling.discovery import BARGAIN, PERFECT, TRUTH, discover, import_books, write_truth
+from urcw.models import Candidate, Corpus, Mining
+
+REFUSED = (UserError, CommandError)
+
+
+@pytest.fixture(autouse=True)
+def truth(command, tmp_path):
+    import_books(command, tmp_path)
+    return write_truth(tmp_path)
+
+
+def texts(batch, **which):
+    sent = batch.reviews.filter(**which).order_by("priority")
+    return list(sent.values_list("candidate__text", flat=True))
+
+
+def use_up_stock(batch):
+    while not rounds.reviews_due(batch):
+        work(batch, False)
+
+
+@pytest.mark.parametrize("rule", Batch.Rule.values)
+def test_rounds_learn_from_the_votes_until_the_size_is_reached(command, truth, rule):
+    batch = discover(command, "--size", 70, "--random-share", 0, "--rule", rule)
+    assert (batch.size, batch.reviews.count(), texts(batch)[0]) == (70, 20, BARGAIN)
+    assert command("simulate_crowd", batch, "--truth", truth, *PERFECT)["labelled"] == 70
+    assert set(texts(batch, label=True)) == {text for text in TRUTH if TRUTH[text]}
+    assert fresh(batch).status == "done"
+    assert Counter(batch.reviews.values_list("round", flat=True))[2] <= 20
+
+
+def test_it_stops_at_the_wanted_positives_and_at_the_cap(command, truth):
+    for limit in (("--wanted-positives", 10), ("--cap", 5)):
+        batch = discover(command, "--simulated", *limit)
+        command("simulate_crowd", batch, "--truth", truth, *PERFECT)
+        assert 0 < fresh(batch).labelled <= batch.reviews.count() < 100
+    assert fresh(batch).committed_cents <= 500
+
+
+def test_a_worker_sees_the_raising_sentence_marked(command):
+    batch = discover(command, "--publish", "--random-share", 0)
+    first = batch.reviews.get(pk=leases.claim(ready(batch), batch.pk).review_ids[0]).candidate
+    assert [first.text[slice(*span)] for span in first.spans] == [BARGAIN.split(". ")[1] + "."]
+
+
+def test_a_round_is_one_bulk_job_and_workers_have_work_meanwhile(command):
+    batch = discover(command, "--publish")
+    tick()
+    assert not Job.objects.filter(task=rounds.TASK).exists()
+    use_up_stock(batch)
+    tick()
+    tick()
+    job = Job.objects.get(task=rounds.TASK, queue="bulk")
+    assert len(work(batch).review_ids) == 5
+    assert batch.reviews.count() == 20
+    assert run_here(job)["reviews"] == batch.reviews.filter(round=2).count() > 0
+
+
+def test_a_round_that_dies_midway_pauses_the_batch_and_loses_nothing(command, monkeypatch):
+    batch = discover(command, "--publish", "--random-share", 0.5)
+    use_up_stock(batch)
+    candidates, calls = rounds._candidates, iter([True, False])
+
+    def failing(*arguments):
+        if not next(calls):
+            raise UserError("The disk is gone.")
+        return candidates(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(rounds, "ADDED_AT_ONCE", 2)
+        patch.setattr(rounds, "_candidates", failing)
+        tick()
+        run_attempt(Job.objects.get(task=rounds.TASK).pk)
+    tick()
+    assert "failed: The disk is gone." in fresh(batch).state_reason
+    batch_state.resume_batch(batch, by=None)
+    tick()
+    run_here(Job.objects.get(task=rounds.TASK, state="queued"))
+    sent = list(batch.reviews.order_by("pk").values_list("priority", "chosen"))
+    assert len(sent) == batch.mining.candidates.count() > 22
+    assert sent == [(at, ["ranked", "sample"][at % 2]) for at in range(len(sent))]
+
+
+def test_a_round_that_was_overtaken_adds_nothing(command, monkeypatch):
+    batch = discover(command, "--publish")
+    use_up_stock(batch)
+    learn = rounds._learn
+
+    def overtaken(batch):
+        monkeypatch.setattr(rounds, "_learn", learn)
+        assert rounds.run_round(fresh(batch))
+        return learn(batch)
+
+    monkeypatch.setattr(rounds, "_learn", overtaken)
+    assert rounds.run_round(batch) == 0
+
+
+def test_it_leaves_out_copies_filtered_reviews_and_other_batches_texts(command, truth):
+    command("create_batch", "first", "--corpus", "books", "--keyword", "bargain")
+    batch = discover(command, "--exclude", "quartz", "--size", 100)
+    assert BARGAIN not in texts(batch)
+    batches.publish_batch(batch)
+    while fresh(batch).status == "open":
+        work(batch, False)
+        rounds.keep_stocked(batch, inline=True)
+    assert sorted(texts(batch)) == sorted(text for text in TRUTH if "zebra" in text)
+    with pytest.raises(UserError, match="no review left"):
+        draws.extend_batch(batch, 5, by=None)
+    with pytest.raises(REFUSED, match="no review left"):
+        discover(command, "--exclude", "quartz")
+    assert Mining.objects.count() == 2
+
+
+def test_a_finished_batch_goes_on_when_it_is_extended(command, truth):
+    batch = discover(command, "--size", 10)
+    command("simulate_crowd", batch, "--truth", truth, *PERFECT)
+    assert draws.extend_batch(fresh(batch), 15, by=None) == 15
+    assert command("simulate_crowd", batch, "--truth", truth, *PERFECT)["labelled"] == 25
+
+
+@pytest.mark.parametrize("rule", Batch.Rule.values)
+def test_a_yes_in_the_sample_needs_more_people(command, rule):
+    batch = discover(command, "--publish", "--size", 1, "--random-share", 1, "--rule", rule)
+    work(batch), work(batch)
+    assert (fresh(batch).labelled, people_needed(batch)) == (0, 3)
+    work(batch), work(batch), work(batch)
+    tick()
+    assert batch.reviews.values_list("label", "origin", "votes").get() == (True, "majority", 5)
+
+
+def test_the_estimate_counts_what_earlier_batches_found(command, truth):
+    command("create_batch", "first", "--corpus", "books", "--keyword", "bargain", "--publish")
+    first = Batch.objects.get()
+    work(first), work(first)
+    batch = discover(command, "--publish", "--size", 120, "--random-share", 0.5)
+    with pytest.raises(REFUSED, match="has a vote yet"):
+        command("estimate", batch)
+    with pytest.raises(REFUSED, match="--discover"):
+        command("estimate", first)
+    while fresh(batch).status == "open":
+        hit = leases.claim(ready(batch), batch.pk)
+        send(hit, [TRUTH[Review.objects.get(pk=pk).candidate.text] for pk in hit.review_ids])
+        rounds.keep_stocked(batch, inline=True)
+    result = command("estimate", batch, "--keyword", "zebra")
+    assert (result["found"], result["found_elsewhere"], result["draws"]) == (30, 1, 60)
+    assert 30 < result["low"] <= 31 <= result["positives"] < result["high"] < 50
+    assert result["keyword_recall"]["those given"]["value"] > 0.9
+    assert result["keyword_recall"]["those of “first”"]["value"] < 0.1
+    assert result["curve"][-1][0] == fresh(batch).committed_cents
+
+
+def test_the_form_makes_a_draft_through_a_job_and_deleting_it_leaves_nothing(admin_client):
+
+    data = {"name": "wide", "source": "discovery", "study": find_study().pk, "provider": "pool"}
+    data |= {"rule": "tiebreak", "size": 50}
+    add = reverse("admin:labeling_batch_add")
+    assert "corpus" in admin_client.post(add, data).context["form"].errors
+    admin_client.post(add, data | {"corpus": Corpus.objects.get().pk})
+    run_here(Job.objects.get(task="mine_for_batch"))
+    batch = Batch.objects.get()
+    assert (batch.discovery, batch.size, batch.max_votes) == (True, 50, 11)
+    assert batch.created_by
+    admin_client.post(admin_url(batch, "remove"))
+    assert [model.objects.count() for model in (Batch, Mining, Candidate)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("header", "listed", "options"),
+    [
+        (["body"], [[BARGAIN], ["Not in the corpus."], [BARGAIN]], ["--column", "text=body"]),
+        (["user_id", "item_id"], [["u0", "i0"], ["u0", "i1"]], []),
+    ],
+)
+def test_a_batch_takes_the_reviews_that_a_file_lists(command, tmp_path, header, listed, options):
+    with (path := tmp_path / "chosen.csv").open("w") as file:
+        csv.writer(file).writerows([header, *listed])
+    made = command(
+        "create_batch", "mine", "--corpus", "books", "--candidates", path, *options, "--ranked"
+    )
+    batch = Batch.objects.get()
+    assert (made["missing"], texts(batch), batch.mining.kind) == (1, [BARGAIN], "file")
+    assert command("simulate_crowd", "mine", *PERFECT)["labelled"] == 1
+
+
+def test_a_list_is_refused_if_it_cannot_be_used(command, tmp_path):
+    path = tmp_path / "chosen.csv"
+    for content, options, message in (
+        ("review\nNot in the corpus.\n", [], "No review of chosen.csv"),
+        ("user_id,note\nu0,x\n", [], "user and item"),
+        (f"review\n{BARGAIN}\n", ["--min-length", 3], "no keywords or filters"),
+        (f"review\n{BARGAIN}\n", ["--per-keyword"], "equally from each keyword"),
+    ):
+        path.write_text(content)
+        with pytest.raises(REFUSED, match=message):
+            command("create_batch", "mine", "--corpus", "books", "--candidates", path, *options)
+    assert not Mining.objects.exists()
