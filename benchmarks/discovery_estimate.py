@@ -15,7 +15,8 @@ import pandas as pd
 from benchmarks.discovery import BACKGROUND, EXAMPLES, next_round
 from benchmarks.discovery_batches import COVERAGE, coverage_cells
 from benchmarks.voting import header, row
-from labeling.core.discovery.estimate import Estimate, Seen, groups
+from labeling.core.discovery.beliefs import Seen
+from labeling.core.discovery.estimate import Estimate
 from labeling.core.ranking.cues import cues_from_lines
 from labeling.core.ranking.learner import Learner
 from labeling.core.voting.rule import Vote, confirmed, tiebreak
@@ -43,7 +44,7 @@ def judge(chosen, labels, rng, accuracy=ACCURACY, max_votes=MAX_VOTES, unfinishe
         counted = 1 if place >= len(chosen) - unfinished else verdict.counted
         tallies.append((answers[:counted].sum(), counted))
     chance = np.array([choice.chance for choice in chosen], float)
-    return Seen(chance, groups(chance), *np.array(tallies).T, np.full(len(chosen), np.nan))
+    return Seen(np.zeros(len(chance)), chance, *np.array(tallies).T, np.full(len(chosen), np.nan))
 
 
 def buried(labels):
@@ -75,7 +76,7 @@ def main():
         ):
             rng = np.random.default_rng(0)
             seen = (judge(chosen[:size], truth, rng, **crowd) for chosen in batches)
-            results = [Estimate.of(each, most=len(texts)).positives() for each in seen]
+            results = [Estimate.of(each, 0, most=len(texts)).positives() for each in seen]
             row(name, *coverage_cells(results, truth.sum()))
         print(flush=True)
 

@@ -9,7 +9,8 @@ import numpy as np
 from jobs.database import snapshot
 from jobs.errors import UserError
 from labeling.batches.rounds import known_reviews
-from labeling.core.discovery.estimate import Estimate, Interval, Seen, groups, has_draws
+from labeling.core.discovery.beliefs import Seen
+from labeling.core.discovery.estimate import Estimate, Interval, draws_of
 from labeling.core.discovery.returns import Curve, curve, outlook
 from labeling.models import Batch, Hit
 from urcw.core.keywords import PRESETS, Query
@@ -88,19 +89,19 @@ def estimate_corpus(batch: Batch, sets: Mapping[str, Query]) -> CorpusEstimate:
         known: list[Any] = list(known_reviews(batch).order_by("pk").values(*FIELDS))
         cents = batch.hits.filter(state=Hit.State.DONE).count() * batch.hit_cents
     rows = [row for row in known if row["batch_id"] == batch.pk or _judged(row)]
-    own, seen = _column(rows, "batch_id") == batch.pk, _seen(batch, rows)
-    if not has_draws(seen):
+    own, seen = _column(rows, "batch_id") == batch.pk, _seen(rows)
+    if not draws_of(seen, batch.pk).any():
         raise UserError(why_no_estimate(batch))
 
-    estimate = Estimate.of(seen, most=batch.mining.corpus.reviews)
+    estimate = Estimate.of(seen, batch.pk, most=batch.mining.corpus.reviews)
     yes, positives = _column(rows, "label") == 1, estimate.positives()
-    points = curve(_column(rows, "seen")[own], (estimate.likely * yes)[own], cents)
-    left = positives.high - estimate.likely[yes].sum()
+    points = curve(_column(rows, "seen")[own], (estimate.beliefs.likely * yes)[own], cents)
+    left = positives.high - estimate.among(yes)
     return CorpusEstimate(
         positives=positives,
         draws=estimate.draws,
         found=int((yes & own).sum()),
-        found_right=float(estimate.likely[yes & own].sum()),
+        found_right=estimate.among(yes & own),
         recall=estimate.recall(yes & own),
         found_elsewhere=int((yes & ~own).sum()),
         study_recall=estimate.recall(yes),
@@ -120,13 +121,9 @@ def _column(rows: Sequence[Row], name: str) -> np.ndarray:
     return np.array([row[name] for row in rows], float)
 
 
-def _seen(batch: Batch, rows: Sequence[Row]) -> Seen:
-    batches, chance = _column(rows, "batch_id"), _column(rows, "chance")
-    group = np.zeros(len(rows), int)
-    for each in np.unique(batches):
-        group[batches == each] = groups(chance[batches == each]) + group.max() + 1
-    yeses, votes, known = (_column(rows, name) for name in ("yeses", "votes", "override"))
-    return Seen(np.where(batches == batch.pk, chance, np.nan), group, yeses, votes, known)
+def _seen(rows: Sequence[Row]) -> Seen:
+    names = ("batch_id", "chance", "yeses", "votes", "override")
+    return Seen(*(_column(rows, name) for name in names))
 
 
 def _matches(sets: Mapping[str, Query], rows: Sequence[Row]) -> dict[str, np.ndarray]:

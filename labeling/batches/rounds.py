@@ -224,6 +224,4 @@ def _end_early(batch: Batch) -> None:
         batch.size = batch.reviews.count()
         batch.save(update_fields=["size"])
         remember(batch, exhausted=True)
-        audit(
-            batch, "ran out of reviews", AUTOMATIC, f"The corpus had {batch.size:,} to give."
-        )
+        audit(batch, "ran out of reviews", AUTOMATIC, f"The corpus had {batch.size:,} to give.")

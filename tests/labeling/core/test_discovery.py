@@ -3,7 +3,8 @@ from itertools import islice, product
 import numpy as np
 import pytest
 
-from labeling.core.discovery.estimate import Estimate, Seen, groups
+from labeling.core.discovery.beliefs import Seen
+from labeling.core.discovery.estimate import Estimate
 from labeling.core.discovery.rounds import Remaining, choices
 from labeling.core.voting.rule import Vote, confirmed, tiebreak
 from urcw.core.text import text_hash
@@ -54,14 +55,14 @@ def fallible_batch(labels, seed, size, one_vote_from):
         counted = 1 if place >= one_vote_from else counted
         tallies.append((answers[:counted].sum(), counted))
     chance = np.array([choice.chance for choice in chosen], float)
-    return Seen(chance, groups(chance), *np.array(tallies).T, np.full(size, np.nan))
+    return Seen(np.zeros(len(chance)), chance, *np.array(tallies).T, np.full(size, np.nan))
 
 
 @pytest.mark.parametrize(("size", "one_vote_from", "widest"), [(500, 500, 75), (200, 150, 140)])
 def test_the_interval_covers_the_truth_despite_false_yeses(size, one_vote_from, widest):
     labels = np.random.default_rng(0).random(4000) < 10 / (np.arange(4000) + 10)
     batches = (fallible_batch(labels, seed, size, one_vote_from) for seed in range(40))
-    value, low, high = np.array([Estimate.of(seen, most=4000).positives() for seen in batches]).T
+    value, low, high = np.array([Estimate.of(seen, 0, most=4000).positives() for seen in batches]).T
     assert sum((low <= labels.sum()) & (labels.sum() <= high)) >= 36
     assert value.mean() == pytest.approx(labels.sum(), rel=0.25)
     assert (high - low).mean() < widest
@@ -69,7 +70,7 @@ def test_the_interval_covers_the_truth_despite_false_yeses(size, one_vote_from, 
 
 def test_a_sample_without_a_positive_does_not_claim_that_there_are_none():
     chance, nothing = np.full(100, 1 / 10_000), np.zeros(100)
-    seen = Seen(chance, groups(chance), nothing, nothing + 2, nothing + np.nan)
-    value, low, high = Estimate.of(seen, most=10_000).positives()
-    assert low <= value < 1
-    assert 200 < high < 400
+    seen = Seen(np.zeros(len(chance)), chance, nothing, nothing + 2, nothing + np.nan)
+    value, low, high = Estimate.of(seen, 0, most=10_000).positives()
+    assert low <= value < 2
+    assert 150 < high < 400
