@@ -24,14 +24,18 @@ class DatasetAdmin(Pages):
     list_filter = ["source", "simulated"]
     search_fields = ["name", "checksum"]
     show_add_link = False
-    empty_text = "Export the labels of some batches, or import a SerenLens file."
+    empty_text = "Export the labels of some batches or sources, or import a SerenLens file."
     list_before_template = "releases/list_actions.html"
 
     @admin.display(description="state")
     def state(self, dataset: Dataset) -> str:
         if not dataset.ready:
             return "Withdrawn" if dataset.withdrawn else "Being made"
-        return "Ready, simulated" if dataset.simulated else "Ready"
+        marks = {
+            "simulated": dataset.simulated,
+            "model-labelled": dataset.manifest.get("model_labelled"),
+        }
+        return ", ".join(["Ready", *(mark for mark, applies in marks.items() if applies)])
 
     def detail(self, request: HttpRequest, dataset: Dataset) -> HttpResponse:
         if not dataset.ready:
@@ -63,6 +67,7 @@ class DatasetAdmin(Pages):
         initial = {
             "name": latest.name if latest else "serenlens",
             "batches": request.GET.getlist("batch"),
+            "sources": request.GET.getlist("source"),
         }
         return self.form_page(
             request,

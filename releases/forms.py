@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from labeling.models import Batch
+from labeling.models import Batch, Source
 from urcw.forms import ReadingForm
 from urcw.models import Corpus
 from urcw.uploads import FilesField
@@ -20,11 +20,35 @@ class BatchesField(forms.ModelMultipleChoiceField):
         return f"{batch} (simulated; {counts})" if batch.simulated else f"{batch} ({counts})"
 
 
+class SourcesField(forms.ModelMultipleChoiceField):
+    widget = forms.CheckboxSelectMultiple
+
+    def label_from_instance(self, source: Any) -> str:
+        return f"{source.title}, in the study {source.study}"
+
+
 class ExportForm(NamedForm):
     batches = BatchesField(
         Batch.objects.filter(pilot=False, labelled__gt=0).defer("wording", "steering"),
         help_text="Of one study and one corpus. Pilots and batches without labels are left out.",
+        required=False,
     )
+    sources = SourcesField(
+        Source.objects.filter(gives_labels=True).select_related("study"),
+        required=False,
+        help_text="Sources that serve as labels. No batch draws their texts, so tick them too.",
+    )
+    corpus = forms.ModelChoiceField(
+        Corpus.objects.filter(ready=True),
+        required=False,
+        empty_label="That of the batches, or the only one",
+        help_text="Where the users' histories come from.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not Source.objects.filter(gives_labels=True).exists():
+            del self.fields["sources"], self.fields["corpus"]
 
 
 class ImportForm(NamedForm, ReadingForm):

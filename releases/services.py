@@ -18,7 +18,7 @@ from jobs.errors import UserError
 from jobs.models import Job
 from jobs.services import create_job
 from labeling.core import dataset_files as names
-from labeling.models import Batch, Dataset
+from labeling.models import Batch, Dataset, Source
 from releases.signals import dataset_withdrawn
 from urcw.core.reading import Reading
 from urcw.models import Corpus
@@ -55,22 +55,56 @@ def start_export(
     name: str,
     batches: Sequence[Batch],
     *,
+    sources: Sequence[Source] = (),
+    corpus: Corpus | None = None,
     out: Path | str | None = None,
     labels_only: bool = False,
     by: Any = None,
 ) -> Job:
     """The job that makes the next version of `name`, and copies it to `out` if that is given."""
     batches = sorted(set(batches), key=lambda batch: batch.pk)
-    _check_batches(batches)
+    if not batches and not sources:
+        raise UserError("Name at least one batch or source to export.")
+    if batches:
+        _check_batches(batches)
+    require_labels(sources)
+    if len({each.study_id for each in batches} | {each.study_id for each in sources}) > 1:
+        raise UserError(
+            "These belong to different studies, so their labels answer different questions. "
+            "Export them apart."
+        )
     with transaction.atomic():
-        dataset = _reserve(name, Dataset.Source.EXPORTED, batches[0].mining.corpus, by)
+        dataset = _reserve(name, Dataset.Source.EXPORTED, _histories_from(batches, corpus), by)
         dataset.batches.set(batches)
-        return _start("export", dataset, by, out=_free_folder(out), labels_only=labels_only)
+        args = {"labels_only": labels_only, "source_ids": sorted({each.pk for each in sources})}
+        return _start("export", dataset, by, out=_free_folder(out), **args)
+
+
+def _histories_from(batches: Sequence[Batch], corpus: Corpus | None) -> Corpus:
+    if batches:
+        own = batches[0].mining.corpus
+        if corpus and corpus != own:
+            raise UserError(f"“{batches[0]}” comes from the corpus “{own}”, and not “{corpus}”.")
+        return own
+    corpora = [corpus] if corpus else list(Corpus.objects.filter(ready=True))
+    if len(corpora) == 1:
+        return corpora[0]
+    if corpora:
+        listed = ", ".join(map(str, corpora))
+        raise UserError(f"Name the corpus that holds the users' histories: one of {listed}.")
+    raise UserError("The users' histories come from a corpus. Import the reviews as one first.")
+
+
+def require_labels(sources: Sequence[Source]) -> None:
+    for source in sources:
+        if not source.gives_labels:
+            raise UserError(
+                f"“{source}” does not serve as labels. Make it so on its page, or with: "
+                f"serenlab use_source '{source}' labels"
+            )
 
 
 def _check_batches(batches: Sequence[Batch]) -> None:
-    if not batches:
-        raise UserError("Name at least one batch to export.")
     for batch in batches:
         if batch.pilot:
             raise UserError(f"“{batch}” is a pilot, and pilots stay out of datasets.")
@@ -228,7 +262,7 @@ def save_copy(dataset: Dataset, out: Path | str, *, labels_only: bool = False) -
 def copy_files(dataset: Dataset, out: Path, *, labels_only: bool = False) -> None:
     """Each file appears whole, and the manifest last."""
     if labels_only and names.LABELS_ONLY not in dataset.files:
-        raise UserError(f"{dataset} was not labelled by a crowd here, so it has no such release.")
+        raise UserError(f"{dataset} was not labelled here, so it has no such release.")
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as drafts:
         if labels_only:

@@ -1,6 +1,7 @@
 """Export, import and rebuild. A second run finds the dataset ready and only reports it."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,11 @@ from releases.core.corpus import (
     serenlens_rows,
 )
 from releases.core.manifest import find_release, read_manifest, sha256, verify
-from releases.core.rows import marked_simulated, read_rows, require_histories
+from releases.core.rows import read_marks, read_rows, require_histories
 from releases.core.vectors import read_vectors
 from releases.crowd import read_crowd_work
 from releases.services import copy_files, summary
+from releases.sources import NO_WORK, count_model_labelled, with_sources
 from releases.writer import DatasetWriter
 from urcw.core.items import read_items
 from urcw.core.reading import Reading
@@ -36,6 +38,7 @@ from urcw.models import Corpus
 from urcw.services import open_store
 
 UPLOADS = ("path", "item_vectors", "items")
+INHERITED = ("corpus", "crowd", "sources", "model_labelled")
 
 
 def _undo(dataset_id: int, root: str, **args: Any) -> None:
@@ -67,36 +70,53 @@ def _deliver(dataset: Dataset, out: str | None, labels_only: bool = False) -> Re
 
 @task(Queue.BULK, undo=_undo)
 def export_dataset(
-    attempt: Attempt, dataset_id: int, root: str, out: str | None, labels_only: bool
+    attempt: Attempt,
+    dataset_id: int,
+    root: str,
+    out: str | None,
+    labels_only: bool,
+    source_ids: Sequence[int] = (),
 ) -> Result:
     dataset = Dataset.objects.get(pk=dataset_id)
     if not dataset.checksum:
-        _exported(attempt, dataset).publish(root)
+        _exported(attempt, dataset, source_ids).publish(root)
     return _deliver(dataset, out, labels_only)
 
 
-def _exported(attempt: Attempt, dataset: Dataset) -> DatasetWriter:
+def _exported(attempt: Attempt, dataset: Dataset, source_ids: Sequence[int]) -> DatasetWriter:
     attempt.progress(0, 5, "Reading the labels")
     batches, corpus = list(dataset.batches.all()), _corpus(dataset)
-    work = read_crowd_work([batch.pk for batch in batches])
-    attempt.progress(1, 5, "Collecting the users' histories")
+    work = read_crowd_work([batch.pk for batch in batches]) if batches else NO_WORK
     store = open_store(corpus)
+    work, sources = with_sources(work, batches, source_ids, store)
+    attempt.progress(1, 5, "Collecting the users' histories")
     rows = serenlens_rows(store, work.statuses, histories=corpus.has_histories)
 
     writer = DatasetWriter(attempt, dataset, rows, work.simulated)
     writer.name_corpus(corpus)
     positives = rows.select(["item_id"]).filter(pc.equal(rows["label"], 1))
     items = pc.count_distinct(positives["item_id"]).as_py()
-    writer.facts["crowd"] = work.facts | {"positive_items": items}
+    if batches:
+        writer.facts["crowd"] = work.facts | {"positive_items": items}
+    if sources:
+        writer.facts["sources"] = sources
+    if by_a_model := count_model_labelled(work.labels):
+        writer.facts["model_labelled"] = by_a_model
+    if absent := sum(source["not_in_corpus"] for source in sources):
+        writer.notes.append(
+            f"Labelled texts that the corpus does not have: {absent:,}. They are only in "
+            f"{names.LABELS} and {names.JUDGEMENTS}."
+        )
     if not corpus.has_histories:
         writer.notes.append(
             f"The corpus “{corpus}” lacks user or item ids, so there are no histories. This "
-            "dataset holds only the reviews that were drawn, and cannot train a recommender."
+            "dataset holds only the reviews that were drawn or labelled, and cannot train a "
+            "recommender."
         )
     elif not len(rows):
         writer.notes.append(
             f"No review is positive, so no user's history is included. {names.LABELS} and "
-            f"{names.JUDGEMENTS} hold the crowd's work."
+            f"{names.JUDGEMENTS} hold the work that was done."
         )
     else:
         _collect_context(writer, store)
@@ -151,9 +171,10 @@ def _imported(attempt: Attempt, dataset: Dataset, path: Path, reading: Reading) 
 
     rows, report = read_rows(path, reading)
     require_histories(rows, path.name)
-    writer = DatasetWriter(
-        attempt, dataset, rows, marked_simulated(path) or _listed_as_simulated(path)
-    )
+    marks = [read_marks(path), *_manifests_listing(path)]
+    writer = DatasetWriter(attempt, dataset, rows, any(mark["simulated"] for mark in marks))
+    if by_a_model := max(mark.get("model_labelled", 0) for mark in marks):
+        writer.facts["model_labelled"] = by_a_model
     writer.facts |= {"file": path.name, "reading": report}
     if not pc.any(pc.equal(rows["label"], 1)).as_py():
         writer.notes.append("No row has the label 1, so it serves only the next-item target.")
@@ -167,13 +188,14 @@ def _note_gaps(writer: DatasetWriter) -> None:
         writer.notes.append(f"{gaps:,} rows lack a user, item or time. Training leaves them out.")
 
 
-def _listed_as_simulated(path: Path) -> bool:
-    """A CSV has no room for the mark, but a manifest beside it or in this site may list it."""
-    manifests = list(Dataset.objects.filter(simulated=True).values_list("manifest", flat=True))
+def _manifests_listing(path: Path) -> list[names.Manifest]:
+    """A CSV has no room for a mark, but a marked manifest beside it or in this site may list it."""
+    manifests = list(Dataset.objects.exclude(checksum="").values_list("manifest", flat=True))
     with suppress(UserError):
         manifests.append(read_manifest(path.parent))
-    listed = {file["sha256"] for m in manifests if m["simulated"] for file in m["files"].values()}
-    return bool(listed) and sha256(path) in listed
+    marked = [each for each in manifests if each["simulated"] or each.get("model_labelled")]
+    digest = sha256(path) if marked else None
+    return [m for m in marked if any(file["sha256"] == digest for file in m["files"].values())]
 
 
 def _inherit(writer: DatasetWriter, folder: Path, manifest: names.Manifest) -> None:
@@ -186,7 +208,7 @@ def _inherit(writer: DatasetWriter, folder: Path, manifest: names.Manifest) -> N
         unlisted = writer.format < names.FORMAT_WITH_CONTEXT and (folder / name).is_file()
         if name in manifest["files"] or unlisted:
             writer.add_context({name: context.read_context(folder / name)})
-    writer.facts = {key: manifest[key] for key in ("corpus", "crowd") if key in manifest}
+    writer.facts = {key: manifest[key] for key in INHERITED if key in manifest}
     writer.facts["original"] = {key: manifest[key] for key in ("name", "version", "checksum")}
     writer.notes = list(manifest.get("notes", []))
 

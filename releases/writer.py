@@ -16,7 +16,7 @@ from labeling.core import dataset_files as names
 from labeling.models import Dataset
 from releases.core import datasheet, keys
 from releases.core.context import Context, context_keys, write_context
-from releases.core.manifest import checksum, describe_files, write_manifest
+from releases.core.manifest import checksum, describe_files, model_notes, write_manifest
 from releases.core.rows import count, write_parquet, write_published_csv
 from urcw.core.spreadsheet import write_csv
 from urcw.core.threads import map_ahead
@@ -47,10 +47,13 @@ class DatasetWriter:
         release = self.attempt.scratch / "labels-only"
         release.mkdir()
         covered = self.format >= names.FORMAT_WITH_CONTEXT
+        by_a_model = self.facts.get("model_labelled", 0)
         writers = [
             lambda: write_context(self.context, self.folder, with_csv=covered),
             lambda: write_published_csv(self.rows, self.folder),
-            lambda: write_parquet(self.rows, self.folder, simulated=self.simulated),
+            lambda: write_parquet(
+                self.rows, self.folder, simulated=self.simulated, model_labelled=by_a_model
+            ),
         ]
         if with_crowd := (self.folder / names.LABELS).exists():
             writers.append(lambda: keys.write_keys(self.rows, release / names.KEYS))
@@ -69,7 +72,7 @@ class DatasetWriter:
             "created": timezone.now().isoformat(timespec="seconds"),
             "software": version("serenlab"),
             "counts": count(self.rows),
-            "notes": self.notes,
+            "notes": list(dict.fromkeys([*model_notes(self.facts), *self.notes])),
             "files": listed,
             **self.facts,
         }
@@ -103,7 +106,9 @@ class DatasetWriter:
 def _without_examples(manifest: names.Manifest) -> names.Manifest:
     """A study's examples are often real reviews, and their explanations quote them."""
     manifest = deepcopy(manifest)
-    for batch in manifest["crowd"]["batches"]:
+    for source in manifest.get("sources", []):
+        source["prompt"] = source["prompt"] and "Left out, because it may quote reviews."
+    for batch in manifest.get("crowd", {}).get("batches", []):
         if batch["wording"]:
             batch["wording"]["examples"] = []
     return manifest

@@ -11,7 +11,7 @@ from jobs.models import Job
 from jobs.pages import admin_url
 from jobs.services import silent_services
 from labeling.engine.demand import people_needed
-from labeling.models import Batch, Dataset
+from labeling.models import Batch, Dataset, Review
 from labeling.providers.overview import out_of_money
 from modeling.models import Run
 from urcw.models import Corpus, Mining
@@ -49,6 +49,8 @@ def stages() -> list[Stage]:
     simulated = Batch.objects.filter(simulated=True).aggregate(all=Sum("labelled"))["all"]
     if simulated:
         label = label._replace(detail=f"{label.detail}; {simulated:,} simulated")
+    if by_a_model := Review.objects.filter(origin__in=Review.BY_A_MODEL).count():
+        label = label._replace(detail=f"{label.detail}; {by_a_model:,} model-labelled")
     runs = Run.objects.exclude(finished_at=None).count()
     return [
         _stage("Import", Corpus.objects.filter(ready=True), "reviews", "reviews", "in"),

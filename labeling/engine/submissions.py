@@ -74,7 +74,7 @@ def _submit(hit_id: int, answers: Answers) -> Hit:
     hit.seconds = round((now - hit.leased_at).total_seconds())
     hit.too_fast = hit.seconds < len(hit.items) * hit.visit.enrolment.study.min_seconds
     hit.checks_missed = len(missed(hit.checks, hit.picks))
-    if hit.gold and (given := hit.answers[hit.items.index(None)]) is not None:
+    if hit.gold and hit.gold.active and (given := hit.answers[hit.items.index(None)]) is not None:
         hit.gold_right = given == hit.gold.answer
 
     if not hit.visit.assignment:

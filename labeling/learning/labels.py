@@ -9,7 +9,7 @@ def known_labels(study: Study | None = None) -> dict[str, bool]:
     A main batch's label wins over a pilot's, and a later one over an earlier one.
     """
     reviews = Review.objects.filter(batch__simulated=False, label__isnull=False)
-    reviews = reviews.exclude(origin=Review.Origin.MODEL)
+    reviews = reviews.exclude(origin__in=Review.BY_A_MODEL)
     if study:
         reviews = reviews.filter(batch__study=study)
     rows = reviews.order_by("-batch__pilot", "batch_id").values_list("text_hash", "label")

@@ -6,7 +6,7 @@ class Dataset(models.Model):
     """One immutable version of a labelled data set. Its files lie in `folder`, in storage."""
 
     class Source(models.TextChoices):
-        EXPORTED = "exported", "Exported from batches"
+        EXPORTED = "exported", "Exported from labels"
         IMPORTED = "imported", "Imported from a file"
         REBUILT = "rebuilt", "Rebuilt from a labels-only release"
 

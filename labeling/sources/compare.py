@@ -17,7 +17,12 @@ from labeling.sources.services import source_labels
 
 CROWD, BATCH = "study:crowd", "batch:"
 # The origins of labels that workers' votes alone decided.
-BY_WORKERS = (Review.Origin.AGREEMENT, Review.Origin.TIEBREAK, Review.Origin.ADAPTIVE)
+BY_WORKERS = (
+    Review.Origin.AGREEMENT,
+    Review.Origin.TIEBREAK,
+    Review.Origin.ADAPTIVE,
+    Review.Origin.MAJORITY,
+)
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ class ImportForm(ReadingForm):
         label="Several votes on a review",
         choices=[("", "As before; in a new source, the first rule below"), *Source.Rule.choices],
         required=False,
+        help_text="The second is the rule “all-votes”, which is better with many votes on each.",
     )
     corpus = forms.ModelChoiceField(
         Corpus.objects.filter(ready=True),

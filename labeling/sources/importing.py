@@ -111,15 +111,21 @@ def import_votes(
         audit(source.study, "imported votes", by, detail)
 
     votes = len(file.votes)
-    notes += [f"Left out: {rows:,} rows that {why}." for why, rows in file.left_out.items()]
+    notes += [f"Rows left out, {why}: {rows:,}." for why, rows in file.left_out.items()]
     if recorded.changed:
-        notes.append(f"{recorded.changed:,} votes replaced their voters' earlier answers.")
+        notes.append(f"Votes that replaced their voter's earlier answer: {recorded.changed:,}.")
     if known := votes - recorded.new - recorded.changed:
         notes.append(f"{known:,} of the file's {votes:,} votes were already there.")
+    totals = counts(source)
+    if surplus := totals["votes"] - totals["counted"]:
+        notes.append(
+            f"The rule needs at most three votes on a review, so {surplus:,} do not count. To "
+            "weigh every vote, import the file again with the rule “all-votes”."
+        )
     for note in notes:
         attempt.log(note)
     files.drop_upload(path)
-    return {"source": source.title, **counts(source), **asdict(recorded), "notes": notes}
+    return {"source": source.title, **totals, **asdict(recorded), "notes": notes}
 
 
 def _drop_ids(source: Source, found: Sequence[Subject]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import date
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, Sum
 
 from jobs.errors import UserError
 from labeling.core.agreement import Pairs
@@ -79,6 +79,7 @@ def counts(source: Source) -> dict[str, int]:
     """`split` reviews have votes but no label, and those `without_text` are known only by id."""
     found = source.reviews.aggregate(
         reviews=Count("pk"),
+        counted=Sum("votes", default=0),
         labelled=Count("pk", filter=Q(label__isnull=False)),
         positive=Count("pk", filter=Q(label=True)),
         split=Count("pk", filter=Q(label=None, votes__gt=0)),

@@ -60,13 +60,13 @@ def read_vote_file(
     unnamed: Counter[Subject] = Counter()
     for number, (subject, answer, voter, status) in enumerate(rows, 1):
         if answer is None:
-            result.left_out["have no label"] += 1
+            result.left_out["without a label"] += 1
         elif subject is None:
             raise UserError(f"{path.name}, row {number} below the header, has no text and no id.")
         elif status == REJECTED:
-            result.left_out["are rejected work"] += 1
+            result.left_out["as rejected work"] += 1
         elif (subject, voter) in seen:
-            result.left_out["repeat a worker's vote on a review"] += 1
+            result.left_out["as a worker's second vote on a review"] += 1
         elif voter:
             seen.add((subject, voter))
             result.votes.append(Cast(subject, answer, voter))

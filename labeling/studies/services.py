@@ -107,7 +107,8 @@ def update_study(
         if drop_answer_keys:
             study.examples.all().delete()
             study.questions.filter(kind=Question.Kind.QUIZ).delete()
-            study.gold.update(active=False)
+            study.gold.update(active=False, source=None)
+            study.sources.update(is_gold=False, teaches=False)
             CueList.objects.filter(study=study).delete()
             audit(study, "edited the study", by, "removed the examples, quiz, gold and cues")
         elif "question" in changed:
@@ -210,7 +211,13 @@ def add_gold(study: Study, text: str, answer: bool, spans: list[list[int]], *, b
             reverse_gold(contradicted, by=by)
         gold, _ = study.gold.update_or_create(
             text_hash=text_hash(text),
-            defaults={"text": text, "spans": spans, "answer": answer, "active": True},
+            defaults={
+                "text": text,
+                "spans": spans,
+                "answer": answer,
+                "active": True,
+                "source": None,
+            },
         )
         audit(study, "added a gold review", by, f"Gold {gold.pk}: {'yes' if answer else 'no'}")
         return gold
@@ -221,5 +228,7 @@ def promote_to_gold(review: Review, *, by: Any) -> Gold:
         raise UserError("Only a settled review can become gold. Settle it first.")
     if review.batch.simulated and review.override is None:
         raise UserError("A simulated crowd gave this label, so it cannot measure real workers.")
+    if review.origin in Review.BY_A_MODEL:
+        raise UserError("A model had a part in this label, so it cannot measure real workers.")
     candidate = review.candidate
     return add_gold(review.batch.study, candidate.text, review.label, candidate.spans, by=by)

@@ -18,7 +18,7 @@ from labeling.core.worker_names import split_names
 from labeling.engine import standing
 from labeling.engine.entry import worker_stop
 from labeling.engine.texts import withheld_labels
-from labeling.models import Batch, Enrolment, Hit, Judgement, Study, Visit
+from labeling.models import Batch, Enrolment, Hit, Judgement, Review, Study, Visit
 from labeling.models.work import QUIZ_TRIES
 from labeling.providers.registry import PROVIDERS
 from labeling.studies import payouts
@@ -177,6 +177,7 @@ class WorkerAdmin(Pages):
         hits = Hit.objects.filter(worker=worker, visit__enrolment=enrolment)
         judged = Judgement.objects.filter(worker=worker, hit__in=hits)
         settled = Q(review__label__isnull=False, answer__isnull=False)
+        settled &= ~Q(review__origin__in=Review.BY_A_MODEL)
         visit = invitations.invitation(enrolment) if manages else None
         removed = enrolment.answers_removed_at is not None
         context = {

@@ -1,6 +1,7 @@
 """What a dataset takes from its corpus."""
 
 from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,12 @@ def serenlens_rows(store: Store, statuses: Mapping[str, str], *, histories: bool
     nameless = positives.filter(positives["user_id"].is_null())
     users = pc.unique(positives["user_id"])
     return label_rows(pa.concat_tables([store.histories(users), nameless]), statuses)
+
+
+def first_copies(store: Store, texts: Collection[str]) -> dict[str, dict[str, Any]]:
+    """The user, item and time of the first review with each text that the corpus has."""
+    found = _with_text(store, texts).select(["review", "user_id", "item_id", "timestamp"])
+    return {row.pop("review"): row for row in reversed(found.to_pylist())}
 
 
 def reviews_behind(store: Store, keys: pa.Table) -> pa.Table:

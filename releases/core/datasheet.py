@@ -22,7 +22,7 @@ FILES = {
     names.KEYS: "The rows without text or rating, with each text's SHA-256.",
     names.LABELS: "One row for each labelled text: its label, its origin, and how it was chosen.",
     names.JUDGEMENTS: "Every answer in order of arrival, whether it counted, and why. Workers "
-    "appear under random pseudonyms.",
+    "appear under pseudonyms.",
     names.ITEMS_CSV: "The items' titles and categories, which training uses.",
     names.ITEMS: "The same titles and categories, with their exact text.",
     names.ITEM_REVIEWS_CSV: "Up to three reviews of each item by people outside the dataset. "
@@ -35,8 +35,13 @@ ORIGINS = {
     "agreement": "Labels from two agreeing votes",
     "tiebreak": "Labels from a tie-break",
     "adaptive": "Labels from the adaptive rule",
+    "majority": "Labels from a checked majority",
     "researcher": "Labels set by a researcher",
+    "source": "Labels from a source",
+    "model-labelled": "Labels from a model (model-labelled)",
+    "model-assisted": "Labels from a model and people (model-assisted)",
 }
+KINDS = {"expert": "an expert's", "crowd": "a crowd's", "model": "a language model's"}
 
 Facts = dict[str, Any]
 
@@ -62,6 +67,10 @@ def sections(manifest: Manifest) -> list[Section]:
             found.append(_further(crowd))
         found += [_batch(batch) for batch in crowd["batches"]]
         found += _wordings(crowd["batches"])
+    for source in manifest.get("sources", []):
+        found.append(_source(source))
+        if source["prompt"]:
+            found.append(Section(f"Prompt of {source['title']}", verbatim=source["prompt"]))
     return found
 
 
@@ -90,8 +99,8 @@ def _share(value: float | None) -> str:
 
 def _composition(manifest: Manifest) -> Section:
     made = [f"Made on {manifest['created'][:10]} by SerenLab {manifest['software']}."]
-    if crowd := manifest.get("crowd"):
-        made.append(f"The labels are from the study “{crowd['study']}”.")
+    if labelled := manifest.get("crowd") or next(iter(manifest.get("sources", [])), None):
+        made.append(f"The labels are from the study “{labelled['study']}”.")
     if source := manifest.get("file"):
         made.append(f"Imported from {source}.")
     if first := manifest.get("original"):
@@ -240,6 +249,42 @@ def _biases(batch: Facts) -> Iterator[str]:
             yield "Ranked reviews whose first votes leant to no were sent last, or left unfinished."
     if batch["per_keyword"]:
         yield "Texts were drawn evenly from the keywords, so prevalence is of that mix."
+
+
+def _source(source: Facts) -> Section:
+    remarks = [f"These are {KINDS[source['kind']]} answers, from outside the study's batches."]
+    if source["files"]:
+        remarks.append(
+            "SerenLab did not collect these votes. It does not know how the reviews were chosen, "
+            "what the voters were asked, or how they were checked or paid."
+        )
+    if source["blind"]:
+        remarks.append("One researcher gave them in SerenLab, on a page that shows no other label.")
+    remarks.append("Their share of positives is no estimate for the corpus.")
+    rows = [
+        ("The study's question", source["question"]),
+        *([("Imported from", ", ".join(source["files"]))] if source["files"] else []),
+        ("Votes", f"{source['votes']:,} on {source['reviews']:,} reviews"),
+        ("Labels", f"{source['labelled']:,}, of which {source['positive']:,} positive"),
+        ("Labels that it gave this dataset", f"{source['given']:,}"),
+        ("Of those, on texts that the corpus lacks", f"{source['not_in_corpus']:,}"),
+    ]
+    if source["without_text"]:
+        rows.append(("Reviews left out, as known only by id", f"{source['without_text']:,}"))
+    if source["votes"] > source["reviews"]:
+        rows.append(("Several votes on a review", source["rule"]))
+    if source["kind"] == "model":
+        rows.append(("Model", source["model"] or "not recorded"))
+        rows.append(("Asked on", source["asked_on"] or "not recorded"))
+        rows.append(("Prompt", "see below" if source["prompt"] else "not recorded"))
+    elif source["pairs"]:
+        alpha = source["alpha"]
+        rows.append(("Pairs of first votes", f"{source['pairs']:,}"))
+        rows.append(("Agreement of the first two votes", _share(source["agreement"])))
+        rows.append(("Krippendorff's alpha", "not defined" if alpha is None else f"{alpha:.3f}"))
+    else:
+        rows.append(("Agreement", "not known: no review has two named voters"))
+    return Section(f"Source {source['title']}", remarks, ["What", "Value"], rows)
 
 
 def _wordings(batches: Sequence[Facts]) -> list[Section]:

@@ -87,3 +87,13 @@ def find_release(path: Path, scratch: Path) -> Path | None:
             with source.open() as stream, (scratch / member.name).open("wb") as target:
                 shutil.copyfileobj(stream.file, target)
     return scratch
+
+
+def model_notes(manifest: Manifest) -> list[str]:
+    """What the dataset, and every result from it, must say if a model had a part in its labels."""
+    if not (labels := manifest.get("model_labelled")):
+        return []
+    return [
+        f"Of the dataset's labelled texts, {labels:,} {'is' if labels == 1 else 'are'} "
+        "model-labelled: a language model decided, or helped to decide, the label."
+    ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,7 +31,7 @@ REVIEW_FIELDS = {
 }
 SCHEMA = pa.schema(REVIEW_FIELDS | {"label": pa.int8(), "status": pa.string()})
 LABEL_ROLES = ["label", "status"]
-SIMULATED = b"serenlab.simulated"
+SIMULATED, MODEL_LABELLED = b"serenlab.simulated", b"serenlab.model_labelled"
 
 
 def with_status(reviews: pa.Table, status: pa.Array | pa.ChunkedArray) -> pa.Table:
@@ -98,9 +99,14 @@ def _statuses(table: pa.Table, file: str) -> pa.Array | pa.ChunkedArray:
     )
 
 
-def write_parquet(rows: pa.Table, folder: Path, *, simulated: bool) -> None:
-    """The file carries the simulated mark itself, because it often travels alone."""
-    marked = rows.replace_schema_metadata({SIMULATED: b"true"} if simulated else None)
+def write_parquet(
+    rows: pa.Table, folder: Path, *, simulated: bool, model_labelled: int = 0
+) -> None:
+    """The file itself says what is not people's work, because it often travels alone."""
+    marks = {SIMULATED: b"true"} if simulated else {}
+    if model_labelled:
+        marks[MODEL_LABELLED] = str(model_labelled).encode()
+    marked = rows.replace_schema_metadata(marks or None)
     repeated = ["user_id", "rating", "label", "status"]
     pq.write_table(
         marked, folder / PARQUET, 50_000, use_dictionary=repeated, write_statistics=repeated
@@ -111,8 +117,14 @@ def write_published_csv(rows: pa.Table, folder: Path) -> None:
     write_csv(rows.drop_columns("status"), folder / CSV)
 
 
-def marked_simulated(path: Path) -> bool:
+def read_marks(path: Path) -> dict[str, Any]:
+    """What `write_parquet` marked a file with, under the manifest's names."""
     try:
-        return SIMULATED in (pq.read_schema(path).metadata or {})
+        marks = pq.read_schema(path).metadata or {}
     except pa.ArrowInvalid:
-        return False
+        marks = {}
+    by_a_model = marks.get(MODEL_LABELLED, b"")
+    return {
+        "simulated": SIMULATED in marks,
+        "model_labelled": int(by_a_model) if by_a_model.isdigit() else 0,
+    }

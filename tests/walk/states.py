@@ -8,6 +8,8 @@ from labeling.batches import rehearsal
 from labeling.engine import batch_state, leases, overrides, standing
 from labeling.models import Batch, Dataset, Review, Visit
 from labeling.providers import decisions
+from labeling.sources import blind
+from labeling.sources.importing import start_vote_import
 from labeling.studies import payouts
 from labeling.studies import services as studies
 from labeling.workers import invitations
@@ -97,6 +99,24 @@ def add_results(command, folder):
     end_job(Job.objects.filter(pk=failed.pk), Job.State.FAILED, error="The disk is full.")
     cancel_job(start_run(ready, models=["popularity"], folds=2))
     start_run(ready, models=["popularity"], folds=2)
+
+
+def add_sources(command, user, folder):
+    """Sources of each kind: with and without a use, half labelled, and still being imported."""
+    done = Batch.objects.get(name="done")
+    texts = list(done.reviews.values_list("candidate__text", flat=True)[:3])
+    for name, kind, rows in [
+        ("old", "crowd", [(text, "", who, int(who != "b")) for text in texts for who in "abc"]),
+        ("judge", "model", [(texts[0], "", "", 0), ("", "an id", "", 1)]),
+    ]:
+        with (votes := folder / f"{name}.csv").open("w") as file:
+            csv.writer(file).writerows([("review", "task", "worker", "label"), *rows])
+        command("import_votes", votes, "--source", name, "--kind", kind)
+    command("use_source", "old", "labels")
+    command("export_dataset", "votes", "--source", "old", "--corpus", "books")
+    sample = blind.start_blind(done.study, "mine", done, 3, by=user)
+    blind.answer(sample.reviews.first(), True, by=user)
+    start_vote_import(done.study, "unfinished", "expert", votes)
 
 
 def complete_minings():

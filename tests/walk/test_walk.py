@@ -49,6 +49,7 @@ def test_data_in_every_state(command, client_as, open_stand, tmp_path):  # noqa:
         states.add_marketplace(open_stand(provider))
     states.complete_minings()
     states.add_results(command, tmp_path)
+    states.add_sources(command, client_as("researcher").user, tmp_path)
 
     walkers = walk_as_each_role(client_as, tmp_path)
     links = map(Offer, states.worker_links())

@@ -4,17 +4,25 @@ from typing import Any
 from jobs.commands import Command as BaseCommand
 from jobs.errors import UserError
 from labeling.batches.services import find_batch
+from labeling.sources.services import find_source
+from labeling.studies.services import find_study
 from releases.console import describe
 from releases.services import find_dataset, save_copy, start_export, summary
+from urcw.services import find_corpus
 
 
 class Command(BaseCommand):
-    help = "Export the labels of some batches, with their users' histories, as a new version."
+    help = (
+        "Export the labels of batches and sources, with their users' histories, as a new version."
+    )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("name", help="the dataset's name; without --batch, NAME or NAME@VERSION to copy again")
+        add("name", help="the dataset's name; or, with only --out, NAME[@VERSION] to copy again")
         add("--batch", action="extend", nargs="+", default=[], help="one or more batches")
+        add("--source", action="extend", nargs="+", default=[], help="sources that serve as labels")
+        add("--study", metavar="S", help="the sources' study (the batches', or the first)")
+        add("--corpus", metavar="C", help="without --batch: where the users' histories are")
         add("--out", metavar="DIR", help="also copy the files to this folder")
         add("--labels-only", action="store_true", help="put keys and hashes in DIR, but no text")
 
@@ -22,15 +30,30 @@ class Command(BaseCommand):
         name, out, labels_only = options["name"], options["out"], options["labels_only"]
         if labels_only and not out:
             raise UserError("--labels-only needs --out, the folder for the release.")
-        if options["batch"]:
+        if options["batch"] or options["source"]:
             batches = [find_batch(batch) for batch in options["batch"]]
-            result = self.finish(start_export(name, batches, out=out, labels_only=labels_only))
+            study = (
+                find_study(options["study"])
+                if options["study"] or not batches
+                else batches[0].study
+            )
+            sources = [find_source(study, source) for source in options["source"]]
+            corpus = find_corpus(options["corpus"]) if options["corpus"] else None
+            result = self.finish(
+                start_export(
+                    name, batches, sources=sources, corpus=corpus, out=out, labels_only=labels_only
+                )
+            )
+            for other in study.sources.filter(gives_labels=True).exclude(
+                name__in=options["source"]
+            ):
+                self.say(f"“{other}” serves as labels too. To include them all, add --source.")
         elif out:
             dataset = find_dataset(name)
             save_copy(dataset, out, labels_only=labels_only)
             result = summary(dataset) | {"out": out}
         else:
-            raise UserError("Give --batch to make a new version, or --out to copy an existing one.")
+            raise UserError("Give --batch or --source to make a new version, or --out to copy one.")
         self.say(describe(result))
         if not out:
             self.say(f"To copy its files: serenlab export_dataset '{result['dataset']}' --out DIR")

@@ -23,7 +23,7 @@ def test_answers_are_read_as_people_write_them_and_texts_stay_exact(bring):
     assert list(labels(source).values()) == [True, False] * 3
     assert source_labels(source)[text_hash(LUCKY)] is True
     assert (source.result["votes"], source.result["reviews"]) == (6, 6)
-    assert "Left out: 1 rows that have no label." in source.result["notes"]
+    assert "Rows left out, without a label: 1." in source.result["notes"]
 
 
 @pytest.mark.parametrize("named", [True, False])

@@ -50,6 +50,8 @@ def test_an_open_batch_stops_buying_them_and_undo_reopens_them(bring, command):
     assert list(known_labels().values()) == [False]
     with pytest.raises(Stopped):
         leases.claim(crowd.ready(batch), batch.pk)
+    with pytest.raises(UserError, match="A model had a part"):
+        studies.promote_to_gold(batch.reviews.get(label=True), by=None)
     with pytest.raises(UserError, match="A source gave this label"):
         override(batch.reviews.first(), None, by=None)
 
@@ -126,6 +128,15 @@ def test_undoing_gold_clears_the_workers_whom_it_blocked(bring, command):
     command("use_source", "ann", "gold", "--undo")
     record = crowd.fresh(visit.enrolment)
     assert (record.blocked, record.gold_wrong, record.gold_right) == (False, 0, 0)
+
+
+def test_gold_that_is_undone_during_a_hit_marks_nobody(bring, command):
+    bring("ann", {"a": 1})
+    command("use_source", "ann", "gold")
+    batch = crowd.make_batch(gold=True)
+    hit = leases.claim(crowd.ready(batch), batch.pk)
+    command("use_source", "ann", "gold", "--undo")
+    assert crowd.send(hit, False).gold_right is None
 
 
 def test_neither_a_model_nor_mere_ids_can_be_gold(bring, command):

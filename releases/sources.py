@@ -1,0 +1,156 @@
+"""What sources add to an export: labels, the votes behind them, and facts that name no voter."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jobs.database import snapshot
+from jobs.errors import UserError
+from labeling.models import Batch, Review, Source, SourceVote
+from labeling.sources import services
+from labeling.sources.blind import is_blind
+from labeling.sources.uses import FROM_A_SOURCE, given_labels, labelled_texts, usable
+from releases.core import rows
+from releases.core.corpus import first_copies
+from releases.crowd import JUDGEMENTS, LABELS, CrowdWork, Row
+from releases.services import require_labels
+from urcw.core.store import Store
+
+NO_WORK = CrowdWork(LABELS.empty_table(), JUDGEMENTS.empty_table(), {}, {}, simulated=False)
+
+
+def with_sources(
+    work: CrowdWork, batches: Sequence[Batch], source_ids: Sequence[int], store: Store
+) -> tuple[CrowdWork, list[dict[str, Any]]]:
+    """The work with the sources' labels added, and the facts of each source that gave one.
+
+    A label in a batch stays. If a source gave it, that source is named, chosen or not.
+    """
+    with snapshot():
+        chosen = list(Source.objects.filter(pk__in=source_ids).select_related("study"))
+        if len(chosen) < len(source_ids):
+            raise UserError("A source has been deleted.")
+        require_labels(chosen)
+        hashes = work.labels["text_sha256"].to_pylist()
+        in_batches = set(hashes)
+        added = {k: given for k, given in given_labels(chosen).items() if k not in in_batches}
+        overridden = Review.objects.filter(batch__in=batches, override_origin__in=FROM_A_SOURCE)
+        closed = set(overridden.values_list("text_hash", flat=True))
+        offered = labelled_texts(batches[0].study_id) if closed else {}
+        deciding = {k: given.source for k, given in offered.items() if k in closed} | {
+            key: given.source for key, given in added.items()
+        }
+        if not (sources := sorted({*chosen, *deciding.values()}, key=lambda source: source.pk)):
+            return work, []
+        ids = _review_ids(work, list(deciding))
+        reviews = [
+            review
+            for source in sources
+            for review in usable(source).order_by("pk")
+            if deciding.get(review.text_hash) == source
+        ]
+        votes = [vote for source in sources for vote in _votes(source, deciding, ids)]
+        given = Counter(deciding.values())
+        facts = [_describe(source) | {"given": given[source]} for source in sources]
+
+    new = [review for review in reviews if review.text_hash in added]
+    copies = first_copies(store, [review.text for review in new])
+    labels = [
+        copies.get(review.text, {})
+        | _identity(review.text_hash, deciding[review.text_hash], ids)
+        | {
+            "label": int(bool(review.label)),
+            "origin": added[review.text_hash].origin,
+            "votes": review.votes,
+            "yes_votes": review.yeses,
+        }
+        for review in new
+    ]
+    absent = Counter(review.source_id for review in new if review.text not in copies)
+    for source, described in zip(sources, facts, strict=True):
+        described["not_in_corpus"] = absent[source.pk]
+    if not batches and not copies:
+        raise UserError(
+            "The corpus has none of the labelled texts, and a text must match exactly. Choose the "
+            "corpus that they came from."
+        )
+    titles = [deciding[key].title if key in deciding else None for key in hashes]
+    statuses = {review.text: rows.POSITIVE if review.label else rows.NEGATIVE for review in new}
+    return replace(
+        work,
+        labels=_extended(work.labels, titles, labels),
+        judgements=_extended(work.judgements, [None] * len(work.judgements), votes),
+        statuses=work.statuses | statuses,
+    ), facts
+
+
+def count_model_labelled(labels: pa.Table) -> int:
+    """The labels that a model decided, or helped to decide."""
+    return pc.sum(pc.is_in(labels["origin"], pa.array(map(str, Review.BY_A_MODEL)))).as_py() or 0
+
+
+def _review_ids(work: CrowdWork, hashes: Sequence[str]) -> dict[str, int]:
+    """A text keeps the id that it has in a batch, and the others get the next numbers."""
+    ids: dict[str, int] = {}
+    last = 0
+    for table in (work.judgements, work.labels):
+        numbers = table["review_id"].to_pylist()
+        ids.update(zip(table["text_sha256"].to_pylist(), numbers, strict=True))
+        last = max(last, *numbers, 0)
+    free = count(last + 1)
+    return {key: ids.get(key) or next(free) for key in hashes}
+
+
+def _identity(key: str, source: Source, ids: dict[str, int]) -> Row:
+    return {"review_id": ids[key], "text_sha256": key, "simulated": 0, "source": source.title}
+
+
+def _votes(source: Source, deciding: dict[str, Source], ids: dict[str, int]) -> list[Row]:
+    """A file may name voters by their marketplace ids, so here they are only numbered."""
+    cast = SourceVote.objects.filter(review__source=source, answer__isnull=False).order_by("pk")
+    voters: dict[str, int] = {}
+    seen: Counter[str] = Counter()
+    found = []
+    fields = ("review__text_hash", "review__votes", "voter", "answer")
+    for key, counting, voter, answer in cast.values_list(*fields):
+        if deciding.get(key) == source:
+            seen[key] += 1
+            counted, number = seen[key] <= counting, voters.setdefault(voter, len(voters) + 1)
+            found.append(
+                _identity(key, source, ids)
+                | {
+                    "worker": f"{source.kind}{source.pk}-{number}",
+                    "answer": int(bool(answer)),
+                    "counted": int(counted),
+                    "reason": "counted" if counted else "surplus",
+                }
+            )
+    return found
+
+
+def _extended(table: pa.Table, titles: Sequence[str | None], more: Sequence[Row]) -> pa.Table:
+    table = table.append_column("source", pa.array(titles, pa.string()))
+    return pa.concat_tables([table, pa.Table.from_pylist(more, table.schema)])
+
+
+def _describe(source: Source) -> dict[str, Any]:
+    pairs = services.first_pairs(source)
+    return {
+        **{name: getattr(source, name) for name in ("name", "title", "kind", "files")},
+        **services.counts(source),
+        "study": source.study.name,
+        "question": source.study.question,
+        "blind": is_blind(source),
+        "rule": source.get_rule_display(),
+        "model": source.model_name,
+        "prompt": source.prompt,
+        "asked_on": source.asked_on and source.asked_on.isoformat(),
+        "pairs": pairs.total,
+        "agreement": pairs.raw,
+        "alpha": pairs.alpha,
+    }
