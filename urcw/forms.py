@@ -150,7 +150,8 @@ class QueryForm(forms.Form):
         8,
         initial=PAPER,
         help_text="One on each line. / separates alternatives, * stands for any words in the same "
-        "sentence, quotes keep a phrase from being inflected, and re: starts a regex.",
+        "sentence, quotes keep a phrase from being inflected, a last !word must not come next, "
+        "and re: starts a regex.",
     )
     exclude = LinesField(
         2,
