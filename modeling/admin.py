@@ -1,14 +1,18 @@
+import shutil
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.contenttypes.models import ContentType
 from django.db.models import OuterRef, QuerySet, Subquery
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 
+from jobs import files
 from jobs.errors import UserError
 from jobs.models import Job
 from jobs.pages import Pages, page
@@ -17,9 +21,10 @@ from labeling.models import Dataset
 from modeling import selectors, services
 from modeling.core.config import MODELS, PROTOCOLS, WITH_LABELS
 from modeling.core.evaluation import tables
-from modeling.forms import RunForm, initial_from, not_cloned
+from modeling.forms import RecommendForm, RunForm, initial_from, not_cloned
 from modeling.models import Run
 from releases.downloads import download_name, zip_of
+from urcw.uploads import keep_files
 
 PROTOCOL_HELP = {
     "matched": "Each positive is ranked among 99 items that occur as often as it does, as nearly "
@@ -27,6 +32,8 @@ PROTOCOL_HELP = {
     "uniform": "Each positive is ranked among 99 random items, as in the paper. Positives are "
     "rarer or commoner than random items, so compare with rarity and popularity.",
     "full": "Each positive is ranked among all items that the user has not reviewed.",
+    "judged": "Each positive is compared with the items for which the same user's review was "
+    "judged a no. AUC is the share of those that it beats. Chance is 0.50.",
 }
 MAX_COMPARED = 8
 COMPARE_CHOICES = 50
@@ -51,7 +58,7 @@ class RunAdmin(Pages):
 
     @admin.display(description="Models")
     def model_list(self, run: Run) -> str:
-        return ", ".join(run.config["models"])
+        return ", ".join(run.names)
 
     def add(self, request: HttpRequest) -> HttpResponseBase | None:
         return self._form(request, "Train models", {})
@@ -71,11 +78,21 @@ class RunAdmin(Pages):
         if not Dataset.objects.filter(ready=True).exists():
             raise UserError("There is no dataset to train on. Export or import one first.")
 
-        def start(form: RunForm) -> HttpResponse:
-            options = form.options()
+        def start(form: RunForm) -> HttpResponseBase:
+            dataset, options = form.cleaned_data["dataset"], form.options()
+            if "splits" in request.POST:
+                return _splits(dataset, options)
             if "all" in request.POST:
                 options["models"] = list(MODELS)
-            job = services.start_run(by=request.user, **options)
+            scores = dict(
+                zip(form.score_names(), keep_files(form.cleaned_data["scores"]), strict=True)
+            )
+            try:
+                job = services.start_run(
+                    dataset, scores=scores, reading=form.reading(), by=request.user, **options
+                )
+            finally:
+                files.drop_upload(*scores.values())
             enqueue(job)
             return redirect("admin:modeling_run_change", job.subject_id)
 
@@ -111,7 +128,7 @@ class RunAdmin(Pages):
             }
             for name, table in tables.all_tables(run.results, protocol).items()
         ]
-        facts = run.results["targets"][run.config["target"]]
+        facts = tables.facts(run.results, protocol)
         return self._show(
             request,
             "results",
@@ -134,6 +151,18 @@ class RunAdmin(Pages):
             services.require_models(run), request.GET.get("user", "").strip()
         )
         return self._show(request, "cases", run, **study)
+
+    @page("view")
+    def recommend(self, request: HttpRequest, run: Run) -> HttpResponse:
+        asked = (request.POST or request.GET).dict()
+        form, answer = RecommendForm(asked, services.saved_models(run)), None
+        if question := form.question():
+            try:
+                answer = services.recommend(run, **question)
+            except UserError as error:
+                form.add_error(None, str(error))
+        examples = selectors.example_users(run)
+        return self._show(request, "recommend", run, form=form, answer=answer, examples=examples)
 
     @page("view")
     def record(self, request: HttpRequest, run: Run) -> HttpResponse:
@@ -208,6 +237,16 @@ class RunAdmin(Pages):
         services.delete_run(run)
         messages.success(request, f"Run {run.pk} and its models are deleted.")
         return redirect("admin:modeling_run_changelist")
+
+
+def _splits(dataset: Dataset, options: dict[str, Any]) -> FileResponse:
+    """The open file outlives its folder, until the response is sent."""
+    stem = f"splits-{download_name(dataset)}"
+    with TemporaryDirectory() as drafts:
+        out = Path(drafts, stem)
+        services.export_splits(dataset, out, **options | {"models": ["all"], "reference": ""})
+        archive = Path(shutil.make_archive(str(out), "zip", drafts, stem))
+        return FileResponse(archive.open("rb"), as_attachment=True)
 
 
 def _protocol(request: HttpRequest, results: tables.Results) -> str:

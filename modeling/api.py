@@ -5,6 +5,7 @@ load("runs/books/serenenhance.safetensors").recommend("a1b2c3", k=10)
 """
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from zlib import crc32
 
 from jobs.errors import UserError
 from labeling.core import dataset_files as names
-from modeling.core.config import RESULTS_FILE, RunConfig
+from modeling.core.config import RESULTS_FILE, RunConfig, scores_file
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.data.ragged import Ragged
 from modeling.core.journal import Listener, unheard
@@ -20,6 +21,7 @@ from modeling.core.recommender import Recommender, Settings, Training
 from modeling.core.runs import splits
 from modeling.core.runs.checks import check_config
 from modeling.core.runs.experiment import Experiment, choose_device
+from modeling.core.runs.outside import evaluate_outside, import_scores
 from modeling.core.runs.saved import Recommendation, SavedModel, load
 from modeling.core.runs.summary import summarise
 from releases.core.manifest import read_manifest, sha256
@@ -40,21 +42,35 @@ __all__ = [
 
 
 def train(
-    dataset: Path | str, out: Path | str, *, listener: Listener = unheard, **options: Any
+    dataset: Path | str,
+    out: Path | str,
+    *,
+    scores: Mapping[str, Path | str] | None = None,
+    listener: Listener = unheard,
+    **options: Any,
 ) -> dict[str, Any]:
     """Run the models on a dataset's folder. `options` are the fields of `RunConfig`.
 
-    Results and models go to `out`. The same call again resumes from what is there.
+    `scores` gives files of outside scores by name. Results and models go to `out`. The same call
+    again resumes from what is there, also with more models or seeds, or another reference.
     """
-    experiment = _experiment(dataset, out, options)
+    scores = scores or {}
+    experiment = _experiment(dataset, out, options | {"outside": tuple(scores)})
     config = experiment.config
     check_config(config)
     provenance = _provenance(Path(dataset), experiment.files)
     _claim_folder(experiment)
+    for name, path in scores.items():
+        kept = experiment.folder / scores_file(name)
+        # An earlier file's results may be for more seeds.
+        for earlier in kept.parent.glob("fold*.safetensors"):
+            earlier.unlink()
+        import_scores(path, kept, experiment.split.folds, config)
+        evaluate_outside(experiment, name)
     for name in config.models:
         device = choose_device(config.device, name)
-        for folds in experiment.pending(name, device):
-            experiment.run(name, folds, device, listener)
+        for group in experiment.pending(name, device):
+            experiment.run(name, group, device, listener)
     results = summarise(experiment) | provenance
     (experiment.folder / RESULTS_FILE).write_text(json.dumps(results))
     return results
@@ -93,7 +109,8 @@ def _provenance(folder: Path, files: dict[str, Path]) -> dict[str, Any]:
 
 def _claim_folder(experiment: Experiment) -> None:
     """Refuse to resume from another run's files. More models or another device are fine."""
-    config = asdict(experiment.config)
+    free = ("seeds", "outside", "reference")
+    config = {name: each for name, each in asdict(experiment.config).items() if name not in free}
     sums = {name: crc32(path.read_bytes()) for name, path in experiment.files.items()}
     order = json.dumps(config | {"models": None, "device": None, "files": sums}, sort_keys=True)
     path = experiment.folder / "order.json"

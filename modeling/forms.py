@@ -1,8 +1,12 @@
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from django import forms
 from django.utils.html import format_html
 
+from jobs.errors import UserError
 from labeling.models import Dataset
 from modeling.core.config import (
     DEFAULT_MODELS,
@@ -12,11 +16,14 @@ from modeling.core.config import (
     NEXT_ITEM,
     OFFLINE_ENCODER,
     SERENDIPITY,
+    WITH_LABELS,
     RunConfig,
     parse_settings,
 )
 from modeling.core.evaluation.tables import label
 from modeling.models import Run
+from urcw.forms import LinesField, ReadingForm
+from urcw.uploads import FilesField
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -39,12 +46,14 @@ class DatasetField(forms.ModelChoiceField):
         return f"{obj} ({obj.users:,} users, {obj.positive:,} positives{simulated})"
 
 
-class RunForm(forms.Form):
+class RunForm(ReadingForm):
     """Offers built-in models and encoders only: naming any other would run its code."""
 
     advanced = (
         "folds",
         "seed",
+        "seeds",
+        "reference",
         "epochs",
         "trials",
         "encoder",
@@ -52,6 +61,8 @@ class RunForm(forms.Form):
         "device",
         "threads",
         "settings",
+        "scores",
+        "scores_names",
     )
 
     dataset = DatasetField(Dataset.objects.filter(ready=True), empty_label=None)
@@ -74,6 +85,13 @@ class RunForm(forms.Form):
     )
     folds = _number("folds", "Users are split into this many folds. 1 is a single 80/20 split.")
     seed = _number("seed", "On a CPU, the same seed gives the same numbers.")
+    seeds = _number("seeds", "Train this many times on the same folds, to see the spread.")
+    reference = forms.CharField(
+        required=False,
+        max_length=200,
+        help_text="The row that the others are tested against, such as sasrec. Empty takes "
+        "SerenEnhance, or else the first.",
+    )
     epochs = _number("epochs", "A limit for a quick look. Empty stops on validation users.")
     trials = _number("trials", "How many settings each model may try on validation users.")
     encoder = forms.ChoiceField(
@@ -93,9 +111,24 @@ class RunForm(forms.Form):
         widget=forms.Textarea({"rows": 2}),
         help_text="One on each line, such as sasrec.width=128.",
     )
+    scores = FilesField(
+        multiple=True,
+        required=False,
+        label="Outside scores",
+        help_text="Files with the columns case, item and score, which your own code made from "
+        "“Download the splits” with these same options. The fields below say how to read them.",
+    )
+    scores_names = LinesField(
+        2,
+        required=False,
+        label="Names of the outside scores",
+        help_text="One on each line, in the files' order. Empty takes the files' names.",
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        del self.fields["time_format"], self.fields["date_order"]
+        self.fields["seeds"].required = False
         # A browser shows a list's first choice in place of a value that is not on offer.
         for name in ("dataset", "encoder"):
             field: Any = self.fields[name]
@@ -104,9 +137,47 @@ class RunForm(forms.Form):
                 field.widget.choices = [("", "Choose one"), *field.choices]
 
     def options(self) -> dict[str, Any]:
-        """The arguments of `start_run`."""
-        lines = self.cleaned_data["settings"].splitlines()
-        return self.cleaned_data | {"settings": parse_settings(lines)}
+        """The fields of `RunConfig`."""
+        data = self.cleaned_data
+        options = {name: data[name] for name in asdict(RunConfig()) if data.get(name) is not None}
+        return options | {"settings": parse_settings(data["settings"].splitlines())}
+
+    def score_names(self) -> list[str]:
+        """A name for each file of outside scores."""
+        files = self.cleaned_data["scores"]
+        names = [name.strip() for name in self.cleaned_data["scores_names"]]
+        names = names or [Path(file.name).name.partition(".")[0] for file in files]
+        if not len(files) == len(names) == len(set(names)):
+            raise UserError("Give each file of outside scores one name of its own.")
+        return names
+
+
+class RecommendForm(forms.Form):
+    user = forms.CharField(
+        required=False, max_length=300, widget=forms.TextInput({"list": "users"})
+    )
+    history = LinesField(
+        4,
+        required=False,
+        max_length=20_000,
+        label="Or a history",
+        help_text="An item's id or whole title on each line, oldest first.",
+    )
+    model = forms.ChoiceField(required=False)
+    k = forms.IntegerField(required=False, min_value=1, max_value=100, label="How many")
+
+    def __init__(self, asked: Mapping[str, str], models: list[str]) -> None:
+        super().__init__({"k": 10, **asked})
+        field: Any = self.fields["model"]
+        field.choices = [(name, label(name)) for name in models]
+
+    def question(self) -> dict[str, Any] | None:
+        """The arguments of `recommend`, if something was asked."""
+        data = self.cleaned_data if self.is_valid() else {}
+        if not data or not (data["user"] or data["history"]):
+            return None
+        history = [line.strip() for line in data["history"]]
+        return data | {"user": data["user"] or None, "history": history, "k": data["k"] or 10}
 
 
 def initial_from(config: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +187,10 @@ def initial_from(config: dict[str, Any]) -> dict[str, Any]:
         for name, value in changes.items()
         if model in MODELS
     ]
-    return config | {"settings": "\n".join(lines)}
+    initial = config | {"settings": "\n".join(lines)}
+    if config.get("reference", "").removesuffix(WITH_LABELS) not in MODELS:
+        initial["reference"] = ""
+    return initial
 
 
 def not_cloned(run: Run) -> list[str]:
@@ -129,4 +203,6 @@ def not_cloned(run: Run) -> list[str]:
         left_out.append(f"the encoder {run.config['encoder']}")
     if left_out:
         warnings.append(f"This form cannot offer {', '.join(left_out)}. The train command can.")
+    if outside := run.config.get("outside"):
+        warnings.append(f"To keep {', '.join(outside)}, give the outside scores again.")
     return warnings

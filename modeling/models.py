@@ -28,6 +28,11 @@ class Run(models.Model):
         return reverse("admin:modeling_run_change", args=[self.pk])
 
     @property
+    def names(self) -> list[str]:
+        """Its outside scores and its models."""
+        return [*self.config.get("outside", ()), *self.config["models"]]
+
+    @property
     def simulated(self) -> bool:
         return self.dataset.simulated
 

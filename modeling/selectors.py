@@ -1,9 +1,10 @@
 """What the run pages show."""
 
+from dataclasses import asdict
 from typing import Any
 
 from jobs import files
-from modeling.core.config import CASES_FILE, METRICS, RESULTS_FILE
+from modeling.core.config import CASES_FILE, RESULTS_FILE, RunConfig
 from modeling.core.evaluation import tables
 from modeling.models import Run
 from modeling.services import model_names
@@ -124,6 +125,13 @@ def case_study(run: Run, user_id: str) -> dict[str, Any]:
     }
 
 
+def example_users(run: Run) -> list[str]:
+    import pyarrow.parquet as pq
+
+    users = pq.read_table(files.local_copy(run.files[CASES_FILE]), columns=["user_id"])
+    return users["user_id"].unique()[:EXAMPLE_USERS].to_pylist()
+
+
 def downloadable(run: Run) -> list[str]:
     """The results, and unless the dataset is withdrawn, the cases, models and their catalogue."""
     if run.dataset.withdrawn:
@@ -133,12 +141,12 @@ def downloadable(run: Run) -> list[str]:
 
 def side_by_side(runs: list[Run], protocol: str) -> tables.Table:
     """The main target of several finished runs in one table."""
-    rows = {}
+    rows, kinds = {}, tables.metrics_of(protocol)
     for run in runs:
         name = f"run {run.pk} (simulated)" if run.simulated else f"run {run.pk}"
         for row in run.results["rows"]:
             if (row["target"], row["protocol"]) == (run.config["target"], protocol):
-                cells = [tables.Cell(row[kind], row["intervals"][kind]) for kind in METRICS]
+                cells = [tables.Cell.of(row, k, interval=row["intervals"][k]) for k in kinds]
                 rows[f"{tables.label(row['model'])}, {name}"] = cells
     notes = [
         f"Run {run.pk} has no figures under this protocol; its page says why."
@@ -148,13 +156,15 @@ def side_by_side(runs: list[Run], protocol: str) -> tables.Table:
     keys = ("target", "folds", "seed")
     if len({(run.checksum, *(run.config[key] for key in keys)) for run in runs}) > 1:
         notes.append("These runs differ in dataset, target, folds or seed, so their cases differ.")
-    columns = [("", kind.upper()) for kind in METRICS]
+    columns = [("", kind.upper()) for kind in kinds]
     title = f"{protocol.capitalize()} protocol"
-    return tables.Table(title, columns, dict(sorted(rows.items())), notes + tables.notes({}, rows))
+    notes += tables.notes({"rows": [row for run in runs for row in run.results["rows"]]}, rows)
+    return tables.Table(title, columns, dict(sorted(rows.items())), notes)
 
 
 def differences(runs: list[Run]) -> dict[str, list[Any]]:
     """The options in which runs differ."""
-    configs = [{"dataset": str(run.dataset)} | run.config for run in runs]
-    columns = {key: [config[key] for config in configs] for key in configs[0] if key != "models"}
+    configs = [{"dataset": str(run.dataset)} | asdict(RunConfig(**run.config)) for run in runs]
+    keys = [key for key in configs[0] if key not in ("models", "outside")]
+    columns = {key: [config[key] for config in configs] for key in keys}
     return {key: values for key, values in columns.items() if len(set(map(str, values))) > 1}

@@ -1,10 +1,12 @@
 """Start, resume, delete and use runs."""
 
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.conf import settings
 from django.core.files.storage import default_storage
@@ -21,42 +23,72 @@ from modeling.core.config import (
     CATALOGUE_FILE,
     MODELS,
     RESULTS_FILE,
+    WITH_LABELS,
     RunConfig,
     is_plugin,
     model_file,
+    scores_file,
 )
 from modeling.core.runs.checks import needs_check
 from modeling.core.runs.supervisor import supervise
 from modeling.models import Fit, GpuWorker, Run
 from releases.services import lock_ready, require_ready, stored_path
+from urcw.core.reading import Reading
 
-if TYPE_CHECKING:
-    from modeling.core.runs.saved import Recommendation
+CHILD_WAIT_SECONDS = 10
+_child_lock = threading.Lock()
 
 
-def start_run(dataset: Dataset, *, by: Any = None, here: bool = False, **options: Any) -> Job:
+def start_run(
+    dataset: Dataset,
+    *,
+    scores: Mapping[str, Path | str] | None = None,
+    reading: Reading | None = None,
+    by: Any = None,
+    here: bool = False,
+    **options: Any,
+) -> Job:
     """`options` are the fields of `RunConfig`. Data or options that cannot work make no run.
 
+    `scores` gives files of outside scores by name, and `reading` says how to read them.
     `here` says that the caller will do the job itself, and not hand it to a worker.
     """
     from modeling.core.data.folds import split
     from modeling.core.data.interactions import Interactions
     from modeling.core.evaluation.protocols import check_catalogue
+    from modeling.core.runs.outside import import_scores
 
-    config = RunConfig(**options)
+    scores = scores or {}
+    config = RunConfig(**options | {"outside": tuple(scores)})
     data = Interactions.read(stored_path(require_ready(dataset), names.PARQUET), text=False)
-    check_catalogue(split(data, config).folds)
+    folds = split(data, config).folds
+    check_catalogue(folds)
     _check_options(config, here=here)
-    with transaction.atomic():
-        run = Run.objects.create(
-            dataset=lock_ready(dataset),
-            checksum=dataset.checksum,
-            config=asdict(config),
-            folder=files.new_folder("runs"),
-            created_by=by,
-        )
-        Fit.objects.bulk_create(Fit(run=run, model=name) for name in config.models)
-        return _create_job(run, by)
+    folder = files.new_folder("runs")
+    try:
+        with TemporaryDirectory() as drafts:
+            for name, path in scores.items():
+                import_scores(path, Path(drafts, scores_file(name)), folds, config, reading)
+            files.store_folder(Path(drafts), folder)
+        return _create_run(dataset, config, folder, by)
+    except BaseException:
+        files.delete_folder(folder)
+        raise
+
+
+@transaction.atomic
+def _create_run(dataset: Dataset, config: RunConfig, folder: str, by: Any) -> Job:
+    run = Run.objects.create(
+        dataset=lock_ready(dataset),
+        checksum=dataset.checksum,
+        config=asdict(config),
+        folder=folder,
+        created_by=by,
+    )
+    for name in config.outside:
+        run.fits.create(model=name, files={scores_file(name): f"{folder}/{scores_file(name)}"})
+    Fit.objects.bulk_create(Fit(run=run, model=name) for name in config.models)
+    return _create_job(run, by)
 
 
 def _check_options(config: RunConfig, *, here: bool) -> None:
@@ -66,7 +98,9 @@ def _check_options(config: RunConfig, *, here: bool) -> None:
         # A researcher's own model may be installed on the worker alone.
         built_in = tuple(name for name in config.models if not is_plugin(name)) or tuple(MODELS)
         changes = {name: each for name, each in config.settings.items() if not is_plugin(name)}
-        config = replace(config, models=built_in, settings=changes)
+        known = config.reference.removesuffix(WITH_LABELS) in built_in
+        reference = config.reference if known else ""
+        config = replace(config, models=built_in, settings=changes, outside=(), reference=reference)
         if settings.REDIS_URL:
             worker = GpuWorker.objects.values_list("abilities", flat=True).first()
     if needs_check(config):
@@ -160,32 +194,64 @@ def dataset_files(dataset: Dataset) -> dict[str, Path]:
 
 
 def model_names(run: Run) -> list[str]:
-    """The rows of a finished run's tables, each of which has a model file."""
+    """The rows of a finished run's tables."""
     return list(dict.fromkeys(row["model"] for row in require_finished(run).results["rows"]))
 
 
-def recommend(run: Run, user_id: str, k: int, model: str) -> "list[Recommendation]":
-    """Loads torch, so the web process must not call it."""
-    from modeling.core.runs.saved import load
+def saved_models(run: Run) -> list[str]:
+    """The rows that can recommend, the reference first. Outside scores come with no model."""
+    rows = [name for name in model_names(require_models(run)) if model_file(name) in run.files]
+    if not rows:
+        raise UserError(f"{run} holds only outside scores, and no model that could recommend.")
+    return sorted(rows, key=lambda name: name != run.results["reference"])
 
-    if model not in model_names(require_models(run)):
-        raise UserError(f"{run} has no model {model!r}. It has: {', '.join(model_names(run))}.")
+
+def recommend(
+    run: Run, *, user: str | None = None, history: Sequence[str] = (), k: int = 10, model: str = ""
+) -> dict[str, Any]:
+    """For a user or a history: the fields of `saved.Answer`, and the model's name.
+
+    A child process does it, because that takes torch.
+    """
+    if (user is None) == (not history):
+        raise UserError("Give either a user or a history.")
+    offered = saved_models(run)
+    model = model or offered[0]
+    if model not in offered:
+        raise UserError(f"{run} has no model {model!r}. It has: {', '.join(offered)}.")
     with TemporaryDirectory() as folder:
         for name in (model_file(model), CATALOGUE_FILE):
             Path(folder, name).symlink_to(files.local_copy(run.files[name]).absolute())
-        saved = load(Path(folder, model_file(model)), plugins=run.config["models"])
-    return saved.recommend(user_id, k)
+        order = {"do": "recommend", "user": user, "history": list(history), "k": k}
+        order |= {"path": f"{folder}/{model_file(model)}", "plugins": run.config["models"]}
+        return {"model": model, **_wait_for_child(order)["answer"]}
 
 
 def export_splits(dataset: Dataset, out: Path, **options: Any) -> None:
-    from modeling.core.runs import splits
-    from modeling.core.runs.experiment import Experiment
-
     config = RunConfig(**options)
     _check_options(config, here=True)
-    cache = vector_cache.folder_for(dataset.checksum, config)
-    experiment = Experiment(dataset_files(dataset), config, out, cache)
-    splits.export_splits(experiment, out)
+    order = experiment_order(dataset, config, out) | {"do": "export splits"}
+    _wait_for_child(order, config.threads)
+
+
+def experiment_order(dataset: Dataset, config: RunConfig, folder: Path) -> dict[str, Any]:
+    """What a child process makes its `Experiment` from."""
+    return {
+        "config": asdict(config),
+        "files": {name: str(path) for name, path in dataset_files(dataset).items()},
+        "folder": str(folder),
+        "cache": str(vector_cache.folder_for(dataset.checksum, config)),
+    }
+
+
+def _wait_for_child(order: dict[str, Any], threads: int = 1) -> dict[str, Any]:
+    """Its events in one dict. One child at a time, since each takes much memory."""
+    if not _child_lock.acquire(timeout=CHILD_WAIT_SECONDS):
+        raise UserError("The site is busy with other recommendations or splits. Try again soon.")
+    try:
+        return {key: each for event in supervise(order, threads) for key, each in event.items()}
+    finally:
+        _child_lock.release()
 
 
 def summary(run: Run) -> dict[str, Any]:
@@ -195,5 +261,6 @@ def summary(run: Run) -> dict[str, Any]:
         "dataset": str(run.dataset),
         "simulated": run.simulated,
         "notes": results["notes"],
+        "reference": results["reference"],
         "results": results["rows"],
     }

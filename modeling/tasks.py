@@ -17,7 +17,7 @@ from modeling.core.config import RESULTS_FILE, RunConfig
 from modeling.core.runs.supervisor import supervise
 from modeling.models import Fit, Run
 from modeling.run_folder import RunFolder
-from modeling.services import dataset_files, drop_stray_files, summary
+from modeling.services import drop_stray_files, experiment_order, summary
 from releases.services import checksum_notes
 
 SAVE_SECONDS = 2.0
@@ -28,7 +28,8 @@ def train(attempt: Attempt, run: int) -> dict[str, Any]:
     row = Run.objects.get(pk=run)
     if not row.finished_at:
         parts = [{"fit": pk} for pk in row.fits.values_list("pk", flat=True)]
-        if attempt.job.attempt > 1 or row.fits.exclude(files={}).exists():
+        trained = row.fits.filter(model__in=row.config["models"])
+        if attempt.job.attempt > 1 or trained.exclude(files={}).exists():
             attempt.log("Resuming from the checkpoints in storage.")
         attempt.map(fit_model, parts, "Training")
         _summarise(attempt, row)
@@ -46,7 +47,7 @@ def fit_model(attempt: Attempt, fit: int) -> dict[str, Any]:
     # Deleting a run frees only the site's own disk, and this worker may have another.
     vector_cache.drop_unused()
     folder = RunFolder(attempt.scratch / "run", row.run.folder, row.files)
-    if row.files:
+    if row.files and row.model in row.run.config["models"]:
         attempt.log(f"Resuming {row.model} from its checkpoints.")
 
     def save(stored: dict[str, str]) -> None:
@@ -55,16 +56,20 @@ def fit_model(attempt: Attempt, fit: int) -> dict[str, Any]:
             this = Fit.objects.filter(pk=fit, run__dataset__ready=True)
             this.update(files=stored, curves=row.curves, done=row.done)
 
-    tested, message, next_save = 0, "starting", time.monotonic() + SAVE_SECONDS
+    tested, fits, message, next_save = 0, 1, "starting", time.monotonic() + SAVE_SECONDS
     with closing(_events(row.run, folder, model=row.model)) as events:
         for event in events:
             tested += event.get("tested", 0)
+            fits = event.get("fits", fits)
             message = event.get("message", message)
             if epoch := event.get("epoch"):
-                curve = row.curves.setdefault(epoch["stage"], {}).setdefault(str(epoch["fold"]), [])
+                line = f"{epoch['fold']}"
+                if epoch["repeat"] > 1:
+                    line += f", seed {epoch['repeat']}"
+                curve = row.curves.setdefault(epoch["stage"], {}).setdefault(line, [])
                 curve[epoch["number"] - 1 :] = [[epoch["loss"], epoch["score"]]]
-                message = "fold {fold}, {stage}, epoch {number}".format(**epoch)
-            attempt.progress(tested, row.run.config["folds"], f"{row.model}: {message}")
+                message = f"fold {line}, {epoch['stage']}, epoch {epoch['number']}"
+            attempt.progress(tested, fits, f"{row.model}: {message}")
             if time.monotonic() >= next_save:
                 folder.store_changes(save)
                 next_save = time.monotonic() + SAVE_SECONDS
@@ -95,15 +100,8 @@ def _summarise(attempt: Attempt, run: Run) -> None:
 
 def _events(run: Run, folder: RunFolder, **order: Any) -> Generator[dict[str, Any], None, None]:
     config = RunConfig(**run.config)
-    order |= {
-        "do": "work",
-        "config": run.config,
-        "files": {name: str(path) for name, path in dataset_files(run.dataset).items()},
-        "folder": str(folder.local),
-        "cache": str(vector_cache.folder_for(run.checksum, config)),
-        "cores": _cores(),
-    }
-    return supervise(order, config.threads)
+    order |= experiment_order(run.dataset, config, folder.local)
+    return supervise(order | {"do": "work", "cores": _cores()}, config.threads)
 
 
 def _cores() -> int:

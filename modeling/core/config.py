@@ -1,6 +1,7 @@
 """What a run is asked to do, and the models it can name. Light enough for the web process."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,17 +12,22 @@ SERENDIPITY = "serendipity"
 RELEVANCE = "relevance"
 NEXT_ITEM = "next-item"
 TARGETS = (SERENDIPITY, NEXT_ITEM)
-PROTOCOLS = ("matched", "uniform", "full")
+# A protocol, and also the key of its test cases, which have histories of their own.
+JUDGED = "judged"
+PROTOCOLS = ("matched", "uniform", "full", JUDGED)
 METRICS = ("hr@1", "hr@5", "hr@10", "ndcg@5", "ndcg@10")
+FACETS = ("serendipity", "unexpectedness", "relevance")
 DEVICES = ("auto", "cpu", "cuda")
 OFFLINE_ENCODER = "tfidf"
 WITH_LABELS = "+labels"
 RESULTS_FILE = "results.json"
 CASES_FILE = "cases.parquet"
 CATALOGUE_FILE = "catalogue.safetensors"
+OUTSIDE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
 LIMITS = {
     "folds": (1, 20),
     "seed": (0, 2**31 - 1),
+    "seeds": (1, 20),
     "epochs": (1, 10_000),
     "trials": (1, 4),
     "threads": (1, 256),
@@ -68,6 +74,8 @@ class RunConfig:
 
     `epochs` caps every training stage; None leaves each model its own cap. `trials` is the
     tuning budget of each model. `settings` overrides a model's defaults, by model name.
+    Each model is trained `seeds` times on the same folds and negatives. `outside` names the rows
+    whose scores were made elsewhere, and `reference` the row that the others are tested against.
     """
 
     models: tuple[str, ...] = DEFAULT_MODELS
@@ -81,13 +89,17 @@ class RunConfig:
     encoder: str = OFFLINE_ENCODER
     dimensions: int = 128
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    seeds: int = 1
+    outside: tuple[str, ...] = ()
+    reference: str = ""
 
     def __post_init__(self) -> None:
         names = (name for each in self.models for name in (MODELS if each == "all" else [each]))
         object.__setattr__(self, "models", tuple(dict.fromkeys(names)))
+        object.__setattr__(self, "outside", tuple(self.outside))
         if self.target == NEXT_ITEM:
             object.__setattr__(self, "folds", 1)
-        if not self.models:
+        if not self.names:
             raise UserError("Choose at least one model.")
         for name in self.models:
             if name not in MODELS and not is_plugin(name):
@@ -97,6 +109,7 @@ class RunConfig:
                 )
         for name in self.settings.keys() - set(self.models):
             raise UserError(f"There are settings for {name!r}, which is not in this run.")
+        self._check_names()
         for name, choices in (("target", TARGETS), ("device", DEVICES)):
             if getattr(self, name) not in choices:
                 raise UserError(f"The {name} must be one of {', '.join(choices)}.")
@@ -104,6 +117,26 @@ class RunConfig:
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise UserError(f"{name.capitalize()} must be from {low} to {high:,}, not {value}.")
+
+    def _check_names(self) -> None:
+        for name in self.outside:
+            if not OUTSIDE_NAME.fullmatch(name):
+                raise UserError(
+                    f"{name!r} cannot name outside scores. Use up to 60 letters, digits, - and _."
+                )
+            # Some file systems ignore case, and each name gets a folder.
+            if name in MODELS or [each.lower() for each in self.names].count(name.lower()) > 1:
+                raise UserError(f"The name {name!r} is taken. Give the outside scores another.")
+        if self.reference not in ("", *self.names, *(each + WITH_LABELS for each in self.models)):
+            raise UserError(
+                f"The reference {self.reference!r} is not in this run. Choose from "
+                f"{', '.join(self.names)}."
+            )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that the run tests. Outside scores come first, so that a bad file fails early."""
+        return (*self.outside, *self.models)
 
     @property
     def catalogue_key(self) -> str:
@@ -145,6 +178,10 @@ def is_approximation(row_name: str) -> bool:
 
 def file_stem(model: str) -> str:
     return model.replace(":", "-")
+
+
+def scores_file(name: str) -> str:
+    return f"{name}/scores.safetensors"
 
 
 def model_file(row_name: str) -> str:

@@ -75,7 +75,8 @@ class Recommender:
     """Implement `score`, and `fit`, `state` and `restore` if the model learns.
 
     `tuning` lists changes to `defaults`; a run with N trials tries the defaults and the first
-    N − 1. A model that sets `fine_tunes` gets a second table row, after `fit_labels`.
+    N − 1. A model that sets `fine_tunes` gets a second table row, after `fit_labels`. One that
+    clears `uses_seed` is fitted once, however many seeds the run has.
     """
 
     defaults: ClassVar[Settings] = Settings()
@@ -84,6 +85,7 @@ class Recommender:
     fine_tunes: ClassVar[bool] = False
     stacks_folds: ClassVar[bool] = False
     uses_gpu: ClassVar[bool] = True
+    uses_seed: ClassVar[bool] = True
 
     def __init__(self, catalogue: Catalogue, settings: Any, seed: int, device: str) -> None:
         self.catalogue = catalogue
@@ -131,7 +133,7 @@ class Faceted(Recommender):
         raise NotImplementedError
 
     def ablations(self) -> dict[str, np.ndarray]:
-        """Facet weights for each row of Table 5."""
+        """Facet weights for each row of Table 5. The first is the full model."""
         raise NotImplementedError
 
     def grid(self) -> dict[str, np.ndarray]:

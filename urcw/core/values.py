@@ -31,7 +31,7 @@ def as_text(column: pa.Array) -> pa.Array:
         elif pa.types.is_floating(column.type):
             # Ids that pandas has turned into floats must not come out as 1e+15.
             numbers = pc.if_else(pc.is_nan(column), None, column)
-            whole = pc.equal(numbers, pc.trunc(numbers))
+            whole = pc.and_(pc.equal(numbers, pc.trunc(numbers)), pc.less(pc.abs(numbers), 2.0**63))
             digits = numbers.cast(pa.int64(), safe=False).cast(pa.string())
             column = pc.if_else(whole, digits, numbers.cast(pa.string()))
         column = column.cast(pa.string())

@@ -11,12 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from jobs.errors import UserError
-from modeling.core.config import NEXT_ITEM, RELEVANCE, SERENDIPITY, RunConfig
+from modeling.core.config import JUDGED, NEXT_ITEM, RELEVANCE, SERENDIPITY, RunConfig
 from modeling.core.data.interactions import Interactions
 from modeling.core.data.ragged import Ragged
 
 MIN_USERS = 20
 MIN_TEST_USERS = 4
+MIN_JUDGED_USERS = 5
 SINGLE_FOLD_PARTS = 5
 VALIDATION_SHARE = 1 / 8
 MAX_VALIDATION_USERS = 4000
@@ -50,7 +51,10 @@ class Cases:
 
 @dataclass(frozen=True)
 class Fold:
-    """`visible` marks the rows that may be learned from; `validation` and `test` are by target."""
+    """`visible` marks the rows that may be learned from; `validation` and `test` are by target.
+
+    Where there are enough judged noes, `test` also has the cases of the judged protocol.
+    """
 
     number: int
     data: Interactions
@@ -110,11 +114,12 @@ def split(data: Interactions, config: RunConfig) -> Split:
         )
     cases = {SERENDIPITY: serendipity, RELEVANCE: _relevance_cases(data, serendipity)}
     groups = np.array_split(np.random.default_rng(config.seed).permutation(users), parts)
+    judged = _judged_cases(data, np.concatenate(groups[: config.folds]))
     folds = []
     for index in range(config.folds):
         others = np.concatenate(groups[index + 1 :] + groups[:index])
         validation = others[: round(len(others) * VALIDATION_SHARE)]
-        folds.append(_fold(index + 1, data, cases, validation, groups[index]))
+        folds.append(_fold(index + 1, data, cases, judged, validation, groups[index]))
     if not all(len(fold.validation[RELEVANCE]) and len(fold.test[RELEVANCE]) for fold in folds):
         raise UserError(
             "The histories are too short to train on: too few users have two ordinary reviews, "
@@ -140,15 +145,40 @@ def _relevance_cases(data: Interactions, serendipity: Cases) -> Cases:
     return _cases(data, rows, data.moments[rows], data.histories)
 
 
+def _judged_cases(data: Interactions, tested: np.ndarray) -> Cases | None:
+    """The positives of tested users who also have a no. None if such users are too few.
+
+    The history stops before the user's first judged row. One that ran up to the positive would
+    hold some noes, and would let a model tell the positive by its being next.
+    """
+    if not data.noes.any():
+        return None
+    rows = np.flatnonzero(data.judged & data.labels & (data.judged_noes.lengths > 0)[data.users])
+    cases = _cases(data, rows, data.moments[_first_judged(data, data.users[rows])], data.histories)
+    cases = cases.of_users(tested)
+    return cases if len(np.unique(cases.users)) >= MIN_JUDGED_USERS else None
+
+
+def _first_judged(data: Interactions, users: np.ndarray) -> np.ndarray:
+    """The first judged row of each of `users`, who must have one."""
+    rows = np.flatnonzero(data.judged)
+    return rows[np.searchsorted(data.users[rows], users)]
+
+
 def _fold(
     number: int,
     data: Interactions,
     cases: dict[str, Cases],
+    judged: Cases | None,
     validation: np.ndarray,
     test: np.ndarray,
 ) -> Fold:
     held_out = np.concatenate([validation, test])
     rows = np.concatenate([each.rows[np.isin(each.users, held_out)] for each in cases.values()])
+    tests = {target: each.of_users(test) for target, each in cases.items()}
+    if judged is not None:
+        tests[JUDGED] = judged.of_users(test)
+        rows = np.concatenate([rows, _first_judged(data, tests[JUDGED].users)])
     cutoffs = np.full(len(data.user_ids), len(data))
     np.minimum.at(cutoffs, data.users[rows], data.moments[rows])
     early = np.arange(len(data)) < cutoffs[data.users]
@@ -158,7 +188,7 @@ def _fold(
         visible=early & ~data.revealing & ~data.same_pair(rows),
         train=cases[SERENDIPITY].of_users(np.setdiff1d(cases[SERENDIPITY].users, held_out)),
         validation={target: each.of_users(validation) for target, each in cases.items()},
-        test={target: each.of_users(test) for target, each in cases.items()},
+        test=tests,
     )
 
 

@@ -14,7 +14,10 @@ from modeling.core.data.ragged import Ragged
 
 @dataclass(frozen=True)
 class Interactions:
-    """`users` and `items` index the sorted `user_ids` and `item_ids`."""
+    """`users` and `items` index the sorted `user_ids` and `item_ids`.
+
+    `labels` marks the positives, and `noes` the rows that someone judged to be negative.
+    """
 
     user_ids: np.ndarray
     item_ids: np.ndarray
@@ -23,30 +26,35 @@ class Interactions:
     times: np.ndarray
     labels: np.ndarray
     texts: pa.Array
+    noes: np.ndarray
 
     @classmethod
     def read(cls, path: Path, *, text: bool = True) -> "Interactions":
         """Read a dataset's `serenlens.parquet`."""
         columns = ["user_id", "item_id", "timestamp", "label"]
+        if "status" in pq.read_schema(path).names:
+            columns.append("status")
         if text:
             columns.append("review")
         return cls.from_table(pq.read_table(path, columns=columns))
 
     @classmethod
     def from_table(cls, table: pa.Table) -> "Interactions":
-        """Take `user_id`, `item_id` and `timestamp`, and `label` and `review` where present."""
+        """Take `user_id`, `item_id` and `timestamp`, and any of `label`, `review` and `status`."""
         placed = pc.field("user_id").is_valid() & pc.field("item_id").is_valid()
         table = table.filter(placed & pc.field("timestamp").is_valid())
         # Numeric ids must sort as the text that they become.
         table = table.append_column("user", table["user_id"].cast(pa.string()))
         table = table.sort_by([("user", "ascending"), ("timestamp", "ascending")])
-        for name in {"label", "review"} - set(table.column_names):
+        for name in {"label", "review", "status"} - set(table.column_names):
             table = table.append_column(name, pa.nulls(len(table)))
         user_ids, users = _number(table["user_id"])
         item_ids, items = _number(table["item_id"])
         labels = table["label"].cast(pa.int8()).fill_null(0).to_numpy() == 1
         texts = table["review"].cast(pa.large_string()).fill_null("").combine_chunks()
-        return cls(user_ids, item_ids, users, items, table["timestamp"].to_numpy(), labels, texts)
+        noes = pc.equal(table["status"].cast(pa.string()).fill_null(""), "negative").to_numpy()
+        times = table["timestamp"].to_numpy()
+        return cls(user_ids, item_ids, users, items, times, labels, texts, noes & ~labels)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -80,6 +88,18 @@ class Interactions:
     def without_repeats(self, rows: np.ndarray) -> np.ndarray:
         """Of the ascending `rows`, the first with each user and item."""
         return np.sort(rows[np.unique(self._pairs[rows], return_index=True)[1]])
+
+    @cached_property
+    def judged(self) -> np.ndarray:
+        """The positives and noes that are new to their user, and have an earlier row."""
+        new = np.zeros(len(self), bool)
+        new[self.without_repeats(np.arange(len(self)))] = True
+        return (self.labels | self.noes) & new & (self.moments > self.histories.offsets[self.users])
+
+    @cached_property
+    def judged_noes(self) -> Ragged:
+        """For each user, the items of their `judged` noes."""
+        return self.histories.keep(self.judged & self.noes)
 
     @cached_property
     def has_repeats(self) -> bool:

@@ -1,4 +1,4 @@
-"""Hit ratio and NDCG (Eq. 16) for cases with one positive each."""
+"""Hit ratio, NDCG (Eq. 16) and AUC for cases with one positive each."""
 
 import numpy as np
 
@@ -6,6 +6,15 @@ import numpy as np
 def above_and_tied(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How many of each row's scores beat its positive's, and how many others equal it."""
     return (scores > positive[:, None]).sum(1), (scores == positive[:, None]).sum(1) - 1
+
+
+def auc(above: np.ndarray, tied: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+    """For each case, the share of its negatives that the positive beats. A tie counts half.
+
+    >>> auc(np.array([0, 1]), np.array([0, 1]), np.array([4, 4])).tolist()
+    [1.0, 0.625]
+    """
+    return 1 - (above + tied / 2) / negatives
 
 
 def metric(name: str, above: np.ndarray, tied: np.ndarray) -> np.ndarray:

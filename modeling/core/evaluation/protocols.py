@@ -3,6 +3,7 @@
 `uniform` draws 99 items at random, as the paper does. Held-out items are far more often unseen
 than random ones, so rarity alone scores well there. `matched` draws 99 items that training
 cannot tell from the positive by how often they occur. `full` takes the whole catalogue.
+`judged` takes the items for which the same user's review was judged a no.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jobs.errors import UserError
-from modeling.core.config import METRICS, NEXT_ITEM, PROTOCOLS
+from modeling.core.config import JUDGED, METRICS, NEXT_ITEM, PROTOCOLS
 from modeling.core.data.folds import Cases, Fold
 from modeling.core.data.ragged import Ragged
 from modeling.core.evaluation.metrics import above_and_tied, metric
@@ -30,19 +31,24 @@ Scorer = Callable[[Ragged, np.ndarray], np.ndarray]
 class Ranking:
     """Cases with their candidates: the positive in column 0, or None for every allowed item.
 
-    `pools` counts the items that each case's negatives could be drawn from.
+    `pools` counts the items that each case's negatives could be drawn from. `among` lists
+    each case's negatives, where their number varies.
     """
 
     cases: Cases
     allowed: np.ndarray
     candidates: np.ndarray | None
     pools: np.ndarray
+    among: Ragged | None = None
 
     def permitted(self, rows: np.ndarray) -> np.ndarray:
         """For some cases, which items may be ranked: the allowed ones that are not the user's."""
         cases = self.cases.take(rows)
-        permitted = np.tile(self.allowed, (len(rows), 1))
-        permitted[cases.excluded.owners, cases.excluded.values] = False
+        if self.among is None:
+            permitted = np.tile(self.allowed, (len(rows), 1))
+            permitted[cases.excluded.owners, cases.excluded.values] = False
+        else:
+            permitted = self.among.take(rows).matrix(len(self.allowed)).astype(bool).toarray()
         permitted[np.arange(len(rows)), cases.items] = True
         return permitted
 
@@ -107,6 +113,9 @@ class Sampler:
     def test(self, target: str) -> dict[str, Ranking]:
         """A ranking for each protocol that the catalogue is large enough for."""
         cases, everything = self.fold.test[target], np.ones(len(self.strata), bool)
+        if target == JUDGED:
+            noes = self.fold.data.judged_noes.take(cases.users)
+            return {JUDGED: Ranking(cases, everything, None, noes.lengths, noes)}
         full = _full(cases, everything)
         rankings = {}
         if full.pools.min(initial=NEGATIVES) >= NEGATIVES:
@@ -182,6 +191,8 @@ def usable_protocols(samplers: list[Sampler], target: str) -> Protocols:
         for protocol in PROTOCOLS
         if all(protocol in each for each in by_fold)
     }
+    if target == JUDGED:
+        return Protocols(rankings, [])
     if "matched" not in rankings:
         fewest = np.concatenate([each.pools for each in rankings["full"]]).min()
         note = (

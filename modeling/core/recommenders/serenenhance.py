@@ -14,11 +14,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from modeling.core.config import FACETS
 from modeling.core.data.ragged import Ragged
 from modeling.core.evaluation.metrics import metric
 from modeling.core.recommender import Faceted, Training
 from modeling.core.training.neural import TorchRecommender, check_heads
-from modeling.core.training.pairs import FACETS, Pairs
+from modeling.core.training.pairs import Pairs
 from modeling.core.training.towers import Tower, TowerFit, TowerSettings, train_towers
 from modeling.core.training.trainer import Member
 

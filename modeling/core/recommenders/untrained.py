@@ -12,6 +12,7 @@ from modeling.core.recommender import Recommender
 
 class Untrained(Recommender):
     uses_gpu = False
+    uses_seed = False
 
 
 class Popularity(Untrained):
@@ -33,6 +34,8 @@ class Content(Untrained):
 
 class Random(Untrained):
     """A hash of the seed, the history and the item, so that asking twice gives the same score."""
+
+    uses_seed = True
 
     @cached_property
     def _hashes(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from jobs.errors import UserError
-from modeling.core.config import OFFLINE_ENCODER, RunConfig, is_plugin
+from modeling.core.config import OFFLINE_ENCODER, SERENDIPITY, WITH_LABELS, RunConfig, is_plugin
 
 Abilities = dict[str, bool]
 """What a machine that trains has: `cuda` and `embeddings`."""
@@ -20,16 +20,21 @@ def needs_check(config: RunConfig) -> bool:
     """Built-in models with their defaults run anywhere."""
     own_code = any(map(is_plugin, config.models))
     special = config.device == "cuda" or config.encoder != OFFLINE_ENCODER
-    return own_code or special or bool(config.settings)
+    return own_code or special or bool(config.settings) or config.reference.endswith(WITH_LABELS)
 
 
 def check_config(config: RunConfig, worker: Abilities | None = None) -> None:
     """For a `worker` on another machine, or else for this one. May import torch."""
-    from modeling.core.recommender import trial_settings
+    from modeling.core.recommender import find_model, trial_settings
 
     for name in config.models:
         if is_plugin(name) or name in config.settings:
             trial_settings(name, config.settings.get(name, {}), config.trials)
+    tuned = config.reference.removesuffix(WITH_LABELS)
+    if tuned != config.reference and not (
+        config.target == SERENDIPITY and find_model(tuned).fine_tunes
+    ):
+        raise UserError(f"This run will have no row {config.reference}. Choose {tuned} instead.")
     where = "the gpu worker" if worker else "this machine"
     if config.device == "cuda" and not (worker or abilities())["cuda"]:
         raise UserError(

@@ -1,8 +1,8 @@
 """The process that does a run's work, so that a worker never holds torch or a GPU.
 
 It reads an order as one JSON line and prints events as JSON lines. An order's `do` is `work`,
-`check` (a run's options) or `describe` (this machine). It ends the moment that its standard input
-closes, which happens however its parent dies.
+`check` (a run's options), `describe` (this machine), `recommend` or `export splits`. It ends the
+moment that its standard input closes, which happens however its parent dies.
 """
 
 import errno
@@ -22,7 +22,10 @@ from jobs.errors import UserError
 from modeling.core.config import RunConfig
 from modeling.core.data.features import Features
 from modeling.core.runs.checks import abilities, check_config
-from modeling.core.runs.experiment import Experiment, choose_device
+from modeling.core.runs.experiment import Experiment, Group, choose_device
+from modeling.core.runs.outside import evaluate_outside
+from modeling.core.runs.saved import load
+from modeling.core.runs.splits import export_splits
 
 MAX_ERROR_LENGTH = 600
 OUT_OF_MEMORY = (
@@ -46,6 +49,11 @@ def main() -> None:
             _emit(abilities=abilities())
         elif order["do"] == "check":
             check_config(RunConfig(**order["config"]), order["worker"])
+        elif order["do"] == "recommend":
+            saved = load(order["path"], plugins=order["plugins"])
+            _emit(answer=asdict(saved.answer(order["user"], order["history"], order["k"])))
+        elif order["do"] == "export splits":
+            export_splits(_experiment(order), Path(order["folder"]))
         else:
             _work(order)
     except Exception as error:
@@ -54,17 +62,23 @@ def main() -> None:
     os._exit(0)
 
 
-def _work(order: dict[str, Any]) -> None:
-    config, name = RunConfig(**order["config"]), order.get("model")
-    device = choose_device(config.device, name) if name else "cpu"
-    experiment = Experiment(
+def _experiment(order: dict[str, Any]) -> Experiment:
+    return Experiment(
         {each: Path(path) for each, path in order["files"].items()},
-        config,
+        RunConfig(**order["config"]),
         Path(order["folder"]),
         Path(order["cache"]),
         lambda done, total=None, message="": _emit(message=f"{message} ({done:,} of {total:,})"),
     )
-    if name:
+
+
+def _work(order: dict[str, Any]) -> None:
+    config, name = RunConfig(**order["config"]), order.get("model", "")
+    device = choose_device(config.device, name) if name in config.models else "cpu"
+    experiment = _experiment(order)
+    if name in config.outside:
+        evaluate_outside(experiment, name)
+    elif name:
         _train(experiment, name, device, order["cores"] // config.threads)
     else:
         from modeling.core.runs.summary import summarise
@@ -75,8 +89,9 @@ def _work(order: dict[str, Any]) -> None:
 def _train(experiment: Experiment, name: str, device: str, processes: int) -> None:
     global _task
     _task = experiment, name, device
-    groups = [[fold.number for fold in group] for group in experiment.pending(name, device)]
-    _emit(tested=experiment.config.folds - sum(map(len, groups)))
+    groups = experiment.pending(name, device)
+    fits = experiment.config.folds * experiment.repeats(name)
+    _emit(fits=fits, tested=fits - sum(len(group.folds) for group in groups))
     processes = min(processes, len(groups))
     if processes < 2 or device != "cpu" or sys.platform != "linux":
         for group in groups:
@@ -100,11 +115,10 @@ def _features() -> Features:
     return _task[0].features
 
 
-def _fit(numbers: list[int]) -> None:
+def _fit(group: Group) -> None:
     experiment, name, device = _task
-    folds = [experiment.split.folds[number - 1] for number in numbers]
-    experiment.run(name, folds, device, lambda epoch: _emit(epoch=asdict(epoch)))
-    _emit(tested=len(folds))
+    experiment.run(name, group, device, lambda epoch: _emit(epoch=asdict(epoch)))
+    _emit(tested=len(group.folds))
 
 
 def _exit_with_parent() -> None:
@@ -117,7 +131,9 @@ def _exit_with_parent() -> None:
 
 def _emit(**event: Any) -> None:
     # One short write is atomic on a pipe, so the forks' lines never interleave.
-    os.write(_events, json.dumps(event).encode() + b"\n")
+    line = json.dumps(event).encode() + b"\n"
+    while line:
+        line = line[os.write(_events, line) :]
 
 
 def _explain(error: Exception) -> str:

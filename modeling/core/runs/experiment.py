@@ -2,7 +2,8 @@
 
     NAME/fold1.safetensors    one model's results on one fold
     NAME/fold1/               its checkpoints, until those results exist
-    NAME.safetensors          the model fitted on the first fold
+    NAME/fold1-seed2...       the same for each further seed
+    NAME.safetensors          the model fitted on the first fold, with the first seed
 
 Work whose file exists is not done again, which is all that resuming needs.
 """
@@ -11,7 +12,7 @@ import hashlib
 import shutil
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ import numpy as np
 from jobs.errors import UserError
 from jobs.progress import Progress, silent
 from labeling.core import dataset_files as names
-from modeling.core.config import WITH_LABELS, RunConfig, file_stem, model_file
+from modeling.core.config import JUDGED, WITH_LABELS, RunConfig, file_stem, model_file
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.data.features import Features, load_categories, load_features
 from modeling.core.data.folds import Fold, split
@@ -33,6 +34,14 @@ from modeling.core.recommender import Faceted, Recommender, Training, find_model
 from modeling.core.runs.saved import save_model
 from modeling.core.runs.scoring import evaluate
 from releases.core.manifest import sha256
+
+
+@dataclass(frozen=True)
+class Group:
+    """Folds to fit together, by number. `repeat` counts the run's seeds from 1."""
+
+    folds: list[int]
+    repeat: int
 
 
 class Experiment:
@@ -76,24 +85,38 @@ class Experiment:
     def sampler(self, fold: Fold, catalogue: Catalogue) -> Sampler:
         return Sampler(fold, catalogue.described, self.config.seed)
 
-    def results_path(self, name: str, fold: Fold) -> Path:
-        return self.folder / file_stem(name) / f"fold{fold.number}.safetensors"
+    def results_path(self, name: str, fold: Fold, repeat: int = 1) -> Path:
+        seed = f"-seed{repeat}" if repeat > 1 else ""
+        return self.folder / file_stem(name) / f"fold{fold.number}{seed}.safetensors"
 
-    def pending(self, name: str, device: str) -> list[list[Fold]]:
-        """The folds that `name` has yet to be tested on, in groups to fit together."""
-        folds = [fold for fold in self.split.folds if not self._is_done(name, fold)]
-        if folds and device != "cpu" and find_model(name).stacks_folds:
-            return [folds]
-        return [[fold] for fold in folds]
+    def repeats(self, name: str) -> int:
+        return self.config.seeds if find_model(name).uses_seed else 1
 
-    def _is_done(self, name: str, fold: Fold) -> bool:
-        if fold.number == 1 and not (self.folder / model_file(name)).exists():
+    def pending(self, name: str, device: str) -> list[Group]:
+        """What `name` has yet to be tested on."""
+        groups = []
+        for repeat in range(1, self.repeats(name) + 1):
+            folds = [f.number for f in self.split.folds if not self._is_done(name, f, repeat)]
+            if folds and device != "cpu" and find_model(name).stacks_folds:
+                groups.append(Group(folds, repeat))
+            else:
+                groups += [Group([number], repeat) for number in folds]
+        return groups
+
+    def _is_done(self, name: str, fold: Fold, repeat: int) -> bool:
+        if fold.number == repeat == 1 and not (self.folder / model_file(name)).exists():
             return False
-        return self.results_path(name, fold).exists()
+        return self.results_path(name, fold, repeat).exists()
 
-    def run(self, name: str, folds: list[Fold], device: str, listener: Listener = unheard) -> None:
+    def _seed(self, fold: Fold, repeat: int) -> int:
+        """A fold's seeds are one stream, so asking for more leaves the earlier ones alone."""
+        rng = np.random.default_rng([self.config.seed, fold.number])
+        return [int(rng.integers(2**31)) for _ in range(repeat)][-1]
+
+    def run(self, name: str, group: Group, device: str, listener: Listener = unheard) -> None:
         """Tune, fit and test one model on a group from `pending`."""
-        config, kind = self.config, find_model(name)
+        config, kind, repeat = self.config, find_model(name), group.repeat
+        folds = [self.split.folds[number - 1] for number in group.folds]
         if "torch" in sys.modules:
             sys.modules["torch"].set_num_threads(config.threads)
         catalogues = [self.catalogue(fold) for fold in folds]
@@ -104,10 +127,9 @@ class Experiment:
         for trial, settings in enumerate(trial_settings(name, overrides, config.trials), start=1):
             models, trainings = [], []
             for fold, catalogue, sampler in zip(folds, catalogues, samplers, strict=True):
-                seed = int(np.random.default_rng([config.seed, fold.number]).integers(2**31))
-                models.append(kind(catalogue, settings, seed, device))
-                checkpoints = self.results_path(name, fold).with_suffix("")
-                journal = Journal(checkpoints, fold.number, trial, listener)
+                models.append(kind(catalogue, settings, self._seed(fold, repeat), device))
+                checkpoints = self.results_path(name, fold, repeat).with_suffix("")
+                journal = Journal(checkpoints, fold.number, trial, listener, repeat)
                 trainings.append(Training(sampler, config.target, config.epochs, journal))
             kind.fit_together(models, trainings)
             for trials, model, training in zip(tried, models, trainings, strict=True):
@@ -122,7 +144,7 @@ class Experiment:
         self, name: str, trials: list[tuple[float, Recommender, Training]], seconds: float
     ) -> None:
         _, model, training = max(trials, key=lambda trial: trial[0])
-        fold = training.sampler.fold
+        fold, repeat = training.sampler.fold, training.journal.repeat
         arrays: dict[str, np.ndarray] = {}
         rows = [name, name + WITH_LABELS] if model.fine_tunes and training.has_labels else [name]
         for row in rows:
@@ -130,11 +152,13 @@ class Experiment:
                 model.fit_labels(training)
             results = evaluate(model, training.sampler, self.config.target)
             arrays |= {f"{row}/{key}": each for key, each in results.items()}
-            if fold.number == 1:
+            if fold.number == repeat == 1:
                 save_model(self.folder / model_file(row), name, model)
         header: dict[str, Any] = {
             "rows": rows,
             "cases": len(fold.test[self.config.target]),
+            "judged": JUDGED in fold.test,
+            "uses_seed": model.uses_seed,
             "trials": [{"settings": asdict(each[1].settings), "score": each[0]} for each in trials],
             "chosen": training.journal.trial,
             "choices": model.choices(),
@@ -145,7 +169,7 @@ class Experiment:
         }
         if isinstance(model, Faceted):
             header |= {"ablations": list(model.ablations()), "grid": list(model.grid())}
-        write_arrays(self.results_path(name, fold), arrays, header)
+        write_arrays(self.results_path(name, fold, repeat), arrays, header)
         shutil.rmtree(training.journal.folder, ignore_errors=True)
 
 

@@ -2,26 +2,44 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from jobs.errors import UserError
-from modeling.core.config import CATALOGUE_FILE, MODELS
+from modeling.core.config import CATALOGUE_FILE, FACETS, MODELS
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.data.interactions import Interactions
 from modeling.core.data.ragged import Ragged
 from modeling.core.data.tensorfile import read_arrays, write_arrays
-from modeling.core.recommender import Recommender, find_model
+from modeling.core.recommender import Faceted, Recommender, find_model
 from modeling.core.runs.scoring import best_items
+
+SHOWN_HISTORY = 10
 
 
 @dataclass(frozen=True)
 class Recommendation:
+    """`shares` says how much of the item's lead over the average item each facet gives.
+
+    They add up to 1, and a negative one held the item back. A model without facets has none.
+    """
+
     item_id: str
     title: str
     score: float
+    shares: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Recommendations, the titles of the history's latest items, and what named no one item."""
+
+    items: list[Recommendation]
+    history: list[str]
+    history_length: int
+    unknown: list[str]
 
 
 @dataclass(frozen=True)
@@ -35,19 +53,37 @@ class SavedModel:
 
     def recommend(self, user_id: str, k: int = 10) -> list[Recommendation]:
         """The best `k` items that a user of the dataset has not reviewed."""
-        if user_id not in self.user_ids:
+        return self.answer(user_id, [], k).items
+
+    def recommend_after(self, item_ids: list[str], k: int = 10) -> list[Recommendation]:
+        """The same for anyone's ids or titles, oldest first. Unknown items are passed over."""
+        return self.answer(None, item_ids, k).items
+
+    def answer(self, user_id: str | None, typed: list[str], k: int) -> Answer:
+        """For a user or, without one, for a `typed` history."""
+        if user_id is None:
+            found = self._find_items(typed)
+            history = np.array([found[text] for text in typed if text in found], np.int64)
+            if not len(history):
+                raise UserError("None of these items is in the run's dataset.")
+            unknown = [text for text in typed if text not in found]
+        elif user_id in self.user_ids:
+            history, unknown = self.histories[self.user_ids.index(user_id)], []
+        else:
             raise UserError(
                 f"The run's dataset has no user {user_id!r}. Its first is {self.user_ids[0]!r}."
             )
-        return self._best(self.histories[self.user_ids.index(user_id)], k)
+        latest = [self.titles[item] for item in history[-SHOWN_HISTORY:]]
+        return Answer(self._best(history, k), latest, len(history), unknown)
 
-    def recommend_after(self, item_ids: list[str], k: int = 10) -> list[Recommendation]:
-        """The same for anyone's history, oldest first. Unknown items are passed over."""
-        numbers = {item: number for number, item in enumerate(self.model.catalogue.item_ids)}
-        history = [numbers[item] for item in item_ids if item in numbers]
-        if not history:
-            raise UserError("None of these items is in the run's dataset.")
-        return self._best(np.array(history), k)
+    def _find_items(self, typed: list[str]) -> dict[str, int]:
+        """By id, or by title in any case. Of items with one title, the most reviewed is meant."""
+        catalogue = self.model.catalogue
+        by_id = {item: number for number, item in enumerate(catalogue.item_ids)}
+        rising = np.argsort(catalogue.counts, kind="stable").tolist()
+        by_title = {_plain(self.titles[number]): number for number in rising}
+        found = {text: by_id.get(text, by_title.get(_plain(str(text)))) for text in typed}
+        return {text: number for text, number in found.items() if number is not None}
 
     def _best(self, history: np.ndarray, k: int) -> list[Recommendation]:
         if k < 1:
@@ -56,11 +92,31 @@ class SavedModel:
         items = np.setdiff1d(np.arange(len(ids)), history)
         if not len(items):
             return []
-        scores = self.model.score(Ragged.of([history.tolist()]), items)
+        histories = Ragged.of([history.tolist()])
+        scores = self.model.score(histories, items)
+        best = best_items(scores, min(k, len(items)))[0]
         return [
-            Recommendation(ids[items[best]], self.titles[items[best]], float(scores[0, best]))
-            for best in best_items(scores, min(k, len(items)))[0]
+            Recommendation(ids[items[n]], self.titles[items[n]], float(scores[0, n]), shares)
+            for n, shares in zip(best, self._shares(histories, items, best), strict=True)
         ]
+
+    def _shares(
+        self, histories: Ragged, items: np.ndarray, best: np.ndarray
+    ) -> list[dict[str, float]]:
+        if not isinstance(self.model, Faceted):
+            return [{} for _ in best]
+        weights = next(iter(self.model.ablations().values()))
+        parts = weights[:, None] * self.model.facets(histories, items)[:, 0].astype(float)
+        # A facet's level is arbitrary: only its differences between items move the ranking.
+        leads = (parts - parts.mean(axis=1, keepdims=True)).T[best]
+        return [
+            dict(zip(FACETS, (lead / lead.sum()).tolist(), strict=True)) if lead.sum() > 0 else {}
+            for lead in leads
+        ]
+
+
+def _plain(title: str) -> str:
+    return " ".join(title.casefold().split())
 
 
 def save_model(path: Path, name: str, model: Recommender) -> None:

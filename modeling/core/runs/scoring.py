@@ -1,10 +1,13 @@
 """Score one fitted model on one fold's test users."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from jobs.errors import UserError
+from modeling.core.data.catalogue import Catalogue
+from modeling.core.data.folds import Cases
 from modeling.core.data.ragged import Ragged
 from modeling.core.evaluation import survey
 from modeling.core.evaluation.protocols import Ranking, Sampler
@@ -18,32 +21,41 @@ MAX_ITEMS_FOR_FULL_MIXES = 1000
 
 
 def evaluate(model: Recommender, sampler: Sampler, main_target: str) -> dict[str, np.ndarray]:
-    """Arrays named "target/protocol/kind", with an entry for each case along the last axis.
-
-    `places` counts the candidates above the positive and level with it. `top` lists the best.
-    """
+    """Arrays named "target/protocol/kind", with an entry for each case along the last axis."""
     arrays = {}
     for target in sampler.fold.test:
         rankings = sampler.test(target)
-        parts: dict[str, list[np.ndarray]] = {}
-        for rows in rankings["full"].chunks():
-            scores = _checked_scores(model, rankings["full"].cases.histories.take(rows))
-            for protocol, ranking in rankings.items():
-                parts.setdefault(f"{protocol}/places", []).append(
-                    np.array(ranking.ranks_from(rows, scores))
-                )
-                if target == main_target:
-                    parts.setdefault(f"{protocol}/top", []).append(_top(ranking, rows, scores).T)
-        for name, each in parts.items():
-            arrays[f"{target}/{name}"] = np.concatenate(each, axis=-1).astype(np.int32)
+        found = rank_cases(
+            lambda cases: _checked_scores(model, cases.histories), rankings, target == main_target
+        )
+        arrays |= {f"{target}/{name}": each for name, each in found.items()}
         if target == main_target:
-            arrays["survey"] = _survey(model, rankings["full"], arrays[f"{target}/full/top"].T)
+            arrays["survey"] = survey_metrics(model.catalogue, rankings["full"], found["full/top"])
             if isinstance(model, Faceted):
                 weights = np.stack([*model.ablations().values(), *model.grid().values()])
                 for protocol in _protocols_for_mixes(rankings):
                     places = rankings[protocol].mixed_ranks(model.facets, weights)
                     arrays[f"{target}/{protocol}/mixes"] = places.astype(np.int32)
     return arrays
+
+
+def rank_cases(
+    score: Callable[[Cases], np.ndarray], rankings: dict[str, Ranking], with_top: bool
+) -> dict[str, np.ndarray]:
+    """Arrays named "protocol/kind", from scores of every item for the rankings' common cases.
+
+    `places` counts the candidates above the positive and level with it. `top` lists the best.
+    """
+    # A fold may have no judged case.
+    parts = {f"{protocol}/places": [np.empty((2, 0))] for protocol in rankings}
+    first = next(iter(rankings.values()))
+    for rows in first.chunks():
+        scores = score(first.cases.take(rows))
+        for protocol, ranking in rankings.items():
+            parts[f"{protocol}/places"].append(np.array(ranking.ranks_from(rows, scores)))
+            if with_top:
+                parts.setdefault(f"{protocol}/top", []).append(_top(ranking, rows, scores).T)
+    return {name: np.concatenate(each, axis=-1).astype(np.int32) for name, each in parts.items()}
 
 
 def _protocols_for_mixes(rankings: dict[str, Ranking]) -> list[str]:
@@ -79,9 +91,9 @@ def _top(ranking: Ranking, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.take_along_axis(items, best, axis=1)
 
 
-def _survey(model: Recommender, ranking: Ranking, lists: np.ndarray) -> np.ndarray:
-    rows = np.arange(0, len(lists), math.ceil(len(lists) / MAX_SURVEY_CASES))
-    cases, lists, catalogue = ranking.cases.take(rows), lists[rows], model.catalogue
+def survey_metrics(catalogue: Catalogue, ranking: Ranking, top: np.ndarray) -> np.ndarray:
+    rows = np.arange(0, len(ranking.cases), math.ceil(len(ranking.cases) / MAX_SURVEY_CASES))
+    cases, lists = ranking.cases.take(rows), top.T[rows]
     return np.array(
         [
             survey.content_unexpectedness(catalogue, cases.histories, lists),

@@ -1,5 +1,7 @@
 """Write a run's folds and negatives as Parquet, so that outside code can face the same test."""
 
+import hashlib
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +9,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jobs.errors import UserError
+from modeling.core.config import RunConfig
 from modeling.core.data.folds import Cases
 from modeling.core.data.interactions import Interactions
 from modeling.core.data.ragged import Ragged
 from modeling.core.evaluation.protocols import Ranking, usable_protocols
 from modeling.core.runs.experiment import Experiment
+
+
+def splits_id(data: Interactions, config: RunConfig) -> str:
+    """Stands for the rows and options that decide the folds. Every case's id starts with it."""
+    about = [config.target, config.folds, config.seed, list(data.user_ids), list(data.item_ids)]
+    digest = hashlib.sha256(json.dumps(about).encode())
+    for column in (data.users, data.items, data.moments, data.labels, data.noes):
+        digest.update(column.astype("<i8").tobytes())
+    return digest.hexdigest()[:8]
+
+
+def case_id(splits: str, target: str, row: int) -> str:
+    """
+    >>> case_id("3f9a1c2e", "relevance", 1042)
+    '3f9a1c2e-r1042'
+    """
+    return f"{splits}-{target[0]}{row}"
 
 
 def export_splits(experiment: Experiment, out: Path) -> None:
@@ -26,7 +46,7 @@ def export_splits(experiment: Experiment, out: Path) -> None:
 
 def _write(experiment: Experiment, out: Path) -> None:
     data, target = experiment.data, experiment.config.target
-    folds = experiment.split.folds
+    folds, splits = experiment.split.folds, splits_id(data, experiment.config)
     samplers = [experiment.sampler(fold, experiment.catalogue(fold)) for fold in folds]
     usable = {each: usable_protocols(samplers, each).rankings for each in folds[0].test}
     for index, (fold, sampler) in enumerate(zip(folds, samplers, strict=True)):
@@ -39,9 +59,11 @@ def _write(experiment: Experiment, out: Path) -> None:
         }
         for each, cases in fold.test.items():
             test = {protocol: by_fold[index] for protocol, by_fold in usable[each].items()}
-            tables[f"test-{each}"] = _cases(data, cases, test)
+            ids = pa.array([case_id(splits, each, row) for row in cases.rows], pa.string())
+            tables[f"test-{each}"] = _cases(data, cases, test) | {"case": ids}
+        for each, cases in fold.validation.items():
             validation = {"matched": sampler.validation(each)}
-            tables[f"validation-{each}"] = _cases(data, fold.validation[each], validation)
+            tables[f"validation-{each}"] = _cases(data, cases, validation)
         for name, table in tables.items():
             pq.write_table(pa.table(table), folder / f"{name}.parquet")
         if catalogue.vectors is not None:
@@ -49,11 +71,11 @@ def _write(experiment: Experiment, out: Path) -> None:
             np.savez(folder / "item_vectors.npz", item_ids=ids, vectors=catalogue.vectors)
 
 
-def _rows(data: Interactions, rows: np.ndarray) -> dict[str, np.ndarray]:
+def _rows(data: Interactions, rows: np.ndarray) -> dict[str, pa.Array]:
     return {
-        "user_id": data.user_ids[data.users[rows]],
-        "item_id": data.item_ids[data.items[rows]],
-        "timestamp": data.times[rows],
+        "user_id": pa.array(data.user_ids[data.users[rows]], pa.string()),
+        "item_id": pa.array(data.item_ids[data.items[rows]], pa.string()),
+        "timestamp": pa.array(data.times[rows]),
     }
 
 
@@ -62,6 +84,8 @@ def _cases(data: Interactions, cases: Cases, rankings: dict[str, Ranking]) -> di
     for protocol, ranking in rankings.items():
         if ranking.candidates is not None:
             lists[protocol] = Ragged.of(ranking.candidates[:, 1:].tolist())
+        elif ranking.among is not None:
+            lists[protocol] = ranking.among
     ids = pa.array(data.item_ids)
     return _rows(data, cases.rows) | {
         name: pa.LargeListArray.from_arrays(each.offsets, ids.take(each.values))

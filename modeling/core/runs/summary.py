@@ -4,6 +4,7 @@ import json
 import platform
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -15,25 +16,27 @@ from jobs.errors import UserError
 from modeling.core.config import (
     CASES_FILE,
     CATALOGUE_FILE,
+    JUDGED,
     METRICS,
-    NEXT_ITEM,
     RESULTS_FILE,
+    SERENDIPITY,
     is_approximation,
 )
 from modeling.core.data.features import load_titles
+from modeling.core.data.folds import MIN_JUDGED_USERS
 from modeling.core.data.tensorfile import FORMAT_VERSION, read_arrays
-from modeling.core.evaluation.metrics import metric
+from modeling.core.evaluation.metrics import auc, metric
 from modeling.core.evaluation.protocols import NEGATIVES, Sampler, usable_protocols
 from modeling.core.evaluation.statistics import TEST_NAME, holm, interval, paired_test
 from modeling.core.runs.experiment import Experiment
-from modeling.core.runs.saved import save_catalogue
-from modeling.core.runs.scoring import SHOWN_ITEMS
+from modeling.core.runs.outside import headline
+from modeling.core.runs.saved import SHOWN_HISTORY, save_catalogue
+from modeling.core.runs.scoring import LIST_SIZE, SHOWN_ITEMS
 
 REFERENCES = ("serenenhance-plus", "serenenhance")
 SURVEY_METRICS = ("content_unexpectedness", "npmi", "serendipity")
 LIBRARIES = ("serenlab", "torch", "numpy", "scipy", "scikit-learn")
 FEW_USERS = 100
-SHOWN_HISTORY = 10
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,26 @@ class Tested:
     notes: list[str]
 
 
+@dataclass(frozen=True)
+class Pooled:
+    """One table row's results on all folds. Each array has an axis for the seeds in front.
+
+    `steady` says that more seeds were asked for, and would have changed nothing.
+    """
+
+    arrays: dict[str, np.ndarray]
+    steady: bool
+
+    def figure(self, kind: str, values: np.ndarray) -> dict[str, float | None]:
+        """The mean of `values`, which are by seed and case, and its spread over the seeds."""
+        if not values.size:
+            return {kind: None, f"{kind}_sd": None}
+        means = values.mean(axis=1)
+        if len(means) == 1:
+            return {kind: means[0], f"{kind}_sd": 0.0 if self.steady else None}
+        return {kind: means.mean(), f"{kind}_sd": means.std(ddof=1)}
+
+
 def summarise(experiment: Experiment) -> dict[str, Any]:
     """Call once every model has run. Writes the results, the cases and the catalogue."""
     config, folds = experiment.config, experiment.split.folds
@@ -58,33 +81,26 @@ def summarise(experiment: Experiment) -> dict[str, Any]:
         if fold.number == 1:
             save_catalogue(experiment.folder / CATALOGUE_FILE, catalogue, experiment.data, titles)
     tested = {target: _tested(samplers, target) for target in folds[0].test}
-    arrays, headers = _pooled(experiment)
-    names = [row for each in headers.values() for row in each[0]["rows"]]
-    reference = next((name for name in REFERENCES if name in names), names[0])
+    pooled, headers = _pooled(experiment)
+    reference = config.reference or next(name for name in [*REFERENCES, *pooled] if name in pooled)
     main = tested[config.target]
-    # Published next-item figures rank the whole catalogue.
-    headline = "full" if config.target == NEXT_ITEM else next(iter(main.pools))
+    shown = headline(config.target, list(main.pools))
     results = {
         "format_version": FORMAT_VERSION,
         "config": asdict(config),
         "reference": reference,
-        "protocol": headline,
+        "protocol": shown,
         "test": TEST_NAME,
         "rows": [
             row
             for target, each in tested.items()
             for protocol in each.pools
-            for row in _rows(arrays, names, reference, target, protocol, each)
+            for row in _rows(pooled, reference, target, protocol, each)
         ],
-        "survey": [
-            {
-                "model": name,
-                **dict(zip(SURVEY_METRICS, arrays[f"{name}/survey"].mean(1), strict=True)),
-            }
-            for name in names
-        ],
-        "mixes": _mixes(arrays, headers, config.target, list(main.pools)),
-        "fits": headers,
+        "survey": [_survey(name, each) for name, each in pooled.items() if "survey" in each.arrays],
+        "mixes": _mixes(pooled, headers, config.target, list(main.pools)),
+        "fits": {name: headers[name] for name in config.models},
+        "outside": {name: headers[name][0]["file"] for name in config.outside},
         "targets": {target: _facts(each) for target, each in tested.items()},
         "dropped": experiment.split.dropped,
         "vectors": experiment.features.source,
@@ -92,25 +108,54 @@ def summarise(experiment: Experiment) -> dict[str, Any]:
         + _notes(experiment, main),
         "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
     }
-    _write_cases(experiment, arrays, names, main, headline, titles)
+    _write_cases(experiment, pooled, main, shown, titles)
     (experiment.folder / RESULTS_FILE).write_text(text := json.dumps(results))
     return json.loads(text)
 
 
-def _pooled(experiment: Experiment) -> tuple[dict[str, np.ndarray], dict[str, list[Any]]]:
-    arrays, headers = {}, {}
-    for name in experiment.config.models:
-        paths = [experiment.results_path(name, fold) for fold in experiment.split.folds]
-        parts, fits = zip(*map(read_arrays, paths), strict=True)
-        if experiment.data.has_repeats and not all("cases" in fit for fit in fits):
-            raise UserError(
-                f"SerenLab 0.1.0 tested {name} on some folds, and made cases of this dataset's "
-                "repeated rows. Those results cannot be pooled with new ones. Start a new run."
-            )
-        headers[name] = list(fits)
-        for key in set.intersection(*map(set, parts)):
-            arrays[key] = np.concatenate([part[key] for part in parts], axis=-1)
-    return arrays, headers
+def _pooled(experiment: Experiment) -> tuple[dict[str, Pooled], dict[str, list[Any]]]:
+    """The results by table row, and the header of every fit by model."""
+    pooled, headers = {}, {}
+    for name in experiment.config.names:
+        by_seed, fits = [], []
+        for repeat in _repeats(experiment, name):
+            paths = [experiment.results_path(name, each, repeat) for each in experiment.split.folds]
+            parts, about = zip(*map(read_arrays, paths), strict=True)
+            keys = set.intersection(*map(set, parts))
+            by_seed.append({key: np.concatenate([p[key] for p in parts], axis=-1) for key in keys})
+            fits += about
+        if name in experiment.config.models:
+            _check_same_cases(experiment, name, fits)
+        headers[name] = fits
+        steady = experiment.config.seeds > 1 and not fits[0].get("uses_seed", True)
+        for row in fits[0]["rows"]:
+            arrays = {
+                key.removeprefix(f"{row}/"): np.stack([each[key] for each in by_seed])
+                for key in set.intersection(*map(set, by_seed))
+                if key.startswith(f"{row}/")
+            }
+            pooled[row] = Pooled(arrays, steady)
+    return pooled, headers
+
+
+def _repeats(experiment: Experiment, name: str) -> list[int]:
+    """The seeds that have results. Outside scores bring their own number of them."""
+    config, first = experiment.config, experiment.split.folds[0]
+    wanted = count(1) if name in config.outside else range(1, config.seeds + 1)
+    return list(takewhile(lambda n: experiment.results_path(name, first, n).exists(), wanted))
+
+
+def _check_same_cases(experiment: Experiment, name: str, fits: list[Any]) -> None:
+    judged = JUDGED in experiment.split.folds[0].test
+    if any(
+        (experiment.data.has_repeats and "cases" not in fit) or (judged and "judged" not in fit)
+        for fit in fits
+    ):
+        raise UserError(
+            f"SerenLab 0.1.0 tested {name} on some folds, and treated this dataset's repeated rows "
+            "or judged noes otherwise. Those results cannot be pooled with new ones. Start a new "
+            "run."
+        )
 
 
 def _tested(samplers: list[Sampler], target: str) -> Tested:
@@ -127,50 +172,71 @@ def _tested(samplers: list[Sampler], target: str) -> Tested:
 
 
 def _rows(
-    arrays: dict[str, np.ndarray],
-    names: list[str],
-    reference: str,
-    target: str,
-    protocol: str,
-    tested: Tested,
+    pooled: dict[str, Pooled], reference: str, target: str, protocol: str, tested: Tested
 ) -> list[dict[str, Any]]:
+    """Intervals and tests take each case's mean over the seeds."""
+    key = f"{target}/{protocol}/places"
+    places = {name: each.arrays[key] for name, each in pooled.items() if key in each.arrays}
     rows: dict[str, dict[str, Any]] = {
-        name: {"model": name, "target": target, "protocol": protocol, "intervals": {}, "p": {}}
-        for name in names
-    }
-    for name, row in rows.items():
-        row["approximation"] = is_approximation(name)
-    others = [name for name in names if name != reference]
-    for kind in METRICS:
-        values = {
-            name: metric(kind, *arrays[f"{name}/{target}/{protocol}/places"]) for name in names
+        name: {
+            "model": name,
+            "target": SERENDIPITY if target == JUDGED else target,
+            "protocol": protocol,
+            "approximation": is_approximation(name),
+            "intervals": {},
+            "p": {},
         }
-        for name, each in values.items():
-            rows[name][kind] = each.mean()
-            rows[name]["intervals"][kind] = interval(each, tested.users)
+        for name in places
+    }
+    # Outside scores may lack a protocol. If they are the reference, nothing is tested there.
+    others = [name for name in places if name != reference and reference in places]
+    for kind in ("auc", *METRICS) if protocol == JUDGED else METRICS:
+        means = {}
+        for name, row in rows.items():
+            values = _by_seed(kind, places[name], tested.pools[protocol])
+            means[name] = values.mean(axis=0)
+            row |= pooled[name].figure(kind, values)
+            row["intervals"][kind] = interval(means[name], tested.users)
             if kind == "hr@10":
                 for part, chosen in (("seen", tested.seen), ("unseen", ~tested.seen)):
-                    rows[name][f"{kind} {part}"] = each[chosen].mean() if chosen.any() else None
-        tests = [paired_test(values[reference], values[name], tested.users) for name in others]
+                    row |= pooled[name].figure(f"{kind} {part}", values[:, chosen])
+        tests = [paired_test(means[reference], means[name], tested.users) for name in others]
         for name, p_value in zip(others, holm(tests), strict=True):
             rows[name]["p"][kind] = p_value
     return list(rows.values())
 
 
+def _by_seed(kind: str, places: np.ndarray, negatives: np.ndarray | None = None) -> np.ndarray:
+    """A metric for each seed and case. Only AUC needs the number of `negatives`."""
+    above, tied = places[:, 0], places[:, 1]
+    if kind == "auc" and negatives is not None:
+        return auc(above, tied, negatives)
+    return metric(kind, above, tied)
+
+
+def _survey(name: str, pooled: Pooled) -> dict[str, Any]:
+    row: dict[str, Any] = {"model": name}
+    for number, kind in enumerate(SURVEY_METRICS):
+        row |= pooled.figure(kind, pooled.arrays["survey"][:, number])
+    return row
+
+
 def _mixes(
-    arrays: dict[str, np.ndarray], headers: dict[str, list[Any]], target: str, protocols: list[str]
+    pooled: dict[str, Pooled], headers: dict[str, list[Any]], target: str, protocols: list[str]
 ) -> list[dict[str, Any]]:
     """Table 5's rows and Figure 3's cells, for each model with facets."""
     rows = []
     for name, fits in headers.items():
         labels = [(kind, label) for kind in ("ablations", "grid") for label in fits[0][kind]]
         for protocol in protocols:
-            mixes = arrays.get(f"{name}/{target}/{protocol}/mixes")
+            mixes = pooled[name].arrays.get(f"{target}/{protocol}/mixes")
             if mixes is None:
                 continue
-            for (kind, label), places in zip(labels, mixes, strict=True):
+            for (kind, label), places in zip(labels, mixes.swapaxes(0, 1), strict=True):
                 row = {"model": name, "protocol": protocol, "kind": kind, "name": label}
-                rows.append(row | {each: metric(each, *places).mean() for each in METRICS})
+                for each in METRICS:
+                    row |= pooled[name].figure(each, _by_seed(each, places))
+                rows.append(row)
     return rows
 
 
@@ -194,8 +260,14 @@ def _notes(experiment: Experiment, main: Tested) -> list[str]:
     notes = []
     if (users := len(np.unique(main.users))) < FEW_USERS:
         notes.append(f"Only {users} users were tested, so read the intervals, not the means.")
+    first = experiment.split.folds[0]
+    if experiment.data.noes.any() and SERENDIPITY in first.test and JUDGED not in first.test:
+        notes.append(
+            f"The judged protocol is left out. It needs {MIN_JUDGED_USERS} tested users who have "
+            "a positive, a judged no and a review before both."
+        )
     has_text = pc.any(pc.not_equal(experiment.data.texts, "")).as_py()
-    described = experiment.catalogue(experiment.split.folds[0]).described
+    described = experiment.catalogue(first).described
     if described.mean() < 0.5:
         notes.append(
             f"{(~described).sum():,} of the {len(described):,} items have no vector, so models "
@@ -216,8 +288,7 @@ def _notes(experiment: Experiment, main: Tested) -> list[str]:
 
 def _write_cases(
     experiment: Experiment,
-    arrays: dict[str, np.ndarray],
-    names: list[str],
+    pooled: dict[str, Pooled],
     tested: Tested,
     protocol: str,
     titles: np.ndarray,
@@ -234,10 +305,12 @@ def _write_cases(
         "review": data.texts.take(tested.rows),
         "history": [titles[history[-SHOWN_HISTORY:]] for history in histories],
     }
-    for name in names:
-        above, tied = arrays[f"{name}/{target}/{protocol}/places"]
-        top = arrays[f"{name}/{target}/{protocol}/top"][:SHOWN_ITEMS].T
-        columns[f"{name} rank"] = above + 1 + tied / 2
+    for name, each in pooled.items():
+        above, tied = each.arrays[f"{target}/{protocol}/places"][0]
+        top = each.arrays[f"{target}/{protocol}/top"][0, :SHOWN_ITEMS].T
+        # Outside scores may rank only the top of the whole catalogue.
+        unknown = (above >= LIST_SIZE) & (name in experiment.config.outside and protocol == "full")
+        columns[f"{name} rank"] = pa.array(above + 1 + tied / 2, mask=unknown)
         columns[f"{name} titles"] = list(titles[top])
         columns[f"{name} hits"] = list(top == data.items[tested.rows, None])
     table = pa.table(columns).sort_by("user_id")

@@ -7,7 +7,6 @@ from modeling.core.data.ragged import Ragged
 from modeling.core.evaluation.protocols import Ranking
 from modeling.core.recommender import Training
 
-FACETS = ("serendipity", "unexpectedness", "relevance")
 VALIDATION_PAIRS = 50
 REDRAWS = 2
 

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from typing import Any
 
 from django.core.management import CommandParser
@@ -9,23 +8,36 @@ from modeling.core.evaluation.tables import SIMULATED
 
 
 class Command(Base):
-    help = "List the items that a finished run ranks highest for one of its dataset's users."
+    help = "List the items that a finished run ranks highest for a user, or after a history."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("run", type=int, help="the number that train printed")
-        parser.add_argument("user", help="a user_id in the run's dataset")
-        parser.add_argument("-k", type=int, default=10, metavar="N", help="how many (default: 10)")
-        parser.add_argument("--model", help="default: SerenEnhance, or else the run's first")
+        add = parser.add_argument
+        add("run", type=int, help="the number that train printed")
+        add("user", nargs="?", help="a user_id in the run's dataset")
+        add(
+            "--history",
+            action="extend",
+            nargs="+",
+            default=[],
+            metavar="ITEM",
+            help="in place of a user: ids or titles, oldest first",
+        )
+        add("-k", type=int, default=10, metavar="N", help="how many (default: 10)")
+        add("--model", default="", help="default: the run's reference, or else its first model")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        run = services.require_finished(services.find_run(options["run"]))
-        model = options["model"] or run.results["reference"]
-        items = services.recommend(run, options["user"], options["k"], model)
-        for rank, item in enumerate(items, start=1):
-            title = (
-                "" if item.title == item.item_id else "".join(filter(str.isprintable, item.title))
-            )
-            self.say(f"{rank:>3}  {item.score:>8.3f}  {item.item_id}  {title}".rstrip())
+        run = services.find_run(options["run"])
+        asked = {name: options[name] for name in ("user", "history", "k", "model")}
+        answer = services.recommend(run, **asked)
+        for text in answer["unknown"]:
+            self.say(f"Left out, because the dataset has no such id or title: {text!r}")
+        for rank, item in enumerate(answer["items"], start=1):
+            parts = [f"{rank:>3}", f"{item['score']:>8.3f}", item["item_id"]]
+            if item["title"] != item["item_id"]:
+                parts.append("".join(filter(str.isprintable, item["title"])))
+            if shares := ", ".join(f"{name} {share:.0%}" for name, share in item["shares"].items()):
+                parts.append(f"({shares})")
+            self.say("  ".join(parts))
         if run.simulated:
             self.say(SIMULATED)
-        return {"model": model, "simulated": run.simulated, "items": list(map(asdict, items))}
+        return answer | {"simulated": run.simulated}

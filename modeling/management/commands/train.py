@@ -7,13 +7,16 @@ from django.core.management import CommandParser
 from jobs.commands import Command as Base
 from jobs.errors import UserError
 from modeling import services
-from modeling.core.config import DEFAULT_MODELS, DEVICES, MODELS, TARGETS, parse_settings
+from modeling.core.config import DEFAULT_MODELS, DEVICES, JUDGED, MODELS, TARGETS, parse_settings
 from modeling.core.evaluation import tables
 from releases.services import find_dataset
+from urcw.core.reading import reading_from
+from urcw.options import add_reading_arguments
 
 NUMBERS = {
     "folds": "folds by user; 1 is a single 80/20 split (default: 5)",
     "seed": "decides the folds, the negatives and the training (default: 0)",
+    "seeds": "train this many times on the same folds and negatives, for the spread (default: 1)",
     "epochs": "at most this many epochs in any stage (default: each model's own limit)",
     "trials": "settings that each model may try on validation users, up to 4 (default: 1)",
     "threads": "threads for each fold (default: 1; folds share the other cores)",
@@ -46,6 +49,18 @@ class Command(Base):
             metavar="MODEL.NAME=VALUE",
             help="change a model's setting, such as sasrec.width=128",
         )
+        parser.add_argument(
+            "--reference",
+            metavar="M",
+            help="the row that the others are tested against (default: SerenEnhance, or the first)",
+        )
+        parser.add_argument(
+            "--scores",
+            action="append",
+            default=[],
+            metavar="NAME=FILE",
+            help="add a row for scores that other code made on the exported splits; repeatable",
+        )
         parser.add_argument("--resume", type=int, metavar="RUN", help="go on with a stopped run")
         parser.add_argument(
             "--export-splits",
@@ -53,12 +68,13 @@ class Command(Base):
             metavar="DIR",
             help="write the folds and negatives for outside code, and train nothing",
         )
+        add_reading_arguments(parser, "--scores (roles: case, item, score, top, seed)")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        names = ["models", "target", "device", "encoder", *NUMBERS]
+        names = ["models", "target", "device", "encoder", "reference", *NUMBERS]
         chosen = {name: options[name] for name in names if options[name] is not None}
         if options["resume"] is not None:
-            if chosen or options["dataset"] or options["set"] or options["export_splits"]:
+            if chosen or any(options[n] for n in ("dataset", "set", "scores", "export_splits")):
                 raise UserError("--resume keeps the run's dataset and options. Give it alone.")
             return self._show(
                 self.finish(services.resume_run(services.find_run(options["resume"])))
@@ -68,9 +84,12 @@ class Command(Base):
         dataset = find_dataset(options["dataset"])
         chosen["settings"] = parse_settings(options["set"])
         if out := options["export_splits"]:
+            if options["scores"]:
+                raise UserError("First --export-splits, then score them, then give --scores alone.")
             services.export_splits(dataset, out, **chosen)
             self.say(f"Wrote the folds and negatives to {out}.")
             return {"out": str(out)}
+        chosen |= {"scores": _scores(options["scores"]), "reading": reading_from(options)}
         job = services.start_run(dataset, here=not options["queue"], **chosen)
         self.say(f"Run {job.subject_id}. If it stops: serenlab train --resume {job.subject_id}")
         return self._show(self.finish(job))
@@ -79,5 +98,18 @@ class Command(Base):
         run = services.find_run(summary["run"])
         self.say(f"\n{run}\n")
         self.say(tables.all_tables(run.results, run.results["protocol"])["table4"].text())
+        if JUDGED in tables.protocols(run.results):
+            self.say(f"\n{tables.comparison(run.results, JUDGED).text()}")
         self.say(f"Intervals and other protocols: {settings.SERENLAB_URL}{run.get_absolute_url()}")
         return summary
+
+
+def _scores(pairs: list[str]) -> dict[str, str]:
+    scores: dict[str, str] = {}
+    for pair in pairs:
+        name, _, path = pair.partition("=")
+        if not path:
+            raise UserError(f"Write --scores as NAME=FILE, such as mine=scores.csv, not {pair!r}.")
+        if scores.setdefault(name, path) != path:
+            raise UserError(f"{name} was given twice, with different files.")
+    return {name: str(Path(path).expanduser()) for name, path in scores.items()}

@@ -1,0 +1,251 @@
+"""Scores that other code made on a run's exported splits, tested like any model's.
+
+The file has a row for each case and item. It is read and checked in two steps: what needs only the
+dataset's rows before a run starts, and what needs the negatives as the run's first work.
+"""
+
+from dataclasses import dataclass, fields
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jobs.errors import UserError
+from labeling.core.answers import as_answers
+from modeling.core.config import JUDGED, LIMITS, NEXT_ITEM, RunConfig, scores_file
+from modeling.core.data.folds import Cases, Fold
+from modeling.core.data.interactions import Interactions
+from modeling.core.data.ragged import Ragged
+from modeling.core.data.tensorfile import read_arrays, write_arrays
+from modeling.core.evaluation.protocols import Ranking, usable_protocols
+from modeling.core.runs.experiment import Experiment
+from modeling.core.runs.scoring import LIST_SIZE, rank_cases, survey_metrics
+from modeling.core.runs.splits import case_id, splits_id
+from urcw.core.reading import Reading
+from urcw.core.tables import read_table
+from urcw.core.values import parse_each
+
+CASE_ID = r"^(?P<splits>[0-9a-f]{8})-(?P<target>[a-z])(?P<row>[0-9]{1,12})$"
+
+
+@dataclass(frozen=True)
+class Scores:
+    """An entry per score, in order of `rows`: the dataset's row that each case asks for.
+
+    `targets` holds the code of the target's first letter, and `repeats` counts seeds from 1.
+    `top` marks the items that are the case's best of the whole catalogue.
+    """
+
+    repeats: np.ndarray
+    targets: np.ndarray
+    rows: np.ndarray
+    items: np.ndarray
+    values: np.ndarray
+    top: np.ndarray
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def take(self, index: np.ndarray) -> "Scores":
+        return Scores(**{name: each[index] for name, each in self.arrays().items()})
+
+    def of(self, repeat: int, target: str) -> "Scores":
+        return self.take((self.repeats == repeat) & (self.targets == ord(target[0])))
+
+    def dense(self, cases: Cases, width: int, *, only_top: bool = False) -> np.ndarray:
+        """By case and item, with −∞ for an item that has no score."""
+        starts, ends = (np.searchsorted(self.rows, cases.rows, side) for side in ("left", "right"))
+        entries = Ragged.from_spans(np.arange(len(self.rows)), starts, ends)
+        if only_top:
+            entries = entries.keep(self.top[entries.values])
+        scores = np.full((len(cases), width), -np.inf)
+        scores[entries.owners, self.items[entries.values]] = self.values[entries.values]
+        return scores
+
+
+def import_scores(
+    path: Path | str,
+    out: Path,
+    folds: list[Fold],
+    config: RunConfig,
+    reading: Reading | None = None,
+) -> None:
+    """Read a file of scores, refuse one for other splits or with cases missing, and write `out`."""
+    data, file = folds[0].data, Path(path).name
+    table = read_table(path, ["case", "item_id", "score"], ["seed", "top"], reading=reading)
+    splits = splits_id(data, config)
+    scores = _without_copies(_parse(table, data, splits, file), data, splits, file)
+    wanted = np.concatenate([fold.test[config.target].rows for fold in folds])
+    for repeat in range(1, scores.repeats.max(initial=1) + 1):
+        _require_cases(scores.of(repeat, config.target), wanted, config.target, splits, file)
+    write_arrays(out, scores.arrays(), {"file": file})
+
+
+def _parse(table: pa.Table, data: Interactions, splits: str, file: str) -> Scores:
+    def refuse(bad: np.ndarray, role: str, problem: str) -> None:
+        for row in np.flatnonzero(bad):
+            value = table[role][row].as_py()[:40]
+            raise UserError(f"{file}, row {row + 1} below the header: “{value}” {problem}")
+
+    cases = pc.extract_regex(table["case"], CASE_ID)
+    refuse(cases.is_null().to_numpy(), "case", "is not a case's id, as the test files give it.")
+    refuse(
+        pc.not_equal(pc.struct_field(cases, "splits"), splits).to_numpy(),
+        "case",
+        f"is a case of other splits; this run's start with {splits}. Give the run the dataset, "
+        "target, folds and seed with which the splits were exported.",
+    )
+    items = pc.index_in(table["item_id"], pa.array(data.item_ids, pa.string()))
+    refuse(items.is_null().to_numpy(), "item_id", "is not an item of this dataset.")
+    values = _numbers(table["score"])
+    refuse(~np.isfinite(values), "score", "is not a finite number.")
+    repeats, top = np.ones(len(table), np.int8), np.zeros(len(table), bool)
+    if "seed" in table.column_names:
+        seeds = pc.unique(table["seed"])
+        if len(seeds) > (most := LIMITS["seeds"][1]):
+            raise UserError(f"{file} has {len(seeds):,} seeds, and the limit is {most}.")
+        repeats += pc.index_in(table["seed"], seeds).to_numpy().astype(np.int8)
+    if "top" in table.column_names:
+        top = np.asarray(as_answers(table["top"], file, "top mark").fill_null(False), bool)
+    targets = np.frombuffer(pc.struct_field(cases, "target").to_numpy().astype("S1"), np.uint8)
+    rows = pc.struct_field(cases, "row").cast(pa.int64()).to_numpy()
+    return Scores(repeats, targets, rows, items.to_numpy(), values, top)
+
+
+def _numbers(column: pa.ChunkedArray) -> np.ndarray:
+    """Decimal commas are read too. Arrow is quick, but cannot say which value it failed on."""
+    column = pc.replace_substring(column, ",", ".")
+    try:
+        return column.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return parse_each(column.combine_chunks(), float)
+
+
+def _without_copies(scores: Scores, data: Interactions, splits: str, file: str) -> Scores:
+    """In order of rows. An item may come twice, as a negative and as a top item, if it agrees."""
+    keys = (scores.items, scores.targets, scores.repeats, scores.rows)
+    order = np.lexsort((~scores.top, *keys))
+    scores = scores.take(order)
+    copies = np.zeros(len(order), bool)
+    copies[1:] = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
+    # Two ways to compute one score may round differently in single precision.
+    agree = np.isclose(scores.values, np.roll(scores.values, 1), rtol=1e-4, atol=1e-6)
+    for n in np.flatnonzero(copies & ~agree):
+        raise UserError(
+            f"{file} gives the item “{data.item_ids[scores.items[n]]}” two scores in the case "
+            f"{case_id(splits, chr(scores.targets[n]), scores.rows[n])}. If they come from "
+            "different seeds, add a column called seed."
+        )
+    return scores.take(~copies)
+
+
+def _require_cases(scores: Scores, wanted: np.ndarray, target: str, splits: str, file: str) -> None:
+    if len(missing := np.setdiff1d(wanted, scores.rows)):
+        raise UserError(
+            f"{file} is missing {len(missing):,} of the {len(wanted):,} {target} cases, such as "
+            f"{case_id(splits, target, missing[0])}. Score every fold's test-{target}.parquet, "
+            "under every seed."
+        )
+    for row in np.setdiff1d(scores.rows, wanted):
+        raise UserError(
+            f"{file} has the case {case_id(splits, target, row)}, which this run lacks."
+        )
+
+
+def evaluate_outside(experiment: Experiment, name: str) -> None:
+    """Write the results of every fold and seed, under each protocol that the scores cover."""
+    arrays, about = read_arrays(experiment.folder / scores_file(name))
+    scores, main, folds = Scores(**arrays), experiment.config.target, experiment.split.folds
+    samplers = [experiment.sampler(fold, experiment.catalogue(fold)) for fold in folds]
+    repeats = range(1, scores.repeats.max() + 1)
+    covered = {}
+    for target in folds[0].test:
+        if ord(target[0]) in scores.targets:
+            rankings = usable_protocols(samplers, target).rankings
+            by_seed = [scores.of(repeat, target) for repeat in repeats]
+            protocols = _covered(experiment, by_seed, target, rankings, about["file"])
+            covered[target] = {protocol: rankings[protocol] for protocol in protocols}
+    for index, fold in enumerate(folds):
+        catalogue = experiment.catalogue(fold)
+        for repeat in repeats:
+            results = {}
+            for target, by_protocol in covered.items():
+                own = {protocol: each[index] for protocol, each in by_protocol.items()}
+                score = partial(scores.of(repeat, target).dense, width=len(catalogue))
+                found = rank_cases(score, own, target == main)
+                results |= {f"{name}/{target}/{key}": each for key, each in found.items()}
+                if "full/top" in found:
+                    top = found["full/top"]
+                    results[f"{name}/survey"] = survey_metrics(catalogue, own["full"], top)
+            header = {"rows": [name], "file": about["file"], "ablations": [], "grid": []}
+            write_arrays(experiment.results_path(name, fold, repeat), results, header)
+
+
+def headline(target: str, protocols: list[str]) -> str:
+    """The protocol that a run shows first. Published next-item figures rank the whole catalogue."""
+    return "full" if target == NEXT_ITEM else protocols[0]
+
+
+def _covered(
+    experiment: Experiment,
+    by_seed: list[Scores],
+    target: str,
+    rankings: dict[str, list[Ranking]],
+    file: str,
+) -> list[str]:
+    """The protocols for which every case has its scores. The headline must be among them.
+
+    Another may be left out, but not half done: that is a mistake, which would pass unseen.
+    """
+    splits = splits_id(experiment.data, experiment.config)
+    rows = np.concatenate([fold.test[target].rows for fold in experiment.split.folds])
+    for scores in by_seed:
+        _require_cases(scores, rows, target, splits, file)
+    covered = []
+    for protocol, by_fold in rankings.items():
+        whole = np.array([np.concatenate([_whole(s, r) for r in by_fold]) for s in by_seed])
+        begun = any(each.top.any() for each in by_seed) if protocol == "full" else whole.any()
+        if whole.all():
+            covered.append(protocol)
+        elif begun or protocol == headline(target, list(rankings)):
+            lacking = rows[~whole.all(axis=0)]
+            raise UserError(
+                f"{file} is missing scores that the {protocol} protocol needs in {len(lacking):,} "
+                f"of the {len(rows):,} {target} cases, such as "
+                f"{case_id(splits, target, lacking[0])}. {_advice(protocol)}"
+            )
+    return covered
+
+
+def _whole(scores: Scores, ranking: Ranking) -> np.ndarray:
+    """For each case, whether the scores settle its metrics."""
+    parts, width = [np.empty(0, bool)], len(ranking.allowed)
+    for rows in ranking.chunks():
+        cases = ranking.cases.take(rows)
+        given = scores.dense(cases, width)
+        if ranking.candidates is not None:
+            parts.append(np.isfinite(ranking.restrict(rows, given)).all(axis=1))
+            continue
+        permitted = ranking.permitted(rows)
+        whole = (np.isfinite(given) | ~permitted).all(axis=1)
+        if ranking.among is None:
+            top = ranking.restrict(rows, scores.dense(cases, width, only_top=True))
+            tenth = np.partition(top, -LIST_SIZE)[:, -LIST_SIZE, None]
+            better = permitted & np.isinf(top) & (given > tenth) & ~np.isclose(given, tenth, 1e-4)
+            whole |= np.isfinite(tenth[:, 0]) & ~better.any(axis=1)
+        parts.append(whole)
+    return np.concatenate(parts)
+
+
+def _advice(protocol: str) -> str:
+    if protocol == "full":
+        return (
+            f"Mark each case's {LIST_SIZE} best items with 1 in a column called top. They must be "
+            "the best of all items but those in its excluded list, where its own item counts too."
+        )
+    advice = f"Score each case's own item, and every item in its {protocol} list."
+    if protocol == JUDGED:
+        return advice
+    return f"{advice} The lists can also change with the encoder and the dimensions."
