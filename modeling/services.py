@@ -59,7 +59,7 @@ def start_run(
     from modeling.core.runs.outside import import_scores
 
     scores = scores or {}
-    config = RunConfig(**options | {"outside": tuple(scores)})
+    config = RunConfig(outside=tuple(scores), **options)
     data = Interactions.read(stored_path(require_ready(dataset), names.PARQUET), text=False)
     folds = split(data, config).folds
     check_catalogue(folds)

@@ -170,7 +170,7 @@ def evaluate_outside(experiment: Experiment, name: str) -> None:
     for index, fold in enumerate(folds):
         catalogue = experiment.catalogue(fold)
         for repeat in repeats:
-            results = {}
+            results: dict[str, np.ndarray] = {}
             for target, by_protocol in covered.items():
                 own = {protocol: each[index] for protocol, each in by_protocol.items()}
                 score = partial(scores.of(repeat, target).dense, width=len(catalogue))

@@ -22,7 +22,7 @@ MAX_ITEMS_FOR_FULL_MIXES = 1000
 
 def evaluate(model: Recommender, sampler: Sampler, main_target: str) -> dict[str, np.ndarray]:
     """Arrays named "target/protocol/kind", with an entry for each case along the last axis."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for target in sampler.fold.test:
         rankings = sampler.test(target)
         found = rank_cases(
