@@ -8,8 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from jobs.database import snapshot
+from labeling.batches.estimates import NoEstimate, estimate_corpus, keyword_sets
 from labeling.batches.further import further_answers, summaries
 from labeling.batches.reports import Report, batch_report
+from labeling.core.found import how_found
 from labeling.core.shares import Yield
 from labeling.models import Batch, Hit, Judgement, Review
 from releases.core import rows
@@ -34,6 +36,9 @@ LABELS = pa.schema(
         "keywords": pa.string(),
         "batch": pa.string(),
         "simulated": pa.int8(),
+        "found": pa.string(),
+        "round": pa.int64(),
+        "chance": pa.float64(),
     }
 )
 JUDGEMENTS = pa.schema(
@@ -83,6 +88,7 @@ def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
         )
         listed = list(batches.values())
         report, further = batch_report(listed), further_answers(listed)
+        estimates = {pk: _estimate(batch) for pk, batch in batches.items()}
         too_fast = Hit.objects.filter(
             batch__in=batches, state=Hit.State.DONE, too_fast=True
         ).count()
@@ -105,7 +111,10 @@ def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
         statuses={row["candidate"]["text"]: _status(row) for row in final.values()},
         facts={
             "study": next(iter(batches.values())).study.name,
-            "batches": [_describe(batch, list(reviews.values())) for batch in batches.values()],
+            "batches": [
+                _describe(batch, list(reviews.values())) | {"estimate": estimates[pk]}
+                for pk, batch in batches.items()
+            ],
             "origins": dict(Counter(row["origin"] for row in labelled)),
             "workers": len({vote[1] for vote in votes}),
             "hits_too_fast": too_fast,
@@ -148,6 +157,7 @@ def _label(review: Row) -> Row:
         **_source(review),
         "label": int(review["label"]),
         "yes_votes": review["yeses"],
+        "found": how_found(review["batch"].mining.kind, review["chosen"]).name,
         "keywords": KEYWORD_SEPARATOR.join(review["candidate"]["keywords"]),
     }
 
@@ -185,11 +195,20 @@ def _describe(batch: Batch, reviews: list[Row]) -> dict[str, Any]:
         "published": batch.published_at and batch.published_at.date().isoformat(),
         "keywords": batch.mining.keywords,
         "query": batch.mining.query,
+        "source": batch.mining.kind,
+        "file": batch.mining.file,
         "candidates": batch.mining.matches,
         "random_labelled": len(sample),
         "random_positive": sum(sample),
         "wording": {k: v for k, v in batch.wording.items() if k not in SECRET_WORDING},
     }
+
+
+def _estimate(batch: Batch) -> dict[str, Any] | None:
+    try:
+        return estimate_corpus(batch, keyword_sets(batch)).to_json() if batch.discovery else None
+    except NoEstimate:
+        return None
 
 
 def _by_text(report: Report, final: dict[str, Row], reviews: list[Row]) -> Report:
@@ -198,7 +217,7 @@ def _by_text(report: Report, final: dict[str, Row], reviews: list[Row]) -> Repor
     for review in reviews:
         if review["chosen"] != Review.Chosen.RANDOM:
             continue
-        for place in review["found_by"].split(","):
+        for place in filter(None, review["found_by"].split(",")):
             texts_of[review["batch"].mining.keywords[int(place)]].add(review["text_hash"])
 
     def yield_of(texts: Collection[str]) -> Yield:

@@ -15,6 +15,7 @@ from labeling.models import Batch, Dataset, Review
 from labeling.providers.overview import out_of_money
 from modeling.models import Run
 from urcw.models import Corpus, Mining
+from urcw.services import keyword_and_file_minings
 
 
 class Stage(NamedTuple):
@@ -29,6 +30,7 @@ class Step(NamedTuple):
     text: str
     label: str
     url: str
+    otherwise: "Step | None" = None
 
 
 def _add(model: str, query: str = "") -> str:
@@ -54,7 +56,7 @@ def stages() -> list[Stage]:
     runs = Run.objects.exclude(finished_at=None).count()
     return [
         _stage("Import", Corpus.objects.filter(ready=True), "reviews", "reviews", "in"),
-        _stage("Mine", Mining.objects.filter(ready=True), "matches", "matches", "from"),
+        _stage("Mine", keyword_and_file_minings(), "matches", "matches", "from"),
         label,
         _stage("Export", Dataset.objects.filter(ready=True), "positive", "positives", "in"),
         Stage("Train", runs, "runs", "finished", reverse("admin:modeling_run_changelist")),
@@ -65,7 +67,7 @@ def next_step() -> Step:
     """What follows from the newest thing that was made."""
     newest: list[Model | None] = [
         Corpus.objects.filter(ready=True).first(),
-        Mining.objects.filter(ready=True).first(),
+        keyword_and_file_minings().first(),
         Batch.objects.first(),
         Dataset.objects.filter(ready=True).first(),
         Run.objects.defer("results").first(),
@@ -91,11 +93,7 @@ def _batch_step(batch: Batch) -> Step:
     if batch.state == Batch.State.DRAFT:
         return Step(f"Check the cost of “{batch}”, and publish it.", "Open it", admin_url(batch))
     if batch.status in ("done", Batch.State.CLOSED):
-        if batch.pilot or not batch.positive:
-            url = _add("labeling_batch", f"?mining={batch.mining_id}")
-            return Step(f"“{batch}” has ended. Go on with another.", "Create a batch", url)
-        url = _add("labeling_dataset", f"?batch={batch.pk}")
-        return Step(f"“{batch}” found {batch.positive:,} positives.", "Export a dataset", url)
+        return _after(batch)
     if out_of_money(batch):
         return Step(f"“{batch}” is out of money.", "Top up", admin_url(batch, "top_up"))
     if batch.provider == "pool" and not batch.simulated and (needed := people_needed(batch)):
@@ -103,6 +101,26 @@ def _batch_step(batch: Batch) -> Step:
         return Step(f"“{batch}” needs more workers: at least {needed}.", "Invite workers", url)
     text = f"“{batch}” is {batch.state}, with {batch.labelled:,} of {batch.size:,} labelled."
     return Step(text, "Follow it", admin_url(batch))
+
+
+def _after(batch: Batch) -> Step:
+    corpus = batch.mining.corpus_id
+    discover = _add("labeling_batch", f"?source=discovery&corpus={corpus}&study={batch.study_id}")
+    if batch.pilot or not batch.positive:
+        url = discover if batch.discovery else _add("labeling_batch", f"?mining={batch.mining_id}")
+        return Step(f"“{batch}” has ended. Go on with another.", "Create a batch", url)
+    found = f"“{batch}” found {batch.positive:,} positives."
+    together = [batch]
+    if batch.discovery:
+        # It did not send again what the study's earlier batches had labelled.
+        alike = batch.study.batches.filter(mining__corpus=corpus, simulated=batch.simulated)
+        together = list(alike.filter(pilot=False, labelled__gt=0))
+    ticked = "&".join(f"batch={each.pk}" for each in together)
+    export = Step(found, "Export a dataset", _add("labeling_dataset", f"?{ticked}"))
+    if batch.mining.kind != Mining.Kind.KEYWORDS:
+        return export
+    text = f"{found} Discovery finds those that no keyword matches, and says how many are left."
+    return Step(text, "Discover more", discover, otherwise=export)
 
 
 def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:

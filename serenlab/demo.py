@@ -8,7 +8,9 @@ from typing import Any
 from jobs.models import Job
 from labeling.batches import draws
 from labeling.batches import services as batches
+from labeling.batches.estimates import estimate_corpus
 from labeling.batches.simulation import Crowd, start_simulation
+from labeling.batches.tasks import start_discovery
 from labeling.models import Batch, Dataset, Study, Visit
 from labeling.studies import services as studies
 from labeling.workers import invitations
@@ -23,6 +25,8 @@ from urcw.services import start_import, start_mining
 NAME = "demo"
 MODELS = ("serenenhance", "base", "content", "popularity")
 EPOCHS = 30
+WIDE = "demo discovery"
+WIDE_TERMS = {"size": 400, "random_share": 0.3, "simulated": True}
 
 
 def demo_study() -> Study:
@@ -36,6 +40,12 @@ def _batch(name: str, mining: Mining, **terms: Any) -> Batch:
     return made or draws.create_batch(name, demo_study(), mining, **terms)
 
 
+def _label(batch: Batch, truth: Path, finish: Callable[[Job], Any]) -> None:
+    if not batch.labelled or batch.status == Batch.State.OPEN:
+        finish(start_simulation(batch, truth, Crowd(careless=0.25, slips=0.03)))
+        batch.refresh_from_db()
+
+
 def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[Run, Visit]:
     """Returns the finished run, and an invitation to a real batch with HITs open."""
     with TemporaryDirectory() as folder:
@@ -46,28 +56,38 @@ def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[
         corpus = corpora.get()
         say(f"1. Imported {corpus.reviews:,} made-up reviews by {corpus.users:,} readers.")
 
-        minings = corpus.minings.filter(ready=True).order_by("pk")
+        minings = corpus.minings.filter(ready=True, kind=Mining.Kind.KEYWORDS).order_by("pk")
         if not minings.exists():
             finish(start_mining(corpus, Query.from_json({"keywords": PAPER})))
         mining = minings[0]
         say(f"2. The paper's keywords matched {mining.matches:,} of them.")
 
         batch = _batch("demo simulated", mining, simulated=True)
-        if not batch.labelled or batch.status == Batch.State.OPEN:
-            finish(start_simulation(batch, sample.truth, Crowd(careless=0.25, slips=0.03)))
-            batch.refresh_from_db()
+        _label(batch, sample.truth, finish)
         say(f"3. A simulated crowd labelled {batch.labelled:,} texts, {batch.positive:,} as yes.")
+
+        if not Batch.objects.filter(name=WIDE).exists():
+            finish(start_discovery(WIDE, demo_study(), corpus, WIDE_TERMS))
+        wide = Batch.objects.get(name=WIDE)
+        _label(wide, sample.truth, finish)
+        known = batch.reviews.values("text_hash")
+        new = wide.reviews.filter(label=True).exclude(text_hash__in=known).count()
+        value, low, high = estimate_corpus(wide, {}).positives
+        say(
+            f"4. Discovery added {new:,} that no keyword matches. It puts the corpus's positives "
+            f"at {value:,.0f} ({low:,.0f} to {high:,.0f})."
+        )
 
     datasets = Dataset.objects.filter(batches=batch, ready=True).order_by("pk")
     if not datasets.exists():
-        finish(start_export(NAME, [batch]))
+        finish(start_export(NAME, [batch, wide]))
     dataset = datasets[0]
-    say(f"4. Exported {dataset.reviews:,} reviews by the {dataset.users:,} readers with a yes.")
+    say(f"5. Exported {dataset.reviews:,} reviews by the {dataset.users:,} readers with a yes.")
 
     runs = dataset.runs.exclude(finished_at=None).order_by("pk")
     if not runs.exists():
         finish(start_run(dataset, models=MODELS, folds=1, epochs=EPOCHS))
-    say("5. Trained SerenEnhance and its base model, and tested them beside two baselines.")
+    say("6. Trained SerenEnhance and its base model, and tested them beside two baselines.")
 
     real = _batch("demo for you", mining, size=25)
     if real.state == Batch.State.DRAFT:

@@ -1,4 +1,4 @@
-"""A small corpus of made-up book reviews, with the right answer for each that has a keyword.
+"""A small corpus of made-up book reviews, with the right answer for each.
 
 Each reader favours one genre and makes their lucky finds in the next, so a model has something
 to learn.
@@ -33,6 +33,13 @@ LUCKY = [
     "Pure serendipity: the library sent the wrong book, and it opened up a new world.",
     "I bought this by accident in place of a {usual} book. What a happy mistake!",
     "A friend left it behind, and I discovered it by chance. Now I want more {genre}.",
+]
+# No keyword of the paper finds these.
+UNKEYED = [
+    "It was in the bargain bin, and I took it on a whim. Who knew that I would love {genre}?",
+    "Someone had left it on the train. I had never heard of it, and could not put it down.",
+    "It came in a box of {usual} books from a yard sale. What a lucky find!",
+    "The power was out, and it was the only book in our rented cabin. Now I read {genre}.",
 ]
 MISLEADING = [
     "In chapter two the narrator stumbles upon a hidden {word}.",
@@ -75,11 +82,19 @@ def write_sample(folder: Path, readers: int = 300, seed: int = 0) -> Sample:
             if hints:
                 text += rng.choice(hints).format(usual=usual, genre=genre, word=three) + " "
             text += rng.choice(OPINIONS[rating])
-            if hints:
-                truth[text] = int(at == lucky_at)
+            truth[text] = int(at == lucky_at)
             moment += rng.randrange(86_400, 40 * 86_400)
             who = {"reviewerID": f"R{reader:04}", "asin": item, "unixReviewTime": moment}
             reviews.append(who | {"overall": rating, "reviewText": text})
+        # A generator of its own leaves the other reviews as an earlier demo imported them.
+        late = random.Random(f"{seed} {reader}")
+        if not lucky_at and late.random() < 0.4:
+            item, title = late.choice(books[other])
+            hint = late.choice(UNKEYED).format(usual=usual, genre=other)
+            text = f"“{title}” is a {other} book. {hint} {late.choice(OPINIONS[5])}"
+            truth[text] = 1
+            who = {"reviewerID": f"R{reader:04}", "asin": item, "unixReviewTime": moment + 86_400}
+            reviews.append(who | {"overall": 5, "reviewText": text})
 
     items = [
         {"asin": item, "title": title, "categories": [["Books", genre.title()]]}

@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 
-from jobs.errors import UserError
 from jobs.pages import Pages, page
 from labeling.batches.charts import returns_chart
 from labeling.core.discovery.report import findings
@@ -14,7 +13,7 @@ from labeling.models import Batch
 
 
 def discovery_figures(batch: Batch) -> dict[str, Any]:
-    from labeling.batches.estimates import estimate_corpus
+    from labeling.batches.estimates import NoEstimate, estimate_corpus
 
     by_way = batch.reviews.values("chosen").order_by("chosen")
     yields = by_way.annotate(labelled=Count("label"), positive=Count("pk", filter=Q(label=True)))
@@ -24,7 +23,7 @@ def discovery_figures(batch: Batch) -> dict[str, Any]:
     ]
     try:
         estimate = estimate_corpus(batch, {})
-    except UserError as error:
+    except NoEstimate as error:
         return figures | {"why_not": str(error)}
     return figures | {
         "findings": list(findings(estimate.to_json(), batch.currency)),
@@ -35,11 +34,11 @@ def discovery_figures(batch: Batch) -> dict[str, Any]:
 class DiscoveryPages(Pages):
     @page("view")
     def recall(self, request: HttpRequest, batch: Batch) -> HttpResponse:
-        from labeling.batches.estimates import estimate_corpus, keyword_sets
+        from labeling.batches.estimates import NoEstimate, estimate_corpus, keyword_sets
 
         context: dict[str, Any] = {}
         try:
             context["recalls"] = estimate_corpus(batch, keyword_sets(batch)).keyword_recall.items()
-        except UserError as error:
+        except NoEstimate as error:
             context["why_not"] = str(error)
         return self.render(request, "batches/recall.html", batch, tab="recall", **context)

@@ -25,6 +25,10 @@ FIELDS = ("batch_id", "candidate_id", "chance", "yeses", "votes", "seen", "label
 Row = dict[str, Any]
 
 
+class NoEstimate(UserError):
+    pass
+
+
 @dataclass(frozen=True)
 class CorpusEstimate:
     positives: Interval
@@ -60,7 +64,7 @@ class CorpusEstimate:
         }
 
 
-def why_no_estimate(batch: Batch) -> str:
+def _why_not(batch: Batch) -> str:
     if not batch.discovery:
         return f"“{batch}” does not sample the whole corpus. Make one with create_batch --discover."
     if not batch.random_share:
@@ -82,16 +86,16 @@ def keyword_sets(batch: Batch) -> dict[str, Query]:
 
 
 def estimate_corpus(batch: Batch, sets: Mapping[str, Query]) -> CorpusEstimate:
-    """Raises UserError while there is nothing to estimate from."""
+    """Raises NoEstimate while there is nothing to estimate from."""
     if not batch.discovery:
-        raise UserError(why_no_estimate(batch))
+        raise NoEstimate(_why_not(batch))
     with snapshot():
         known: list[Any] = list(known_reviews(batch).order_by("pk").values(*FIELDS))
         cents = batch.hits.filter(state=Hit.State.DONE).count() * batch.hit_cents
     rows = [row for row in known if row["batch_id"] == batch.pk or _judged(row)]
     own, seen = _column(rows, "batch_id") == batch.pk, _seen(rows)
     if not draws_of(seen, batch.pk).any():
-        raise UserError(why_no_estimate(batch))
+        raise NoEstimate(_why_not(batch))
 
     estimate = Estimate.of(seen, batch.pk, most=batch.mining.corpus.reviews)
     yes, positives = _column(rows, "label") == 1, estimate.positives()

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
 
+from labeling.core.found import Found, how_found
 from labeling.core.voting.adaptive import CERTAINTY, MAX_VOTES
 from labeling.core.voting.assisted import MODEL_ASSISTED
 from labeling.models.judge import Judge
@@ -241,3 +242,7 @@ class Review(models.Model):
 
     def __str__(self) -> str:
         return f"Review {self.pk}"
+
+    @property
+    def found(self) -> Found:
+        return how_found(self.batch.mining.kind, self.chosen)

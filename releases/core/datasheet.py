@@ -7,6 +7,8 @@ from typing import Any
 
 from labeling.core import dataset_files as names
 from labeling.core.dataset_files import Manifest
+from labeling.core.discovery.report import findings
+from labeling.core.found import DISCOVERY, FILE, KEYWORDS
 from labeling.core.money import format_money
 from labeling.core.shares import prevalence
 
@@ -20,7 +22,7 @@ FILES = {
     names.PARQUET: "The same rows with their exact text, and a status: positive, negative, "
     "unfinished (judged, but not settled) or unjudged.",
     names.KEYS: "The rows without text or rating, with each text's SHA-256.",
-    names.LABELS: "One row for each labelled text: its label, its origin, and how it was chosen.",
+    names.LABELS: "One row for each labelled text: its label, its origin, and how it was found.",
     names.JUDGEMENTS: "Every answer in order of arrival, whether it counted, and why. Workers "
     "appear under pseudonyms.",
     names.ITEMS_CSV: "The items' titles and categories, which training uses.",
@@ -35,7 +37,7 @@ ORIGINS = {
     "agreement": "Labels from two agreeing votes",
     "tiebreak": "Labels from a tie-break",
     "adaptive": "Labels from the adaptive rule",
-    "majority": "Labels from a checked majority",
+    "majority": "Labels from a checked majority, in discovery's random share",
     "researcher": "Labels set by a researcher",
     "source": "Labels from a source",
     "model-labelled": "Labels from a model (model-labelled)",
@@ -65,7 +67,8 @@ def sections(manifest: Manifest) -> list[Section]:
         found += [_table3(crowd, manifest["counts"]), _quality(crowd), _keywords(crowd)]
         if crowd.get("further"):
             found.append(_further(crowd))
-        found += [_batch(batch) for batch in crowd["batches"]]
+        for batch in crowd["batches"]:
+            found += [_batch(batch), *_recall(batch)]
         found += _wordings(crowd["batches"])
     for source in manifest.get("sources", []):
         found.append(_source(source))
@@ -200,6 +203,8 @@ def _keywords(crowd: Facts) -> Section:
         for keyword, found in crowd["keywords"].items()
     ]
     remark = "Only reviews that match a keyword were judged. One review may match several."
+    if any(_found(batch) != KEYWORDS.name for batch in crowd["batches"]):
+        remark = "Only the batches drawn from keywords' matches are counted here."
     if any(batch["ranked"] for batch in crowd["batches"]):
         if crowd.get("keywords_from") == "random":
             remark += " Of a ranked batch, only the reviews chosen at random are counted here."
@@ -226,17 +231,37 @@ def _batch(batch: Facts) -> Section:
         ("Pay", f"{reward} for a HIT of {batch['reviews_per_hit']} reviews"),
         ("Voting", rule),
         ("Quality control", ", ".join(checks)),
-        ("Keywords", "; ".join(batch["keywords"])),
+        ("Keywords", "; ".join(batch["keywords"]) or "none"),
         ("Filters", "; ".join(filters) or "none"),
-        ("Matching reviews", f"{batch['candidates']:,}"),
-        ("Texts drawn", f"{batch['size']:,}"),
-        ("Texts labelled", f"{batch['labelled']:,}, of which {batch['positive']:,} positive"),
-        ("Prevalence", prevalence(batch["random_positive"], batch["random_labelled"])),
     ]
+    labelled = ("Texts labelled", f"{batch['labelled']:,}, of which {batch['positive']:,} positive")
+    if _found(batch) == DISCOVERY.name:
+        rows += [("Texts planned", f"{batch['size']:,}"), labelled]
+    else:
+        rows += [
+            ("Matching reviews", f"{batch['candidates']:,}"),
+            ("Texts drawn", f"{batch['size']:,}"),
+            labelled,
+            ("Prevalence", prevalence(batch["random_positive"], batch["random_labelled"])),
+        ]
     return Section(f"Batch “{batch['name']}”", list(_biases(batch)), ["What", "Value"], rows)
 
 
+def _found(batch: Facts) -> str:
+    """SerenLab 0.1 had only keywords."""
+    return str(batch.get("source", KEYWORDS.name))
+
+
 def _biases(batch: Facts) -> Iterator[str]:
+    if _found(batch) == FILE.name:
+        yield f"The candidates were chosen outside SerenLab, and listed in {batch['file']}."
+    if _found(batch) == DISCOVERY.name:
+        yield (
+            "A ranker searched the whole corpus and sent the likeliest reviews, learning from the "
+            "votes. Its picks favour the wording that it had learnt, and it set no label. A share "
+            f"of {batch['random_share']:.0%} was drawn at random with known chances, and a yes "
+            f"among those was checked by up to {batch['max_votes']} votes."
+        )
     if batch["ranked"]:
         yield (
             f"A ranker sent the likeliest positives first, but for a random share of "
@@ -285,6 +310,24 @@ def _source(source: Facts) -> Section:
     else:
         rows.append(("Agreement", "not known: no review has two named voters"))
     return Section(f"Source {source['title']}", remarks, ["What", "Value"], rows)
+
+
+def _recall(batch: Facts) -> Iterator[Section]:
+    if not (estimate := batch.get("estimate")):
+        return
+    method = (
+        "Estimated from the random share, and corrected for the crowd's chance errors. A review "
+        "that misleads every worker counts as they say. Copies of a text count once."
+    )
+    rows = list(findings(estimate, batch["currency"]))
+    yield Section(f"Recall of “{batch['name']}”", [method], ["What", "Value"], rows)
+    if curve := estimate["curve"]:
+        points = curve[:: -max(len(curve) // 8, 1)][::-1]
+        rows = [
+            (format_money(cents, batch["currency"]), f"{found:,.0f}") for cents, found in points
+        ]
+        title = f"Positives against money in “{batch['name']}”"
+        yield Section(title, [], ["Spent", "Yes labels that are probably right"], rows)
 
 
 def _wordings(batches: Sequence[Facts]) -> list[Section]:

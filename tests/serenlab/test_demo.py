@@ -15,6 +15,8 @@ def test_the_demo_does_the_whole_job_once_and_leaves_real_hits_open(command, mon
     assert second == first | {"password": second["password"]}
     assert dict(Batch.objects.values_list("simulated", "state")) == {True: "open", False: "open"}
     assert Study.objects.first().batches.count() == 0
+    found = Batch.objects.get(name="demo discovery").reviews.filter(label=True)
+    assert found.filter(candidate__text__contains="bargain bin").exists()
 
     client = Client()
     assert "Your consent" in client.get(urlsplit(second["worker_link"]).path).text

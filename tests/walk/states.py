@@ -64,6 +64,23 @@ def add_pool(command, folder):
     studies.promote_to_gold(Review.objects.get(pk=batch.reviews.last().pk), by=None)
 
 
+def add_discovery(command, folder):
+    """Discovery batches with and without an estimate, and a batch from a file."""
+    wide = ("--corpus", "books", "--discover", "--size", 10, "--random-share", 0.5, "--simulated")
+    command("create_batch", "unread", *wide, "--publish")
+    command("create_batch", "wide", *wide)
+    command("simulate_crowd", "wide", "--workers", 2)
+    command(
+        "create_batch",
+        "listed",
+        "--corpus",
+        "books",
+        "--candidates",
+        folder / "truth.csv",
+        "--pilot",
+    )
+
+
 def add_marketplace(stand):
     """A batch with a submission in every state. On Prolific, also a draft and a rehearsal."""
     stand.publish(30, options={"attention_checks": True} if stand.provider == "prolific" else {})
@@ -88,7 +105,7 @@ def add_marketplace(stand):
 def add_results(command, folder):
     """Datasets, runs and jobs that are ready, under way, failed, cancelled and withdrawn."""
     for _ in range(2):
-        command("export_dataset", "lens", "--batch", "done")
+        command("export_dataset", "lens", "--batch", "done", "wide")
         command("train", "lens", "--model", "popularity", "--model", "rarity", "--folds", 2)
     ready, withdrawn = Dataset.objects.order_by("pk")
     datasets.withdraw(withdrawn)

@@ -45,6 +45,7 @@ def test_an_empty_installation(client_as, tmp_path):
 
 def test_data_in_every_state(command, client_as, open_stand, tmp_path):  # noqa: F811
     states.add_pool(command, tmp_path)
+    states.add_discovery(command, tmp_path)
     for provider in ("mturk", "prolific"):
         states.add_marketplace(open_stand(provider))
     states.complete_minings()

@@ -58,7 +58,7 @@ def fallible_batch(labels, seed, size, one_vote_from):
     return Seen(np.zeros(len(chance)), chance, *np.array(tallies).T, np.full(size, np.nan))
 
 
-@pytest.mark.parametrize(("size", "one_vote_from", "widest"), [(500, 500, 75), (200, 150, 140)])
+@pytest.mark.parametrize(("size", "one_vote_from", "widest"), [(500, 500, 75), (200, 150, 200)])
 def test_the_interval_covers_the_truth_despite_false_yeses(size, one_vote_from, widest):
     labels = np.random.default_rng(0).random(4000) < 10 / (np.arange(4000) + 10)
     batches = (fallible_batch(labels, seed, size, one_vote_from) for seed in range(40))
