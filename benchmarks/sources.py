@@ -37,7 +37,6 @@ def write_votes(path, texts):
 def actions(home, votes):
     from jobs.runner import run_here
     from labeling.sources import uses
-    from labeling.sources.compare import compare
     from labeling.sources.importing import start_vote_import
     from labeling.studies.services import find_study
     from tests.labeling.crowd import make_batch
@@ -55,8 +54,6 @@ def actions(home, votes):
         with measure(action):
             run_here(start_vote_import(study, "old", "crowd", path, rule=rule))
     source = study.sources.get()
-    with measure("Compare it with itself"):
-        compare(study, "old", "old")
     batch = make_batch(texts[::5])
     for use, beside in [("gold", ""), ("labels", f", with {batch.size:,} of them in a batch")]:
         with measure(f"Make it {use}{beside}"):

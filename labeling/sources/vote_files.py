@@ -63,6 +63,11 @@ def read_vote_file(
             result.left_out["without a label"] += 1
         elif subject is None:
             raise UserError(f"{path.name}, row {number} below the header, has no text and no id.")
+        elif len(voter) > limits.ID_BYTES:
+            raise UserError(
+                f"{path.name}, row {number} below the header: a worker's name has at most "
+                f"{limits.ID_BYTES} characters."
+            )
         elif status == REJECTED:
             result.left_out["as rejected work"] += 1
         elif (subject, voter) in seen:

@@ -1,5 +1,6 @@
 """Record a source's votes, and keep its labels in step with them."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -73,6 +74,9 @@ def record_votes(source: Source, votes: Iterable[Cast], progress: Progress = sil
     for vote in votes:
         subjects[vote.subject].append(vote)
     groups, recorded = list(_groups(subjects)), Recorded()
+    if len(groups) > 1:
+        # Or a full collection, which visits every vote, may start while the lock is held.
+        gc.collect()
     for done, (group,) in enumerate(chunks(groups, 1)):
         progress(done, len(groups), "Recording the votes")
         with study_lock(source.study_id):

@@ -43,7 +43,7 @@ def all_files(home):
 
 @pytest.fixture
 def workers(command, tmp_path):
-    """A study in mid-flight: some HITs done, one leased, and a dataset exported."""
+    """A study in mid-flight: some HITs done, one leased, a source, and a dataset exported."""
     links = begin_study(command, tmp_path)
     checks = Batch.objects.get().wording["checks"]
     workers = [Annotator(Client(), link, checks) for link in links]
@@ -51,6 +51,9 @@ def workers(command, tmp_path):
         worker.do_hit()
     workers[2].start()
     command("export_dataset", "early", "--batch", "live")
+    (votes := tmp_path / "votes.csv").write_text("review,worker,label\na,x,1\na,y,1\nb,x,0\n")
+    command("import_votes", votes, "--source", "old", "--kind", "crowd")
+    command("use_source", "old", "gold")
     command("add_user", "ada")
     return workers
 

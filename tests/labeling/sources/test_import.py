@@ -114,6 +114,7 @@ def test_all_votes_outweighs_voters_who_came_first_and_are_mostly_wrong(bring):
     [
         (("review", "label"), [("a", 1), ("b", "maybe")], "row 2 .* “maybe”"),
         (("review", "label"), [("a", 1), (" ", 1)], "row 2 .* no text and no id"),
+        (CROWD, [("a", "w" * 300, 1)], "at most 256 characters"),
         (("review", "label"), [], "has no votes"),
         (("review", "verdict"), [("a", 1)], "--column label=NAME"),
         (("body", "label"), [("a", 1)], "which review each vote is on"),

@@ -53,6 +53,19 @@ def test_the_comparison_shows_its_matrix_and_disagreements_as_text(bring, client
     assert client.post(admin_url(judge, "use") + "?as=labels").status_code == 403
 
 
+def test_a_batch_says_which_labels_are_not_its_workers(bring, client_as, command):
+    batch = crowd.make_batch(["a", "b", "c"])
+    bring("judge", {"a": 1, "b": 0}, kind="model"), bring("ann", {"c": 1})
+    client = client_as("viewer")
+    assert "model-labelled" not in client.get(admin_url(batch)).text
+    command("use_source", "judge", "labels"), command("use_source", "ann", "labels")
+    for tab in ("change", "table3", "reviews"):
+        page = client.get(admin_url(batch, tab)).text
+        assert "2 are model-labelled" in page
+        assert "1 came from" in page
+    assert "2 model-labelled" in client.get(reverse("admin:index")).text
+
+
 def test_downloaded_labels_say_whose_they_are_and_import_again(bring, client_as, command, tmp_path):
     rows = [(LUCKY, "", 1), ("", "-7", 0)]
     judge = bring("judge", rows, kind="model", header=("review", "task", "label"))
