@@ -1,14 +1,14 @@
 """The parts of a HIT's page that depend only on its wording. Each is rendered once and kept."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from django.template.loader import render_to_string
 
 from labeling.core.page_words import Words, words_of
-from labeling.core.wording import Further
+from labeling.core.wording import Choice, Further, Shuffled
 from labeling.worker_pages.answers import answers_in, further_field
 
 SHOWN = ("question", "instructions", "examples", "words", "cant_tell", "further_questions")
@@ -63,6 +63,25 @@ def _render(
         )
 
     return FixedParts(part("instructions"), part("keys"), list(map(questions, range(reviews))))
+
+
+def choices(
+    bank: Sequence[Choice], questions: Sequence[Shuffled], sent: Mapping[str, Any]
+) -> list[str]:
+    """A quiz's questions, or a HIT's checks, with their options in the order dealt."""
+    rendered = []
+    for number, (at, order) in enumerate(questions):
+        name, options = f"q{number}", tuple(bank[at]["options"][place] for place in order)
+        render = _choice.__wrapped__ if sent else _choice
+        rendered.append(render(name, bank[at]["prompt"], options, sent.get(name)))
+    return rendered
+
+
+@lru_cache(maxsize=4096)
+def _choice(name: str, prompt: str, options: tuple[str, ...], answer: str | None) -> str:
+    numbered = [(str(place), option) for place, option in enumerate(options)]
+    context = {"name": name, "prompt": prompt, "options": numbered, "answer": answer}
+    return render_to_string("worker_pages/choice.html", context)
 
 
 def _answer(value: str, name: str, words: Words) -> tuple[str, str, str]:

@@ -14,7 +14,7 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from labeling.core.page_words import Words, words_of
-from labeling.core.wording import Choice, Shuffled, deal_checks, shuffle
+from labeling.core.wording import Shuffled, deal_checks, shuffle
 from labeling.engine import sql
 from labeling.engine.leases import GRACE
 from labeling.engine.stops import Stop
@@ -23,7 +23,7 @@ from labeling.models.work import QUIZ_TRIES
 from labeling.providers.base import Exit
 from labeling.providers.registry import PROVIDERS
 from labeling.worker_pages.endings import ending_for
-from labeling.worker_pages.fixed_parts import fixed_parts
+from labeling.worker_pages.fixed_parts import choices, fixed_parts
 
 Text = tuple[str, list[list[int]]]
 """A review and the spans of its keywords. Nothing else about it reaches a worker."""
@@ -76,20 +76,6 @@ class Screen:
         return response
 
 
-def _choices(
-    bank: Sequence[Choice], questions: Sequence[Shuffled], sent: Mapping[str, Any]
-) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": f"q{number}",
-            "prompt": bank[at]["prompt"],
-            "answer": sent.get(f"q{number}"),
-            "options": [(str(place), bank[at]["options"][o]) for place, o in enumerate(order)],
-        }
-        for number, (at, order) in enumerate(questions)
-    ]
-
-
 def offer(batch: Batch) -> Screen:
     """What a marketplace shows before a worker accepts."""
     return Screen("offer", "offer_title", batch, {})
@@ -109,7 +95,7 @@ def consent(batch: Batch, offers: Sequence[Batch], *, quiz_passed: bool) -> Scre
 def quiz(batch: Batch, questions: Sequence[Shuffled], tries: int, missed: Sequence[int]) -> Screen:
     bank = batch.wording["quiz"]
     values = {
-        "choices": _choices(bank, questions, {}),
+        "choices": choices(bank, questions, {}),
         "tries": tries,
         "tries_left": QUIZ_TRIES - tries,
         "missed": [bank[at] for at in missed if at < len(bank)],
@@ -157,7 +143,7 @@ def task(
             }
             for at, (text, spans) in enumerate(texts)
         ],
-        "choices": _choices(batch.wording["checks"], hit.checks, sent),
+        "choices": choices(batch.wording["checks"], hit.checks, sent),
         "seconds_left": _seconds_until(expires_at),
         "paid_seconds_left": _seconds_until(paid_until),
         "grace_seconds": GRACE.total_seconds(),
