@@ -4,13 +4,17 @@
 
 CANDIDATES.csv has the columns review and label. The labels are the simulated workers' truth; the
 engine never sees them. Each set-up stops at half as many positives as the file holds.
+A simulated model answers on loopback, through the real client and job.
 """
 
 import argparse
+import os
 from collections import Counter
+from functools import cache
 
 from benchmarks.scratch_site import scratch_site
 from benchmarks.voting import header, row
+from tests.labeling.judges.standin import StandIn
 
 # Calibrated so that the paper's set-up fails about 47% of HITs and agrees on about 80% of pairs.
 CROWD = {"workers": 5, "accuracy": 0.915, "careless": 0.45, "slips": 0.02}
@@ -18,6 +22,7 @@ CROWD = {"workers": 5, "accuracy": 0.915, "careless": 0.45, "slips": 0.02}
 HITS_PER_WORKER = 10
 PAPER = {"quiz": False, "blocking": False, "ranked": False, "rule": "tiebreak"}
 EVERYTHING = {"quiz": True, "blocking": True, "ranked": True, "rule": "adaptive"}
+BOTH = {"part": {"screens": True, "votes": True}}
 SETUPS = {
     "The paper's": PAPER,
     "+ entry quiz": PAPER | {"quiz": True},
@@ -28,7 +33,14 @@ SETUPS = {
     "All but the quiz": EVERYTHING | {"quiz": False},
     "All but blocking": EVERYTHING | {"blocking": False},
     "All but ranking": EVERYTHING | {"ranked": False},
+    "All, and a model screens": EVERYTHING | {"part": {"screens": True}},
+    "All, and a model votes": EVERYTHING | {"part": {"votes": True}},
+    "All, and a model does both": EVERYTHING | BOTH,
+    "Both, with the tie-break": EVERYTHING | BOTH | {"rule": "tiebreak"},
 }
+MODEL_ACCURACY = 0.85
+# For a million tokens: an assumed price, like that of a mid-sized hosted model.
+MODEL_TERMS = {"input_cents": 100, "output_cents": 400, "cap_cents": 1000}
 QUIZ_CENTS = 40  # Two minutes for each try, at $12 an hour.
 FEE = 1 / 3
 
@@ -46,16 +58,46 @@ def load(path):
     return Mining.objects.get(), read_truth(path)
 
 
-def run(mining, truth, setup, seed):
+def ask(judge, batch, **part):
+    from jobs.runner import run_here
+    from labeling.judges.services import plan, start_asking
+
+    run_here(start_asking(plan(judge, batch, **part)))
+    judge.refresh_from_db()
+
+
+def simulated_judge(mining, truth, seed, standin):
+    """One that has read every candidate. Its errors are independent of the workers'."""
+    from labeling.batches.draws import create_batch, delete_draft
+    from labeling.core.draw import chance
+    from labeling.judges.services import create_judge
+    from labeling.studies.services import find_study
+    from urcw.core.text import readable
+
+    answers = {
+        readable(text): truth[key] == (chance(seed, "model", key) < MODEL_ACCURACY)
+        for text, key in mining.candidates.values_list("text", "text_hash")
+    }
+    standin.answer = answers.__getitem__
+    judge = create_judge(find_study(), f"simulated {seed}", "simulated", **MODEL_TERMS)
+    batch = create_batch("read", find_study(), mining)
+    ask(judge, batch)
+    delete_draft(batch)
+    return judge
+
+
+def run(mining, truth, setup, seed, judge):
     from django.db import transaction
+    from django.db.models import Q
 
     from labeling.batches.draws import create_batch
     from labeling.batches.reports import batch_report
     from labeling.batches.simulation import Crowd, simulate
-    from labeling.models import Enrolment
+    from labeling.models import Enrolment, Review
+    from labeling.models.judge import MICROCENTS
     from labeling.studies.services import find_study
 
-    terms = {name: value for name, value in setup.items() if name != "blocking"}
+    terms = {name: value for name, value in setup.items() if name not in ("blocking", "part")}
     with transaction.atomic():
         study = find_study()
         study.max_hits = HITS_PER_WORKER
@@ -64,15 +106,20 @@ def run(mining, truth, setup, seed):
         study.save()
         wanted = -(-sum(truth.values()) // 2)
         batch = create_batch("bench", study, mining, seed=seed, wanted_positives=wanted, **terms)
+        if judge:
+            ask(judge, batch, **setup["part"])
         simulate(batch, truth, Crowd(seed=seed, **CROWD))
         report = batch_report([batch])
-        judged = batch.reviews.filter(votes__gt=0).values_list("text_hash", "label")
-        counts = Counter((truth[text], bool(label)) for text, label in judged)
+        judged = batch.reviews.filter(Q(votes__gt=0) | Q(model_part=Review.ModelPart.SCREENED_OUT))
+        labels = judged.values_list("text_hash", "label")
+        counts = Counter((truth[text], bool(label)) for text, label in labels)
         tries = sum(Enrolment.objects.values_list("quiz_tries", flat=True))
         counts.update(
             judgements=report.judgements_collected,
             hits=report.hits_done,
             passed=report.hits_passed,
+            unbacked=batch.reviews.filter(label=True, yeses=0).count(),
+            model_cents=judge.committed_microcents / MICROCENTS if judge else 0,
             pairs=report.pairs.total,
             split=report.pairs.split,
             cents=(report.hits_done * batch.reward_cents + tries * QUIZ_CENTS) * (1 + FEE),
@@ -89,16 +136,23 @@ def main():
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--only", action="append", choices=SETUPS)
     options = parser.parse_args()
-    with scratch_site():
+    with scratch_site(), StandIn() as standin:
+        os.environ.update(standin.environment)
         mining, truth = load(options.candidates)
+        judge = cache(lambda seed: simulated_judge(mining, truth, seed, standin))
         print(f"Simulated crowd; {len(truth)} candidates, {sum(truth.values())} positive.\n")
         header(
             *("Set-up", "Judgements per true positive", "Per label yes", "True positives"),
             "HITs failed",
             *("First agreement", "Sensitivity", "Specificity", "Precision", "$ per true positive"),
+            *("Model's $ per true positive", "Yeses without a person's yes"),
         )
         for name in options.only or SETUPS:
-            runs = [run(mining, truth, SETUPS[name], seed) for seed in range(options.seeds)]
+            setup = SETUPS[name]
+            runs = [
+                run(mining, truth, setup, seed, judge(seed) if "part" in setup else None)
+                for seed in range(options.seeds)
+            ]
             costs = [one["judgements"] / one[True, True] for one in runs]
             margin = 1.96 * np.std(costs, ddof=1) / np.sqrt(len(costs))
             total = sum(runs, Counter())
@@ -114,6 +168,8 @@ def main():
                 f"{found / len(runs):.1f}",
                 *(f"{share:.1%}" for share in shares),
                 f"{total['cents'] / found / 100:.2f}",
+                f"{total['model_cents'] / found / 100:.3f}",
+                total["unbacked"],
             )
 
 

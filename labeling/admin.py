@@ -1,6 +1,7 @@
 """Registers the pages of each feature."""
 
 import labeling.batches.admin
+import labeling.judges.admin
 import labeling.keyword_lab.admin
 import labeling.sources.admin
 import labeling.studies.admin

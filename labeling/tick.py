@@ -4,6 +4,7 @@ import logging
 
 from labeling.batches.rounds import keep_stocked
 from labeling.engine.leases import end_overdue
+from labeling.judges.services import keep_asking
 from labeling.learning.steering import steer
 from labeling.models import Batch
 
@@ -16,5 +17,6 @@ def tick() -> None:
         try:
             steer(batch)
             keep_stocked(batch)
+            keep_asking(batch)
         except Exception:
             logger.exception("batch %s could not be steered", batch.pk)

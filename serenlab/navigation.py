@@ -49,6 +49,7 @@ UNFOLD = {
                     _entry("Studies", "science", "labeling.study"),
                     _entry("Batches", "fact_check", "labeling.batch"),
                     _entry("Sources", "how_to_vote", "labeling.source"),
+                    _entry("Model judges", "smart_toy", "labeling.judge"),
                     _entry("Workers", "groups", "labeling.enrolment"),
                     _entry("Audit trail", "history", "labeling.auditentry"),
                 ],

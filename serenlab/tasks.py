@@ -18,6 +18,7 @@ TASKS = {
     "rank_corpus": "labeling.learning.corpus_ranking.rank_corpus",
     "score_part": "labeling.learning.corpus_ranking.score_part",
     "import_votes": "labeling.sources.importing.import_votes",
+    "ask_model": "labeling.judges.asking.ask_model",
     "reconcile": "labeling.providers.sync.reconcile",
     "export_dataset": "releases.tasks.export_dataset",
     "import_dataset": "releases.tasks.import_dataset",

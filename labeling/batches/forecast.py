@@ -16,7 +16,7 @@ from labeling.core.forecast import (
 from labeling.core.money import hourly_cents
 from labeling.core.reading_time import seconds_to_judge
 from labeling.engine.budget import available_cents
-from labeling.engine.rules import rule_for
+from labeling.engine.rules import MODEL_VOTES, rule_for
 from labeling.models import Batch, Enrolment, Review
 
 # No published figure says how many fail after a quiz, so the page calls this an assumption.
@@ -63,8 +63,10 @@ class Forecast:
 
 
 def forecast(batch: Batch) -> Forecast:
+    """A review on which a model has cast the first vote needs one vote fewer."""
     reviews = batch.size - batch.labelled
-    begun = batch.reviews.filter(label=None).aggregate(all=Sum("votes", default=0))["all"]
+    cast = Sum("votes", default=0) + Count("pk", filter=Q(model_part__in=MODEL_VOTES))
+    begun = batch.reviews.filter(label=None).aggregate(all=cast)["all"]
     if batch.wanted_positives:
         missing = max(batch.wanted_positives - batch.positive, 0)
         reviews = min(reviews, ceil(missing / PAPER_POSITIVES))
@@ -78,7 +80,7 @@ def forecast(batch: Batch) -> Forecast:
     measured = work["hits"] >= ENOUGH
     if measured:
         labels = Review.objects.filter(batch__study_id=batch.study_id, batch__simulated=False)
-        same_rule = Q(batch__rule=batch.rule, label__isnull=False, override=None)
+        same_rule = Q(batch__rule=batch.rule, label__isnull=False, override=None, model_part="")
         past = labels.aggregate(
             labels=Count("pk", filter=same_rule), mean=Avg("votes", filter=same_rule)
         )

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from jobs.database import insert_rows
 from jobs.errors import UserError
 from labeling.core.draw import chance
+from labeling.engine.model_votes import hold_for_model
 from labeling.engine.rules import rule_for
 from labeling.engine.texts import ABANDONED, free_texts
 from labeling.models import Batch, Review
@@ -63,3 +64,4 @@ def add_reviews(batch: Batch, texts: Mapping[str, Drawn]) -> None:
     ]
     insert_rows(Review, list(defaults), [list(review.values()) for review in reviews])
     label_arrivals(batch, texts.keys())
+    hold_for_model(batch, texts.keys())

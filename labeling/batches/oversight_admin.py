@@ -20,7 +20,7 @@ from labeling.engine.budget import available_cents
 from labeling.engine.demand import people_needed
 from labeling.engine.overrides import override
 from labeling.learning.steering import let_back_in
-from labeling.models import Batch, Gold, Judgement, Payment
+from labeling.models import Batch, Gold, Judgement, Payment, Review
 from labeling.providers.overview import out_of_money, queue
 from labeling.providers.registry import PROVIDERS
 from labeling.studies.services import promote_to_gold, serendipity_leftovers
@@ -34,6 +34,7 @@ FILTERS = {
     "Yes": Q(label=True),
     "No": Q(label=False),
     "Unlabelled": Q(label=None),
+    "Model-labelled or model-assisted": Q(origin__in=Review.BY_A_MODEL),
     "Settled by a researcher": Q(override__isnull=False),
 }
 

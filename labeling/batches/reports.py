@@ -20,6 +20,8 @@ class Report:
     keywords: dict[str, Yield] = field(default_factory=lambda: defaultdict(Yield))
     """Of the reviews chosen at random. A ranker's picks would overstate every keyword's yield."""
     pairs: Pairs = field(default_factory=lambda: Pairs(0, 0, 0))
+    by_model: Counter[str] = field(default_factory=Counter)
+    """How many labels are model-labelled, and how many model-assisted."""
     judged_reviews: int = 0
     judgements_counted: int = 0
     judgements_collected: int = 0
@@ -56,6 +58,7 @@ class Report:
             ("Reviews with judgements", self.judged_reviews),
             ("Reviews labelled yes", self.total.positive),
             ("Reviews labelled no", self.total.labelled - self.total.positive),
+            *((f"Of these labels, {origin}", count) for origin, count in self.by_model.items()),
         ]
 
 
@@ -73,6 +76,9 @@ def batch_report(batches: Sequence[Batch]) -> Report:
             if votes:
                 report.judged_reviews += count
             report.judgements_counted += count * votes
+
+        origins = batch.reviews.filter(origin__in=Review.BY_A_MODEL).values_list("origin")
+        report.by_model.update(dict(origins.annotate(Count("pk"))))
 
         hits = batch.hits.filter(state=Hit.State.DONE).values_list("seconds")
         passed = Count("pk", filter=Q(checks_missed=0))

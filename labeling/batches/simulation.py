@@ -22,6 +22,7 @@ from labeling.core.wording import Shuffled
 from labeling.engine import entry, leases
 from labeling.engine.stops import Stop, Stopped
 from labeling.engine.submissions import Answers, submit
+from labeling.judges.services import keep_asking
 from labeling.learning.steering import steer
 from labeling.models import Batch, Hit, Visit
 from urcw.core import limits
@@ -155,6 +156,8 @@ def simulate(
     while True:
         steer(batch, inline=True)
         keep_stocked(batch, inline=True)
+        while keep_asking(batch, inline=True):
+            keep_stocked(batch, inline=True)
         batch.refresh_from_db()
         if not affordable or batch.state != Batch.State.OPEN or batch.complete:
             break

@@ -79,7 +79,9 @@ def _judged(which: Q, given: Mapping[str, bool] | None = None) -> dict[str, bool
     """A review without a label teaches by the way its votes lean, which makes feedback quicker."""
     known = dict(given or {})
     fields = ("candidate__text", "label", "votes", "yeses")
-    latest = Review.objects.filter(which).order_by("-pk").values_list(*fields)[:MOST_EXAMPLES]
+    # What a model alone decided teaches only through its source, if a researcher allows that.
+    reviews = Review.objects.filter(which).exclude(origin=Review.Origin.MODEL)
+    latest = reviews.order_by("-pk").values_list(*fields)[:MOST_EXAMPLES]
     for text, label, votes, yeses in reversed(list(latest)):
         if label is not None:
             known[text] = label

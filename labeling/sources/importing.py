@@ -48,7 +48,7 @@ def start_vote_import(
     source = open_source(
         study, name, kind, model_name=model_name, prompt=prompt, asked_on=asked_on, by=by
     )
-    if not source.files and source.reviews.exists():
+    if hasattr(source, "judge") or (not source.files and source.reviews.exists()):
         raise UserError(f"“{source}” holds answers that were given here. Choose another name.")
     args = {
         "source_id": source.pk,

@@ -11,11 +11,13 @@ from django.db.models import Q, QuerySet
 
 from jobs.database import chunks
 from jobs.errors import UserError
+from jobs.models import Job
+from jobs.services import jobs_for
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.engine.overrides import forget_gold, reverse_gold
 from labeling.engine.settle import settle_reviews
-from labeling.models import Batch, Gold, Review, Source, SourceReview, SourceVote
+from labeling.models import Batch, Gold, Judge, Review, Source, SourceReview, SourceVote
 
 # Each use, by the flag that stores it.
 USES = {"gold": "is_gold", "teaching": "teaches", "labels": "gives_labels"}
@@ -206,3 +208,11 @@ def _require_unused(source: Source) -> None:
     now = Source.objects.filter(pk=source.pk).first()
     if now and uses_of(now):
         raise UserError(f"“{source}” is in use as {', '.join(uses_of(now))}. Undo that first.")
+    if batch := Batch.objects.filter(judge__source=source).first():
+        raise UserError(f"“{source}” has had a part in the batch “{batch}”, so its record stays.")
+    if (judge := Judge.objects.filter(source=source).first()) and at_work(judge):
+        raise UserError(f"“{source}” is at work. Wait for that job, or cancel it.")
+
+
+def at_work(judge: Judge) -> QuerySet[Job]:
+    return jobs_for(judge).filter(state__in=Job.ACTIVE)

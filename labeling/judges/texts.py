@@ -1,0 +1,38 @@
+"""The texts that a model has yet to be asked about, in a batch or in another source."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db.models import F, QuerySet
+
+from labeling.models import Batch, Judge, Review, Source
+from labeling.sources.services import asked
+
+Target = Batch | Source
+TEXTS_AT_ONCE = 100
+
+
+def unasked(judge: Judge, target: Target) -> list[str]:
+    """Hashes. First come those for which a batch waits, in the order of its queue."""
+    rows, done = _rows(target), asked(judge.source)
+    if isinstance(target, Batch):
+        waiting = rows.filter(model_part=Review.ModelPart.WAITING)
+        rest = rows.exclude(model_part=Review.ModelPart.WAITING)
+        groups = [waiting.order_by("priority"), rest.order_by("priority")]
+    else:
+        groups = [rows.exclude(text="").order_by("pk")]
+    hashes = (text for group in groups for text in group.values_list("text_hash", flat=True))
+    return [text for text in hashes if text not in done]
+
+
+def read(target: Target, hashes: Sequence[str]) -> Iterator[str]:
+    """The stored texts, in order. One that has been deleted meanwhile is left out."""
+    column = F("candidate__text" if isinstance(target, Batch) else "text")
+    for start in range(0, len(hashes), TEXTS_AT_ONCE):
+        some = hashes[start : start + TEXTS_AT_ONCE]
+        texts = dict(_rows(target).filter(text_hash__in=some).values_list("text_hash", column))
+        yield from (texts[key] for key in some if key in texts)
+
+
+def _rows(target: Target) -> QuerySet[Any]:
+    return target.reviews.all()

@@ -1,0 +1,201 @@
+"""A model's part in a batch."""
+
+from collections import Counter
+from itertools import product
+
+import pytest
+
+from jobs.errors import UserError
+from jobs.models import Job
+from jobs.runner import run_here
+from labeling.batches.draws import extend_batch
+from labeling.batches.reports import batch_report
+from labeling.batches.simulation import Crowd, simulate
+from labeling.core.voting.adaptive import Adaptive
+from labeling.core.voting.assisted import MODEL_VOTER, assisted
+from labeling.core.voting.rule import Vote, tiebreak
+from labeling.engine import leases
+from labeling.engine.stops import Stopped
+from labeling.judges import quality, services
+from labeling.learning.knowledge import batch_labels
+from labeling.sources.uses import delete_source
+from labeling.studies.services import find_study
+from labeling.tick import tick
+from tests.labeling import crowd
+from tests.labeling.judges.judging import ask, make_judge, texts
+from urcw.core.text import text_hash
+
+pytestmark = pytest.mark.django_db
+PERFECT = Crowd(workers=3, accuracy=1, careless=0)
+
+
+def truth_of(reviews):
+    return {text_hash(text): "lucky" in text for text in reviews}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        tiebreak,
+        Adaptive(max_votes=1),
+        Adaptive(prior_odds=3),
+        Adaptive(weights={MODEL_VOTER: (-9, 9)}),
+        Adaptive(newcomer=(2, -2)),
+    ],
+)
+def test_every_label_has_a_persons_vote_and_every_yes_a_persons_yes(rule):
+    for model, *answers in product([False, True], repeat=8):
+        people = []
+        while (verdict := assisted(rule, model, people)).label is None:
+            assert verdict.open_slots
+            people.append(Vote(len(people) + 1, answers[len(people)]))
+        counted = answers[: verdict.counted]
+        assert counted
+        assert any(counted) or not verdict.label
+        assert verdict.origin == "model-assisted"
+
+
+def test_a_model_stands_in_for_one_of_the_first_two_votes(model):
+    model.answer = lambda review: "Unsure." if review == "Dull, 1." else "lucky" in review
+    batch = crowd.make_batch(texts(1, 2), random_share=0)
+    ask(make_judge(), batch, votes=True)
+
+    def states():
+        rows = batch.reviews.order_by("candidate__text")
+        return list(rows.values_list("label", "origin", "wanted", "votes"))
+
+    assert states() == [(None, "", 1, 0), (None, "", 1, 0), (None, "", 2, 0)]
+    crowd.work(batch, True)
+    assert states() == [(True, "model-assisted", 0, 1), (None, "", 1, 1), (None, "", 1, 1)]
+    crowd.work(batch, True)
+    assert states()[1:] == [(True, "model-assisted", 0, 2), (True, "agreement", 0, 2)]
+    assert batch_report([batch]).pairs.total == 1
+    assert [panel.reviews for panel in quality.panels(batch.judge)] == []
+
+
+@pytest.mark.parametrize("ranked", [False, True])
+def test_a_screen_leaves_the_random_share_and_the_yields_to_people(model, ranked):
+    """The model misses every positive. Only the random share can show that there are any."""
+    model.answer = lambda review: review == "Dull, 3."
+    reviews = texts(30, 30)
+    batch = crowd.make_batch(reviews, random_share=0.3, ranked=ranked, simulated=True)
+    ask(make_judge(), batch, screens=True, votes=True)
+    simulate(batch, truth_of(reviews), PERFECT)
+
+    sample = batch.reviews.filter(chosen="random")
+    assert set(sample.values_list("origin", "votes")) == {("agreement", 2)}
+    others = batch.reviews.exclude(chosen="random").exclude(candidate__text="Dull, 3.")
+    assert set(others.values_list("origin", "label", "seen")) == {("model-labelled", False, 0)}
+    assert batch.complete
+    (found,) = batch_report([batch]).keywords.values()
+    assert found.labelled == sample.count()
+    assert found.interval[0] < 0.5 < found.interval[1]
+    (prevalence,) = quality.prevalences(batch.judge)
+    assert prevalence.model_share == 1 / 60
+    assert prevalence.estimate.low < 0.5 < prevalence.estimate.high
+    assert not set(batch_labels(batch)) & set(others.values_list("candidate__text", flat=True))
+
+
+def test_a_screen_does_not_tilt_the_adaptive_rule_on_the_random_share(model):
+    batch = crowd.make_batch(texts(2, 0), random_share=1, rule="adaptive")
+    ask(make_judge(), batch, screens=True)
+    fit = {"prior_odds": 3, "weights": {}, "newcomer": [-0.8, 0.8]}
+    type(batch).objects.update(steering={"fit": fit})
+    crowd.work(batch, True)
+    assert crowd.state(batch, "label") == [None, None]
+
+
+def test_nobody_gets_a_review_that_waits_and_stopping_hands_them_back(model):
+    model.answer = lambda review: False if len(model.requests) < 3 else (401, "No.", {})
+    batch, judge = crowd.make_batch(5, random_share=0), make_judge(concurrency=1)
+    with pytest.raises(UserError, match="denied"):
+        ask(judge, batch, screens=True)
+    assert Counter(crowd.state(batch, "model_part")) == {"screened-out": 2, "waiting": 3}
+    with pytest.raises(Stopped):
+        leases.claim(crowd.ready(batch), batch.pk)
+    tick()
+    assert not Job.objects.filter(state__in=Job.ACTIVE).exists()
+
+    assert services.stop_using(batch) == 5
+    assert set(crowd.state(batch, "wanted", "label")) == {(2, None)}
+    assert crowd.fresh(batch).labelled == 0
+    with pytest.raises(UserError, match="its record stays"):
+        delete_source(judge.source, by=None)
+
+
+def test_reviews_that_join_later_are_put_to_the_model(model):
+    batch = crowd.make_batch(texts(0, 6), size=2, random_share=0)
+    ask(make_judge(), batch, screens=True)
+    extend_batch(batch, None, by=None)
+    tick(), tick()
+    run_here(Job.objects.get(state="queued"))
+    assert crowd.state(batch, "origin") == ["model-labelled"] * 6
+    assert len(model.requests) == 6
+
+
+def test_earlier_votes_are_used_and_work_under_way_is_left_to_people(model):
+    batch, judge = crowd.make_batch(texts(0, 4), reviews_per_hit=2, random_share=0), make_judge()
+    hit = leases.claim(crowd.ready(batch), batch.pk)
+    ask(judge, batch)
+    assert ask(judge, batch, screens=True)["asked"] == 0
+    crowd.send(hit, True)
+    assert crowd.state(batch, "label", "votes") == [(None, 1)] * 2 + [(False, 0)] * 2
+
+
+def test_late_work_on_a_screened_out_review_gives_it_back_to_people(model):
+    batch = crowd.make_batch(texts(0, 1), random_share=0)
+    hit = leases.claim(crowd.ready(batch), batch.pk)
+    crowd.later(hours=1)
+    leases.end_overdue()
+    ask(make_judge(), batch, screens=True)
+    assert crowd.state(batch, "label") == [False]
+    crowd.send(hit, True)
+    assert crowd.state(batch, "label", "wanted") == [(None, 1)]
+
+
+def test_a_part_is_refused_where_it_would_mix_things(model):
+    batch, judge = crowd.make_batch(2), make_judge()
+    ask(judge, batch, votes=True)
+    with pytest.raises(UserError, match="only one"):
+        ask(make_judge("second"), batch, votes=True)
+    with pytest.raises(UserError, match="another part"):
+        ask(judge, batch, screens=True)
+    type(find_study()).objects.update(question="Is it long?")
+    with pytest.raises(UserError, match="other words"):
+        ask(judge, crowd.make_batch(2), screens=True)
+
+
+def test_the_pages_from_adding_a_judge_to_its_verdict(model, client_as):
+    client, reviews = client_as("researcher"), texts(15, 20)
+    pilot = crowd.make_batch(reviews, pilot=True, simulated=True)
+    simulate(pilot, truth_of(reviews), Crowd(workers=2, accuracy=1, careless=0))
+    form = {"name": "<blink>", "study": pilot.study_id, "model": "stand-in", "cap_cents": "1"}
+    form |= {"input_cents": "1", "output_cents": "4", "concurrency": 2, "reasoning_tokens": 0}
+    url = client.post("/admin/labeling/judge/add/", form).url
+
+    def confirm(**data):
+        address, before = url.replace("change", "ask"), len(model.requests)
+        shown = client.post(address, data | {"confirm": "stale"})
+        assert model.url in shown.text
+        assert (len(model.requests), Job.objects.filter(state="queued").count()) == (before, 0)
+        hidden = {field.name: field.value() for field in shown.context["form"]}
+        client.post(address, hidden | {"confirm": shown.context["terms"]})
+        run_here(Job.objects.get(state="queued"))
+
+    confirm(target=f"batch-{pilot.pk}")
+    assert crowd.fresh(pilot).judge is None
+    page = client.get(url).text
+    assert "Simulated workers:</strong>\n    it passes the alt-test" in page
+    assert "<blink>" not in page
+    assert model.environment["SERENLAB_JUDGE_KEY"] not in page
+
+    batch = crowd.make_batch(texts(1, 1), random_share=0)
+    confirm(target=f"batch-{batch.pk}", screens="on", votes="on")
+    crowd.work(batch, True)
+    listed = client.get(
+        f"/admin/labeling/batch/{batch.pk}/reviews/", {"show": "Model-labelled or model-assisted"}
+    ).text
+    assert "Yes, by a model and people (model-assisted)" in listed
+    assert "No, by a model (model-labelled)" in listed
+    assert "screens the reviews" in client.get(f"/admin/labeling/batch/{batch.pk}/change/").text
+    assert client_as("viewer").post(url.replace("change", "ask")).status_code == 403
