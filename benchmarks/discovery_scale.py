@@ -11,12 +11,15 @@ import os
 import subprocess
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from benchmarks.scratch_site import scratch_site
 from benchmarks.voting import header, row
+from urcw.core.text import text_hash
 
 VECTORIZED_SHARE = 0.1
 LABELS = 1_000
@@ -49,7 +52,7 @@ def whole_command(corpus, out):
 
 def later_round(corpus, store):
     """From the cues on, with nothing kept from an earlier round."""
-    from labeling.core.ranking.corpus_scores import best_rows
+    from labeling.core.discovery.rounds import Remaining, choices
     from labeling.learning.corpus_ranking import score_corpus
     from labeling.learning.knowledge import corpus_learner
     from labeling.studies.services import find_study
@@ -57,7 +60,9 @@ def later_round(corpus, store):
     labels = {text: at % 5 == 0 for at, text in store.texts(range(LABELS)).items()}
     began = time.process_time()
     ranker = corpus_learner(find_study(), corpus).learn(labels)
-    rows, _ = best_rows(score_corpus(corpus, ranker), LABELS)
+    scores = np.concatenate([part.scores for part in score_corpus(corpus, ranker)])
+    remaining = Remaining(scores, store.texts, set(map(text_hash, labels)), range(LABELS))
+    rows = [choice.row for choice in islice(choices(remaining, LABELS, 0.5, 0), LABELS)]
     ranker.best_sentences(list(store.texts(rows).values()))
     return time.process_time() - began
 

@@ -129,6 +129,15 @@ def drafts(study, mining):
         batches.delete_batch(draft, by=None)
 
 
+def discovery(study, corpus):
+    """Its first round is as large as the chunks of any later one."""
+    from jobs.runner import run_here
+    from labeling.batches.tasks import start_discovery
+
+    with measure("A round of discovery"):
+        run_here(start_discovery("wide", study, corpus, {"reviews_per_hit": 50, "simulated": True}))
+
+
 def labelled(study, mining):
     """A batch that is almost finished, and a worker who has judged a fifth of it."""
     from django.db import transaction
@@ -191,6 +200,7 @@ def main():
         with measure("Invite 5,000 workers"):
             invite(study, [f"Person {number}" for number in range(5000)])
         drafts(study, mining)
+        discovery(study, mining.corpus)
         oversight(*labelled(study, mining))
         unused = mined("second", home, count)
         with measure("Delete a corpus with that mining"):

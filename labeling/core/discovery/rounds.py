@@ -5,6 +5,7 @@ drawn from all that are left, with a known chance. So any first part of a batch 
 sample, which is what `estimate` needs.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
@@ -50,6 +51,8 @@ class Remaining:
         gone = [at for at, text in self._hashes(alike) if text in taken]
         self._rows, self._rising = np.delete(self._rows, gone), np.delete(self._rising, gone)
 
+        self._text_at: dict[int, str] = {}
+        self._places_of: dict[str, list[int]] = defaultdict(list)
         self._left = np.ones(len(self._rows), bool)
         self._count, self._best = len(self._rows), 0
         self._ends = _sizes(np.arange(self._count)).cumsum()
@@ -73,15 +76,19 @@ class Remaining:
     def _take(self, at: int) -> Choice | None:
         """Removes a text with all its copies. None if it turns out to be taken."""
         score = self._rising[at]
-        first, end = self._rising.searchsorted(score), self._rising.searchsorted(score, "right")
-        alike = dict(self._hashes(np.arange(first, end)))
-        copies = np.array([place for place, text in alike.items() if text == alike[at]])
+        if at not in self._text_at:
+            first, end = (self._rising.searchsorted(score, side) for side in ("left", "right"))
+            for place, text in self._hashes(np.arange(first, end)):
+                self._text_at[place] = text
+                self._places_of[text].append(place)
+        text = self._text_at[at]
+        copies = np.array(self._places_of.pop(text))
         size = float(_sizes(copies).sum())
         choice = Choice(int(self._rows[copies].min()), -float(score), min(size / self._total, 1))
         self._left[copies] = False
         self._count -= len(copies)
         self._total -= size
-        return None if alike[at] in self._taken else choice
+        return None if text in self._taken else choice
 
     def _hashes(self, places: np.ndarray) -> Iterator[tuple[int, str]]:
         for start in range(0, len(places), ROWS_AT_ONCE):
