@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from jobs.errors import UserError
+from labeling.core import further
 from labeling.core.reading_time import count_words, seconds_to_judge
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
@@ -30,7 +31,12 @@ def mean_words(batch: Batch) -> float:
 
 def hit_seconds(batch: Batch, seconds_per_review: int) -> int:
     shown = batch.reviews_per_hit + (1 if batch.gold else 0)
-    return PROVIDERS[batch.provider].overhead_seconds + shown * seconds_per_review
+    if batch.wording:
+        after_yes = [each["after_yes"] for each in batch.wording.get("further_questions", [])]
+    else:
+        after_yes = list(batch.study.further_questions.values_list("after_yes", flat=True))
+    each = seconds_per_review + further.seconds_for(after_yes)
+    return PROVIDERS[batch.provider].overhead_seconds + round(shown * each)
 
 
 def _default_seconds(batch: Batch, words: float) -> int:

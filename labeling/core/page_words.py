@@ -13,6 +13,11 @@ ENGLISH: dict[str, str] = parse(files(__package__).joinpath("page_words.yaml").r
 SLOT = re.compile(r"\{(\w+)\}")
 FORMS = " | "
 LONGEST = 1000
+# Phrases that a full translation may well leave as they are.
+OFTEN_THE_SAME = {
+    *("date", "days", "hours", "minutes", "seconds", "answer_no", "example_no", "keys_enter"),
+    *(name for name in ENGLISH if name.startswith("key_")),
+}
 
 
 def fill(phrase: str, **values: Any) -> str:

@@ -7,7 +7,7 @@ from django.utils.text import get_text_list
 
 from jobs.errors import UserError
 from labeling.core.money import format_money
-from labeling.core.page_words import ENGLISH, SLOT
+from labeling.core.page_words import ENGLISH, OFTEN_THE_SAME
 from labeling.core.plain_yaml import parse
 from labeling.core.wording import CHECKS_PER_HIT, NEEDED_TEXTS, Choice, Further, Wording
 from labeling.engine.audit import audit
@@ -79,12 +79,7 @@ def lacking(study: Study) -> str:
 
 def untranslated(study: Study) -> str:
     """A warning if the workers' language is not English, but some of their pages are."""
-    # Keys and units are often the same in two languages, so only phrases of several words count.
-    left = [
-        name
-        for name, english in ENGLISH.items()
-        if name not in study.words and len(SLOT.sub("", english).split()) > 1
-    ]
+    left = [name for name in ENGLISH if name not in study.words and name not in OFTEN_THE_SAME]
     if not left or study.language.lower().split("-")[0] == "en":
         return ""
     some = ", ".join(left[:3]) + (" and more" if left[3:] else "")

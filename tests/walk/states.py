@@ -29,6 +29,7 @@ def add_pool(command, folder):
     reviews.write_text(reviews.read_text() + "{a malformed row\n")
     command("import_corpus", "books", reviews)
     KeywordSet.objects.create(name="mine", query={"keywords": ["stumble upon"]})
+    studies.add_facets(studies.find_study(), by=None)
     command("create_batch", "done", "--corpus", "books", "--simulated", "--publish")
     done = Batch.objects.get()
     with (truth := folder / "truth.csv").open("w") as file:
@@ -39,7 +40,8 @@ def add_pool(command, folder):
         "simulate_crowd", "done", "--truth", truth, "--workers", 2, "--accuracy", 1, "--careless", 0
     )
     batch_state.close_batch(done, by=None)
-    studies.create_study("empty")
+    studies.find_study().further_questions.exclude(name="value").delete()
+    studies.create_blank_study("empty")
 
     mining = Mining.objects.get()
     crowd.make_batch(publish=False)

@@ -69,7 +69,15 @@ def test_what_looks_like_a_number_or_a_no_stays_text():
     study = load("\ufeff" + LEAST + "language: no\n" + checks)
     check = study.questions.get()
     assert (study.language, check.prompt, check.options) == ("no", "1.10", ["No", "yes", "007"])
-    assert "still in English" in studies.untranslated(study)
+
+
+def test_a_phrase_left_in_english_is_named_unless_it_is_a_key_or_a_unit():
+    study = translated_study()
+    for name in ("submit", "key_yes", "minutes"):
+        del study.words[name]
+    assert studies.untranslated(study).endswith("still in English: 1 (submit).")
+    study.language = "en-GB"
+    assert studies.untranslated(study) == ""
 
 
 FURTHER = "further_questions:\n- {name: a, prompt: P, "

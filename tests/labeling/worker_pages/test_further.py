@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
 from jobs.pages import admin_url
+from labeling.batches.forecast import forecast
 from labeling.engine import leases, standing
 from labeling.models import Hit
 from labeling.studies import services as studies
@@ -90,6 +91,17 @@ def test_only_a_hit_with_further_questions_reads_its_batch_to_take_the_form(clie
 
     plain = make_batch(1, study=studies.create_study("plain"))
     assert batch_reads(plain) == batch_reads(make_batch(1, study=study)) - 1
+
+
+def test_further_questions_add_to_the_time_and_the_pay(study):
+    plain = make_batch(study=studies.create_study("plain"), publish=False)
+    batch = make_batch(study=study, publish=False)
+    # Five reviews, each with one question of 5 seconds and two that half of them get.
+    assert (plain.expected_seconds, batch.expected_seconds) == (180, 230)
+    assert (plain.reward_cents, batch.reward_cents) == (60, 77)
+    hurried = [make_batch(study=each.study, expected_seconds=10) for each in (plain, batch)]
+    study.further_questions.all().delete()
+    assert forecast(hurried[1]).seconds == forecast(hurried[0]).seconds + 50
 
 
 def test_keys_walk_through_the_questions_and_a_reload_keeps_them(chromium, live_server, study):
