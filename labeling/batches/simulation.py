@@ -14,11 +14,13 @@ from jobs.errors import UserError
 from jobs.models import Job
 from jobs.progress import Progress, silent
 from jobs.services import abandoned, create_job, jobs_for
+from labeling.batches.further import questions_of
 from labeling.batches.rounds import keep_stocked
 from labeling.batches.services import make_simulated, publish_batch
+from labeling.core import further
 from labeling.core.draw import chance
 from labeling.core.forecast import PAPER_POSITIVES
-from labeling.core.wording import Shuffled
+from labeling.core.wording import Further, Shuffled
 from labeling.engine import entry, leases
 from labeling.engine.stops import Stop, Stopped
 from labeling.engine.submissions import Answers, submit
@@ -75,6 +77,23 @@ class SimulatedWorker:
     def _answer(self, truth: bool) -> bool:
         return truth == (self.rng.random() < (0.5 if self.careless else self.crowd.accuracy))
 
+    def _further(self, hit: Hit, answers: list[bool | None]) -> list[dict[str, further.Value]]:
+        """Each text has a seeded right answer to each question, unrelated to its label."""
+        if not (questions := questions_of(self.batch)):
+            return []
+        reviews = self.batch.reviews.filter(pk__in=hit.review_ids)
+        texts: dict[int | None, str] = dict(reviews.values_list("pk", "text_hash"))
+        accuracy = None if self.careless else self.crowd.accuracy
+
+        def pick(question: Further, item: int | None) -> further.Value:
+            truth = chance(self.crowd.seed, question["name"], texts.get(item, "gold"))
+            return further.simulated(question, truth, accuracy, self.rng)
+
+        return [
+            {each["name"]: pick(each, item) for each in questions if further.is_asked(each, answer)}
+            for item, answer in zip(hit.items, answers, strict=True)
+        ]
+
     def work(self, hit: Hit, truth: Callable[[int], bool]) -> None:
         answers: list[bool | None] = [self._answer(truth(pk)) for pk in hit.review_ids]
         if hit.gold:
@@ -82,7 +101,8 @@ class SimulatedWorker:
         usual = self.batch.expected_seconds / (12 if self.careless else 1.1)
         taken = timedelta(seconds=usual * self.rng.lognormvariate(0, 0.35))
         Hit.objects.filter(pk=hit.pk).update(leased_at=hit.leased_at - taken)
-        submit(self.visit, hit.pk, Answers(answers, self._picks(hit.checks)))
+        picks, more = self._picks(hit.checks), self._further(hit, answers)
+        submit(self.visit, hit.pk, Answers(answers, picks, further=more))
 
 
 def read_truth(

@@ -6,11 +6,13 @@ import pandas as pd
 import pytest
 
 from jobs.pages import admin_url
+from labeling.batches.further import further_answers, summaries
+from labeling.batches.simulation import Crowd, simulate
 from labeling.core.agreement import alpha
 from labeling.engine import leases, standing
 from labeling.models import Batch, Review
 from labeling.studies import services as studies
-from tests.labeling.crowd import ready, send
+from tests.labeling.crowd import make_batch, ready, send
 from tests.releases.studies import LUCKY, PLOT
 
 
@@ -84,3 +86,20 @@ def test_a_question_that_changed_between_batches_is_not_pooled(command, asked, c
         ("label", "nominal", ["asked", "later"]),
         ("value", "nominal", ["later"]),
     ]
+
+
+def test_a_simulated_crowd_answers_and_agrees_as_far_as_it_is_accurate(db):
+    study = studies.find_study()
+    studies.add_facets(study, by=None)
+    study.further_questions.create(name="again", prompt="Again?", after_yes=True)
+
+    def results(accuracy):
+        batch = make_batch([f"Book {n}" for n in range(30)], simulated=True)
+        simulate(batch, {}, Crowd(workers=3, accuracy=accuracy, careless=0))
+        found = summaries([batch], further_answers([batch]))
+        return batch, {each["name"]: each for each in found}
+
+    batch, perfect = results(1)
+    assert [each["alpha"] for each in perfect.values()] == [1] * 4
+    assert (perfect["chance"]["answers"], perfect["again"]["answers"]) == (60, 2 * batch.positive)
+    assert 0.6 < results(0.6)[1]["chance"]["alpha"] < 0.95
