@@ -45,6 +45,10 @@ def test_a_job_survives_a_stopped_worker_and_a_killed_one(lab, gate):
         with lab.service("scheduler"), lab.service("worker", "control"):
             worker.start()
             job = reaches(job, state="done")
+        # The scheduler forgets delivered messages now and then, so deliver one after it has gone.
+        last = create_job(tasks.square, title="Square", args={"number": 2})
+        send(lab, last.pk)
+        reaches(last, state="done")
     assert (job.attempt, job.crashes, job.result) == (3, 1, {"pid": worker.process.pid})
     assert Group.objects.count() == 1
 

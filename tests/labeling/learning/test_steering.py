@@ -20,6 +20,8 @@ from labeling.models import AuditEntry, Batch, Enrolment, Judgement, Review, Stu
 from labeling.providers.sync.exclusions import unwanted
 from labeling.worker_pages.offers import offers_for
 from tests.labeling.crowd import fresh, make_batch, ready, send, work
+from tests.releases.studies import REVIEWS
+from tests.urcw.helpers import write_lines
 from urcw.core.text import text_hash
 
 pytestmark = pytest.mark.django_db
@@ -103,10 +105,11 @@ def test_keyword_yields_of_a_ranked_batch_come_from_the_random_share():
     assert report.total.share > 0.4
 
 
-def test_examples_are_kept_in_neither_the_batchs_row_nor_its_job(command, corpus, tmp_path):
+def test_examples_are_kept_in_neither_the_batchs_row_nor_its_job(command, tmp_path):
+    command("import_corpus", "books", write_lines(tmp_path / "books.jsonl", REVIEWS))
     path = tmp_path / "examples.csv"
     path.write_text("review,label\nA zebra.,1\nSome quartz.,0\n")
-    command("create_batch", "first", "--corpus", corpus, "--examples", path)
+    command("create_batch", "first", "--corpus", "books", "--examples", path)
     batch = Batch.objects.get(ranked=True)
     kept = batch.ranker_examples.order_by("pk").values_list("text", "label")
     assert list(kept) == [("A zebra.", True), ("Some quartz.", False)]

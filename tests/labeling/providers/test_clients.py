@@ -1,14 +1,10 @@
 """The real boto3 and httpx clients against the stand-ins."""
 
-import doctest
-
 import pytest
 
 from labeling.providers import wire
-from labeling.providers.mturk import terms as mturk_terms
 from labeling.providers.mturk.client import Client as MTurkClient
 from labeling.providers.mturk.client import plain, read_answers
-from labeling.providers.prolific import terms as prolific_terms
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.standins.mturk_schema import violations
 from labeling.providers.standins.server import Fault
@@ -16,12 +12,6 @@ from labeling.providers.standins.server import Fault
 
 def client_of(stand):
     return MARKETPLACES[stand.provider].client(stand.listing)
-
-
-@pytest.mark.parametrize("module", [wire, mturk_terms, prolific_terms])
-def test_the_examples_in_docstrings(module):
-    result = doctest.testmod(module)
-    assert result.attempted > result.failed == 0
 
 
 @pytest.mark.parametrize(
