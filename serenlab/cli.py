@@ -16,7 +16,8 @@ Start
 
 Find candidates
   import_corpus     import review files
-  mine              find the reviews that match keywords
+  index_corpus      build a corpus's index again
+  mine              find the reviews that match keywords, or rank them all with --discover
 
 Label
   create_batch      make a batch of HITs, and publish it with --publish
@@ -24,6 +25,14 @@ Label
   simulate_crowd    answer a batch with simulated workers
   rehearse          publish a Prolific or MTurk draft on a local stand-in
   sync_batch        sync a batch with its marketplace, and compare the ledger
+  estimate          estimate a corpus's positives, and recall, from a discovery batch
+  export_study, import_study   write a study to a YAML file, and make one from it
+
+Other judges
+  import_votes      import an expert's, an earlier crowd's or a model's votes as a source
+  ask_model         ask a language model about reviews
+  compare_sources   compare two sources' labels
+  use_source        make a source gold, teaching material or labels
   replay            run a voting rule over a file of votes
 
 Datasets
