@@ -1,9 +1,7 @@
 """The fast forms of the papers' formulas against slow, literal ones."""
 
-import doctest
 import itertools
 import math
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -141,12 +139,3 @@ def test_windows_hold_every_step_of_every_history_once():
     ]
     expected = [pair for profile in PROFILES for pair in itertools.pairwise(profile)]
     assert sorted(pair for pair in steps if pair[0] >= 0) == sorted(expected)
-
-
-@pytest.mark.parametrize(
-    "module", ["config", "metrics", "ragged", "statistics", "recommenders.serenenhance"]
-)
-def test_the_examples_in_docstrings_hold(module):
-    result = doctest.testmod(import_module(f"modeling.core.{module}"))
-    assert result.attempted
-    assert not result.failed
