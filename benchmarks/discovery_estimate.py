@@ -19,6 +19,7 @@ from labeling.core.discovery.beliefs import Seen
 from labeling.core.discovery.estimate import Estimate
 from labeling.core.ranking.cues import cues_from_lines
 from labeling.core.ranking.learner import Learner
+from labeling.core.voting.assisted import assisted
 from labeling.core.voting.rule import Vote, confirmed, tiebreak
 from labeling.studies.shipped import serendipity_lists
 
@@ -45,6 +46,23 @@ def judge(chosen, labels, rng, accuracy=ACCURACY, max_votes=MAX_VOTES, unfinishe
         tallies.append((answers[:counted].sum(), counted))
     chance = np.array([choice.chance for choice in chosen], float)
     return Seen(np.zeros(len(chance)), chance, *np.array(tallies).T, np.full(len(chosen), np.nan))
+
+
+def with_model(chosen, labels, rng, finds=0.85, rejects=0.85):
+    """A model screens the picks and casts their first vote. People check a share of its noes."""
+    seen = judge(chosen, labels, rng)
+    said = np.zeros(len(chosen), int)
+    for place in np.flatnonzero(np.isnan(seen.chance)):
+        truth = labels[chosen[place].row]
+        answers = (rng.random(MAX_VOTES) < ACCURACY) == truth
+        votes = [Vote(1, answer) for answer in answers.tolist()]
+        if rng.random() < (finds if truth else 1 - rejects):
+            said[place], counted = 2, assisted(tiebreak, True, votes).counted
+        else:
+            checked = rng.random() < RANDOM_SHARE
+            said[place], counted = 1, confirmed(votes, MAX_VOTES).counted if checked else 0
+        seen.yeses[place], seen.votes[place] = answers[:counted].sum(), counted
+    return seen._replace(model=said)
 
 
 def buried(labels):
@@ -78,6 +96,12 @@ def main():
             seen = (judge(chosen[:size], truth, rng, **crowd) for chosen in batches)
             results = [Estimate.of(each, 0, most=len(texts)).positives() for each in seen]
             row(name, *coverage_cells(results, truth.sum()))
+        for finds in (0.85, 0.5):
+            rng = np.random.default_rng(0)
+            seen = (with_model(chosen, labels, rng, finds) for chosen in batches)
+            results = [Estimate.of(each, 0, most=len(texts)).positives() for each in seen]
+            name = f"A model screens and votes, and finds {finds:.0%} of the positives"
+            row(name, *coverage_cells(results, labels.sum()))
         print(flush=True)
 
 

@@ -39,6 +39,7 @@ LABELS = pa.schema(
         "found": pa.string(),
         "round": pa.int64(),
         "chance": pa.float64(),
+        "model_vote": pa.int8(),
     }
 )
 JUDGEMENTS = pa.schema(
@@ -57,6 +58,9 @@ JUDGEMENTS = pa.schema(
 )
 # Publishing these answers would spoil them for the study's later batches.
 SECRET_WORDING = ("quiz", "checks")
+
+Part = Review.ModelPart
+MODEL_VOTE = {Part.YES: 1, Part.NO: 0, Part.SCREENED_OUT: 0, Part.CHECKED: 0}
 
 Row = dict[str, Any]
 
@@ -131,7 +135,8 @@ def _authority(review: Row) -> tuple[int, ...]:
     """Of several reviews with one text, the last in this order gives the label."""
     labelled = review["label"] is not None
     real, overridden = not review["batch"].simulated, review["override"] is not None
-    return labelled, labelled or review["seen"] > 0, real, overridden, review["id"]
+    by_people = review["origin"] != Review.Origin.MODEL
+    return labelled, labelled or review["seen"] > 0, real, by_people, overridden, review["id"]
 
 
 def _status(review: Row) -> str:
@@ -157,6 +162,7 @@ def _label(review: Row) -> Row:
         **_source(review),
         "label": int(review["label"]),
         "yes_votes": review["yeses"],
+        "model_vote": MODEL_VOTE.get(review["model_part"]),
         "found": how_found(review["batch"].mining.kind, review["chosen"]).name,
         "keywords": KEYWORD_SEPARATOR.join(review["candidate"]["keywords"]),
     }
@@ -198,9 +204,27 @@ def _describe(batch: Batch, reviews: list[Row]) -> dict[str, Any]:
         "source": batch.mining.kind,
         "file": batch.mining.file,
         "candidates": batch.mining.matches,
+        "judge": _judge(batch, own),
         "random_labelled": len(sample),
         "random_positive": sum(sample),
         "wording": {k: v for k, v in batch.wording.items() if k not in SECRET_WORDING},
+    }
+
+
+def _judge(batch: Batch, labelled: list[Row]) -> dict[str, Any] | None:
+    if batch.judge is None:
+        return None
+    source, parts = batch.judge.source, Counter(row["model_part"] for row in labelled)
+    calls = batch.judge.calls.filter(text_hash__in=batch.reviews.values("text_hash"))
+    days = calls.dates("sent_at", "day")
+    return {
+        "name": source.name,
+        "model": source.model_name,
+        "served_by": sorted(set(calls.values_list("served_by", flat=True)) - {""}),
+        "asked_on": [day.isoformat() for day in days],
+        "prompt": source.prompt,
+        "screened_out": parts[Part.SCREENED_OUT],
+        "stood_in": parts[Part.YES] + parts[Part.NO],
     }
 
 

@@ -12,7 +12,7 @@ from labeling.batches.rounds import known_reviews
 from labeling.core.discovery.beliefs import Seen
 from labeling.core.discovery.estimate import Estimate, Interval, draws_of
 from labeling.core.discovery.returns import Curve, curve, outlook
-from labeling.models import Batch, Hit
+from labeling.models import Batch, Hit, Review
 from urcw.core.keywords import PRESETS, Query
 from urcw.core.matching import mark_texts
 from urcw.core.text import readable
@@ -20,7 +20,12 @@ from urcw.models import Candidate, KeywordSet
 
 NEXT_CENTS = 100_00
 SETS_SHOWN = 10
-FIELDS = ("batch_id", "candidate_id", "chance", "yeses", "votes", "seen", "label", "override")
+FIELDS = (
+    *("batch_id", "candidate_id", "chance", "yeses", "votes", "seen", "label", "override"),
+    "model_part",
+)
+Part = Review.ModelPart
+MODEL_SAID = {Part.SCREENED_OUT: 1, Part.CHECKED: 1, Part.NO: 1, Part.YES: 2}
 
 Row = dict[str, Any]
 
@@ -127,7 +132,8 @@ def _column(rows: Sequence[Row], name: str) -> np.ndarray:
 
 def _seen(rows: Sequence[Row]) -> Seen:
     names = ("batch_id", "chance", "yeses", "votes", "override")
-    return Seen(*(_column(rows, name) for name in names))
+    model = np.array([MODEL_SAID.get(row["model_part"], 0) for row in rows])
+    return Seen(*(_column(rows, name) for name in names))._replace(model=model)
 
 
 def _matches(sets: Mapping[str, Query], rows: Sequence[Row]) -> dict[str, np.ndarray]:

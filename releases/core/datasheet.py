@@ -68,7 +68,7 @@ def sections(manifest: Manifest) -> list[Section]:
         if crowd.get("further"):
             found.append(_further(crowd))
         for batch in crowd["batches"]:
-            found += [_batch(batch), *_recall(batch)]
+            found += [_batch(batch), *_judge(batch), *_recall(batch)]
         found += _wordings(crowd["batches"])
     for source in manifest.get("sources", []):
         found.append(_source(source))
@@ -211,6 +211,8 @@ def _keywords(crowd: Facts) -> Section:
         else:
             # As SerenLab 0.1 counted them.
             remark += " A ranker chose most of them, so the shares of positives are too high."
+    if any(batch.get("judge") for batch in crowd["batches"]):
+        remark += " Where a model had a part, only the random share is counted."
     return Section("Keywords", [remark], ["Keyword", "Drawn", "Labelled", "Positive"], rows)
 
 
@@ -310,6 +312,27 @@ def _source(source: Facts) -> Section:
     else:
         rows.append(("Agreement", "not known: no review has two named voters"))
     return Section(f"Source {source['title']}", remarks, ["What", "Value"], rows)
+
+
+def _judge(batch: Facts) -> Iterator[Section]:
+    if not (judge := batch.get("judge")):
+        return
+    remark = (
+        "A language model had a part in this batch. A review that it screened out is a "
+        "model-labelled no, which nobody read. A label for which it cast the first vote is "
+        "model-assisted, and such a yes has a person's yes. Neither counts in any agreement. "
+        f"People alone labelled a random share of {batch['random_share']:.0%}."
+    )
+    rows = [
+        ("Model", judge["model"]),
+        ("Answered as", ", ".join(judge["served_by"]) or "not recorded"),
+        ("Asked on", ", ".join(judge["asked_on"]) or "never"),
+        ("Screened out (model-labelled)", f"{judge['screened_out']:,}"),
+        ("Labels with its first vote (model-assisted)", f"{judge['stood_in']:,}"),
+    ]
+    title = f"Model judge of “{batch['name']}”"
+    yield Section(title, [remark], ["What", "Value"], rows)
+    yield Section(f"Prompt of the model judge of “{batch['name']}”", verbatim=judge["prompt"])
 
 
 def _recall(batch: Facts) -> Iterator[Section]:

@@ -33,6 +33,8 @@ class Seen(NamedTuple):
     votes: np.ndarray
     known: np.ndarray
     """1 or 0 where the answer is known without votes, and otherwise NaN."""
+    model: np.ndarray | int = 0
+    """1 or 2 where a model's no or yes changed how many people read the review, and otherwise 0."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,12 @@ class Beliefs:
 
 
 def _places(seen: Seen) -> tuple[np.ndarray, np.ndarray]:
-    """Each batch's draws are a series, and so are its other reviews. Depth is the log of a rank."""
+    """Each batch's draws are a series, and so are its other reviews. Depth is the log of a rank.
+
+    A model's noes have a series of their own, so those that people checked speak for the rest.
+    """
     drawn = ~np.isnan(seen.chance)
-    _, series = np.unique(2 * seen.batch + drawn, return_inverse=True)
+    _, series = np.unique(2 * (3 * seen.batch + seen.model) + drawn, return_inverse=True)
     depth = np.zeros(len(series))
     for each in range(series.max() + 1):
         inside = series == each
