@@ -92,6 +92,7 @@ class DatasetAdmin(Pages):
                 corpus=data["corpus"],
                 reading=form.reading(),
                 items_reading=form.reading("items"),
+                **{name: data[name] for name in services.IMPORT_OPTIONS},
                 by=request.user,
             )
             return show_job(job)
@@ -102,7 +103,9 @@ class DatasetAdmin(Pages):
             start,
             title="Import a dataset",
             submit="Import",
-            form_options={"initial": initial_from(request.GET.get("job", "0"))},
+            form_options={
+                "initial": initial_from(request.GET.get("job", "0"), services.IMPORT_OPTIONS)
+            },
         )
 
     @page("add", detail=False)

@@ -69,8 +69,23 @@ class ImportForm(NamedForm, ReadingForm):
         required=False,
         help_text="Adds metadata and other people's reviews of the same items.",
     )
+    histories = forms.BooleanField(
+        required=False,
+        label="Take the users' histories from that corpus",
+        help_text="For a file that holds only the judged rows.",
+    )
+    zeros_are_noes = forms.BooleanField(
+        required=False,
+        label="A label of 0 is a judged no",
+        help_text="Otherwise it means not confirmed. Runs compare positives with judged noes.",
+    )
+    label_threshold = forms.FloatField(
+        required=False,
+        help_text="For labels on a scale: the lowest value that is a positive. Pick the column "
+        "under Columns, such as label=s7.",
+    )
 
-    advanced = ("items", "corpus")
+    advanced = ("items", "corpus", "histories", "zeros_are_noes", "label_threshold")
     prefixes = ("", "items")
 
 

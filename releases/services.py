@@ -1,5 +1,6 @@
 """Find, make, copy, rename and withdraw datasets. A version never changes once it is ready."""
 
+import math
 import os
 import re
 import shutil
@@ -24,6 +25,7 @@ from urcw.core.reading import Reading
 from urcw.models import Corpus
 
 NAME = re.compile(r"\w[\w .+()-]{0,99}")
+IMPORT_OPTIONS = ("label_threshold", "zeros_are_noes", "histories")
 
 
 def find_dataset(reference: str) -> Dataset:
@@ -132,9 +134,19 @@ def start_dataset_import(
     corpus: Corpus | None = None,
     reading: Reading | None = None,
     items_reading: Reading | None = None,
+    label_threshold: float | None = None,
+    zeros_are_noes: bool = False,
+    histories: bool = False,
     by: Any = None,
 ) -> Job:
-    """`path` is a table of SerenLens rows, or the folder or zip of an export."""
+    """`path` is a table of SerenLens rows, or the folder or zip of an export.
+
+    With `histories`, the table's users also get their other rows from `corpus`.
+    """
+    if histories and corpus is None:
+        raise UserError("Choose the corpus that the histories should come from.")
+    if not math.isfinite(label_threshold or 0):
+        raise UserError("The label threshold must be a finite number.")
     paths = {"path": path, "item_vectors": item_vectors, "items": items}
     given = {role: _existing(path) for role, path in paths.items() if path is not None}
     readings = {
@@ -143,7 +155,16 @@ def start_dataset_import(
     }
     with transaction.atomic():
         dataset = _reserve(name, Dataset.Source.IMPORTED, corpus, by)
-        return _start("import", dataset, by, **readings, **given)
+        return _start(
+            "import",
+            dataset,
+            by,
+            label_threshold=label_threshold,
+            zeros_are_noes=zeros_are_noes,
+            histories=histories,
+            **readings,
+            **given,
+        )
 
 
 def start_rebuild(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobs import files
@@ -20,6 +21,7 @@ from releases.core.corpus import (
     about_items,
     context_behind,
     item_context,
+    other_rows,
     reviews_behind,
     serenlens_rows,
 )
@@ -139,10 +141,11 @@ def import_dataset(
     items_reading: dict[str, Any],
     item_vectors: str | None = None,
     items: str | None = None,
+    **options: Any,
 ) -> Result:
     dataset = Dataset.objects.get(pk=dataset_id)
     if not dataset.checksum:
-        writer = _imported(attempt, dataset, Path(path), Reading(**reading))
+        writer = _imported(attempt, dataset, Path(path), Reading(**reading), **options)
         _add_items(writer, items, Reading(**items_reading), item_vectors)
         writer.write()
         writer.publish(root)
@@ -150,7 +153,15 @@ def import_dataset(
     return summary(dataset)
 
 
-def _imported(attempt: Attempt, dataset: Dataset, path: Path, reading: Reading) -> DatasetWriter:
+def _imported(
+    attempt: Attempt,
+    dataset: Dataset,
+    path: Path,
+    reading: Reading,
+    label_threshold: float | None = None,
+    zeros_are_noes: bool = False,
+    histories: bool = False,
+) -> DatasetWriter:
     attempt.progress(0, 5, f"Reading {path.name}")
     if folder := find_release(path, attempt.scratch / "unpacked"):
         manifest = read_manifest(folder)
@@ -163,23 +174,49 @@ def _imported(attempt: Attempt, dataset: Dataset, path: Path, reading: Reading) 
             raise UserError(
                 f"{path.name} is a labels-only release. Rebuild it from its corpus, with {how}."
             )
+        if label_threshold is not None or zeros_are_noes or histories:
+            raise UserError(
+                f"{path.name} is a whole dataset, whose labels and histories stay as they are. "
+                f"To change them, import its {names.CSV}."
+            )
         verify(folder, manifest)
         rows, _ = read_rows(folder / names.PARQUET, Reading())
         writer = DatasetWriter(attempt, dataset, rows, manifest["simulated"])
         _inherit(writer, folder, manifest)
         return writer
 
-    rows, report = read_rows(path, reading)
+    rows, report = read_rows(
+        path, reading, threshold=label_threshold, zeros_are_noes=zeros_are_noes
+    )
     require_histories(rows, path.name)
     marks = [read_marks(path), *_manifests_listing(path)]
     writer = DatasetWriter(attempt, dataset, rows, any(mark["simulated"] for mark in marks))
     if by_a_model := max(mark.get("model_labelled", 0) for mark in marks):
         writer.facts["model_labelled"] = by_a_model
     writer.facts |= {"file": path.name, "reading": report}
+    if histories:
+        _add_histories(writer)
     if not pc.any(pc.equal(rows["label"], 1)).as_py():
         writer.notes.append("No row has the label 1, so it serves only the next-item target.")
     _note_gaps(writer)
     return writer
+
+
+def _add_histories(writer: DatasetWriter) -> None:
+    corpus, rows = _corpus(writer.dataset), writer.rows
+    writer.attempt.progress(1, 5, "Collecting the users' histories")
+    others = other_rows(open_store(corpus), rows)
+    if not len(others):
+        raise UserError(
+            f"The corpus “{corpus}” has nothing more by the file's users. Check that both use "
+            "the same user ids."
+        )
+    order = [("user_id", "ascending"), ("timestamp", "ascending")]
+    writer.rows = pa.concat_tables([others, rows]).sort_by(order)
+    writer.facts["reading"].append(f"{len(others):,} rows of histories come from “{corpus}”.")
+    users, found = (pc.count_distinct(each["user_id"]).as_py() for each in (rows, others))
+    if found < users:
+        writer.notes.append(f"{users - found:,} of {users:,} users have no history in “{corpus}”.")
 
 
 def _note_gaps(writer: DatasetWriter) -> None:

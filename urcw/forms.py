@@ -74,12 +74,13 @@ class ReadingForm(forms.Form):
         return reading_from(self.cleaned_data, prefix, self.place)
 
 
-def initial_from(job_id: str) -> dict[str, Any]:
-    """What an import's form held, for another try."""
+def initial_from(job_id: str, fields: Sequence[str] = ()) -> dict[str, Any]:
+    """What an import's form held, for another try. `fields` are among the job's arguments."""
     job = Job.objects.filter(pk=number_or_404(job_id), task__startswith="import_").first()
     if job is None:
         return {}
     initial = {"name": re.sub(r"^Import |@\d+$", "", job.title)}
+    initial |= {name: job.args[name] for name in fields if name in job.args}
     for reading in filter(None, map(job.args.get, ("reading", "items_reading"))):
         values = reading | {"column": [f"{word(r)}={n}" for r, n in reading["columns"].items()]}
         initial |= {

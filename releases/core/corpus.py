@@ -36,6 +36,20 @@ def first_copies(store: Store, texts: Collection[str]) -> dict[str, dict[str, An
     return {row.pop("review"): row for row in reversed(found.to_pylist())}
 
 
+def other_rows(store: Store, rows: pa.Table) -> pa.Table:
+    """What the corpus has by the users of `rows`, about other items. All of it is unjudged."""
+    users, items = (pc.unique(rows[name]).drop_null() for name in ("user_id", "item_id"))
+    found = store.histories(_spellings(users))
+    for name, ids in (("user_id", users), ("item_id", items)):
+        spelt = pc.coalesce(ids.take(match_ids(found[name], ids)), found[name])
+        found = found.set_column(found.column_names.index(name), name, spelt)
+    return label_rows(found.filter(pc.invert(pc.is_in(_pairs(found), _pairs(rows)))), {})
+
+
+def _pairs(rows: pa.Table) -> pa.Array:
+    return pc.binary_join_element_wise(rows["user_id"], rows["item_id"], "\0").combine_chunks()
+
+
 def reviews_behind(store: Store, keys: pa.Table) -> pa.Table:
     """Reviews among which those of a labels-only release must be, in the corpus's order."""
     found = [store.histories(pc.unique(keys["user_id"]))]

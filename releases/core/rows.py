@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -15,6 +16,7 @@ from urcw.core.reading import Reading
 from urcw.core.reviews import read_histories
 from urcw.core.spreadsheet import write_csv
 from urcw.core.text import text_hash
+from urcw.core.values import parse_each
 
 POSITIVE, NEGATIVE, UNFINISHED, UNJUDGED = STATUSES = (
     "positive",
@@ -68,10 +70,27 @@ def count(rows: pa.Table) -> dict[str, int]:
     }
 
 
-def read_rows(path: Path, reading: Reading) -> tuple[pa.Table, list[str]]:
-    """A SerenLens file, or plain histories without labels, and how it was read."""
+def read_rows(
+    path: Path, reading: Reading, *, threshold: float | None = None, zeros_are_noes: bool = False
+) -> tuple[pa.Table, list[str]]:
+    """A SerenLens file, or plain histories without labels, and how it was read.
+
+    With a `threshold`, the label column holds numbers, and those that reach it are positives.
+    """
     table, report = read_histories(path, reading, LABEL_ROLES)
-    return with_status(table, _statuses(table, path.name)), report
+    if "label" not in table.column_names:
+        if zeros_are_noes or threshold is not None:
+            how = reading.column_option("label")
+            raise UserError(f"{path.name} has no label column. Choose one with {how}.")
+        return with_status(table, pa.repeat(UNJUDGED, len(table))), report
+    if threshold is None:
+        answers = _answers(table["label"], path.name, reading)
+    else:
+        answers = _reaching(threshold, table["label"], path.name)
+        report.append(f"A label of {threshold:g} or more is a positive.")
+    if zeros_are_noes:
+        report.append("Every other label is a judged no. An empty one is unjudged.")
+    return with_status(table, _statuses(table, answers, zeros_are_noes)), report
 
 
 def require_histories(rows: pa.Table, file: str) -> None:
@@ -85,18 +104,35 @@ def require_histories(rows: pa.Table, file: str) -> None:
             )
 
 
-def _statuses(table: pa.Table, file: str) -> pa.Array | pa.ChunkedArray:
-    if "label" not in table.column_names:
-        return pa.repeat(UNJUDGED, len(table))
-    positive = as_answers(table["label"], file).fill_null(False)
+def _answers(labels: pa.ChunkedArray, file: str, reading: Reading) -> pa.Array:
+    try:
+        return as_answers(labels, file)
+    except UserError as error:
+        how = reading.option("label_threshold")
+        raise UserError(f"{error} For a scale, give the lowest yes in {how}.") from None
+
+
+def _reaching(threshold: float, labels: pa.ChunkedArray, file: str) -> pa.Array:
+    numbers = parse_each(labels.combine_chunks(), lambda text: float(text.replace(",", ".")))
+    for row in np.flatnonzero(np.isinf(numbers)):
+        raise UserError(
+            f"{file}, row {row + 1} below the header: the label is “{labels[row].as_py()[:40]}”. "
+            "A threshold needs numbers."
+        )
+    return pa.array(numbers >= threshold, mask=np.isnan(numbers))
+
+
+def _statuses(
+    table: pa.Table, answers: pa.Array, zeros_are_noes: bool
+) -> pa.Array | pa.ChunkedArray:
     # The published files do not say which of their zeros were judged.
-    status = pc.if_else(positive, POSITIVE, UNJUDGED)
+    zero = NEGATIVE if zeros_are_noes else UNJUDGED
+    status = pc.if_else(answers, POSITIVE, zero).fill_null(UNJUDGED)
     if "status" not in table.column_names:
         return status
     stated = pc.utf8_lower(table["status"])
-    return pc.if_else(
-        pc.and_not(pc.is_in(stated, pa.array([NEGATIVE, UNFINISHED])), positive), stated, status
-    )
+    counts = pc.is_in(stated, pa.array([NEGATIVE, UNFINISHED]))
+    return pc.if_else(pc.and_not(counts, answers.fill_null(False)), stated, status)
 
 
 def write_parquet(

@@ -3,7 +3,7 @@ from typing import Any
 
 from jobs.commands import Command as BaseCommand
 from releases.console import describe
-from releases.services import start_dataset_import
+from releases.services import IMPORT_OPTIONS, start_dataset_import
 from urcw.core.reading import reading_from
 from urcw.options import add_reading_arguments
 from urcw.services import find_corpus
@@ -19,6 +19,11 @@ class Command(BaseCommand):
         add("--item-vectors", metavar="FILE.npz", help="the arrays item_ids and vectors")
         add("--items", metavar="FILE", help="item metadata: titles and categories")
         add("--corpus", help="a corpus from which to take metadata and other reviews of the items")
+        add(
+            "--histories", action="store_true", help="also take the users' other rows from --corpus"
+        )
+        add("--zeros-are-noes", action="store_true", help="a label of 0 was judged, and is a no")
+        add("--label-threshold", type=float, metavar="X", help="a label of X or more is a positive")
         add_reading_arguments(parser, "the rows (roles: user, item, time, text, rating, label)")
         add_reading_arguments(parser, "the metadata (roles: item, title, categories)", "items")
 
@@ -31,6 +36,7 @@ class Command(BaseCommand):
             corpus=find_corpus(options["corpus"]) if options["corpus"] else None,
             reading=reading_from(options),
             items_reading=reading_from(options, "items"),
+            **{name: options[name] for name in IMPORT_OPTIONS},
         )
         result = self.finish(job)
         self.say(describe(result))
