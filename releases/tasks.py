@@ -26,7 +26,7 @@ from releases.core.corpus import (
     serenlens_rows,
 )
 from releases.core.manifest import find_release, read_manifest, sha256, verify
-from releases.core.rows import read_marks, read_rows, require_histories
+from releases.core.rows import read_marks, read_rows, require_histories, write_noes
 from releases.core.vectors import read_vectors
 from releases.crowd import read_crowd_work
 from releases.services import copy_files, summary
@@ -196,6 +196,7 @@ def _imported(
     writer.facts |= {"file": path.name, "reading": report}
     if histories:
         _add_histories(writer)
+    write_noes(writer.rows, writer.folder)
     if not pc.any(pc.equal(rows["label"], 1)).as_py():
         writer.notes.append("No row has the label 1, so it serves only the next-item target.")
     _note_gaps(writer)

@@ -12,6 +12,7 @@ CSV = "serenlens.csv"
 PARQUET = "serenlens.parquet"
 LABELS = "labels.csv"
 JUDGEMENTS = "judgements.csv"
+NOES = "noes.csv"
 ITEMS_CSV = "items.csv"
 ITEMS = "items.parquet"
 ITEM_REVIEWS_CSV = "item_reviews.csv"
@@ -23,12 +24,12 @@ DATASHEET = "datasheet.md"
 MANIFEST = "manifest.json"
 ALL = (
     *(CSV, PARQUET, LABELS, JUDGEMENTS, ITEMS_CSV, ITEMS, ITEM_REVIEWS_CSV, ITEM_REVIEWS),
-    *(VECTORS, KEYS, ITEM_KEYS, DATASHEET, MANIFEST),
+    *(NOES, VECTORS, KEYS, ITEM_KEYS, DATASHEET, MANIFEST),
 )
 CONTEXT = (ITEMS, ITEM_REVIEWS)
 FOR_TRAINING = (PARQUET, VECTORS, *CONTEXT)
 # The data files that a labels-only release shares with the full dataset.
-WITHOUT_TEXT = (LABELS, JUDGEMENTS, VECTORS)
+WITHOUT_TEXT = (LABELS, JUDGEMENTS, NOES, VECTORS)
 
 # This lies beside the others in storage, but is not part of an export folder.
 LABELS_ONLY = "labels-only.zip"

@@ -25,6 +25,7 @@ FILES = {
     names.LABELS: "One row for each labelled text: its label, its origin, and how it was found.",
     names.JUDGEMENTS: "Every answer in order of arrival, whether it counted, and why. Workers "
     "appear under pseudonyms.",
+    names.NOES: "The rows that the imported file judged to be negative.",
     names.ITEMS_CSV: "The items' titles and categories, which training uses.",
     names.ITEMS: "The same titles and categories, with their exact text.",
     names.ITEM_REVIEWS_CSV: "Up to three reviews of each item by people outside the dataset. "

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from jobs.errors import UserError
 from labeling.core.answers import as_answers
-from labeling.core.dataset_files import CSV, PARQUET
+from labeling.core.dataset_files import CSV, NOES, PARQUET
 from urcw.core.reading import Reading
 from urcw.core.reviews import read_histories
 from urcw.core.spreadsheet import write_csv
@@ -133,6 +133,13 @@ def _statuses(
     stated = pc.utf8_lower(table["status"])
     counts = pc.is_in(stated, pa.array([NEGATIVE, UNFINISHED]))
     return pc.if_else(pc.and_not(counts, answers.fill_null(False)), stated, status)
+
+
+def write_noes(rows: pa.Table, folder: Path) -> None:
+    """The published CSV cannot tell a no from an unjudged row, and the checksum must."""
+    noes = rows.filter(pc.equal(rows["status"], NEGATIVE))
+    if len(noes):
+        write_csv(noes.select(["user_id", "item_id", "timestamp"]), folder / NOES)
 
 
 def write_parquet(

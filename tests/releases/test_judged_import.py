@@ -64,6 +64,17 @@ def test_a_column_is_picked_thresholded_and_its_zeros_made_noes(
     assert rows_of("d")["timestamp"][0] == 1515000000
 
 
+def test_the_checksum_covers_the_noes_and_a_copy_keeps_them(command, answers, tmp_path):
+    plain = command("import_dataset", "plain", answers, *FIND)
+    judged = command("import_dataset", "judged", answers, *FIND, "--zeros-are-noes")
+    assert plain["checksum"] != judged["checksum"]
+    command("export_dataset", "judged", "--out", tmp_path / "out")
+    copy = command("import_dataset", "copy", tmp_path / "out")
+    assert (copy["checksum"], copy["negative"]) == (judged["checksum"], 2)
+    with pytest.raises(CommandError, match="stay as they are"):
+        command("import_dataset", "changed", tmp_path / "out", "--zeros-are-noes")
+
+
 def test_histories_come_from_a_corpus_and_the_files_rows_win(command, answers, ratings):
     options = ["--zeros-are-noes", "--corpus", "ratings", "--histories"]
     result = command("import_dataset", "d", answers, *FIND, *options)
@@ -98,6 +109,10 @@ def test_the_form_has_the_same_options_and_keeps_them_for_another_try(client_as,
     job = Job.objects.get(task="import_dataset")
     result = run_here(job)
     assert [result[key] for key in ("reviews", "positive", "negative")] == [7, 2, 1]
+    assert (
+        "noes.csv"
+        in client.get(reverse("admin:labeling_dataset_change", args=[job.subject_id])).text
+    )
     assert client.get(address, {"job": job.pk}).context["form"]["label_threshold"].value() == 4
 
 
