@@ -5,7 +5,15 @@ from labeling.models.lab import SnippetMark
 from labeling.models.ledger import AuditEntry, Payment
 from labeling.models.market import Assignment, Call, Difference, Listing, Place
 from labeling.models.source import Source, SourceReview, SourceVote
-from labeling.models.study import CueList, Example, FurtherQuestion, Gold, Question, Study
+from labeling.models.study import (
+    ConceptCheck,
+    CueList,
+    Example,
+    FurtherQuestion,
+    Gold,
+    Question,
+    Study,
+)
 from labeling.models.work import Enrolment, Hit, Judgement, Visit, Worker
 
 __all__ = [
@@ -13,6 +21,7 @@ __all__ = [
     "AuditEntry",
     "Batch",
     "Call",
+    "ConceptCheck",
     "CueList",
     "Dataset",
     "Difference",

@@ -68,6 +68,12 @@ class Study(models.Model):
         default=False,
         help_text="The review then goes to someone else, and the export gives the reason.",
     )
+    records_activity = models.BooleanField(
+        "record time per review, and counts of copying and of leaving the page",
+        default=False,
+        help_text="The consent text then ends with a paragraph that says so, and each HIT asks "
+        "workers not to use AI. Keystrokes and what is copied are never recorded.",
+    )
 
     currency = models.CharField(max_length=3, choices=Currency, default=Currency.USD)
     budget_cents = models.PositiveBigIntegerField(default=100_00)
@@ -124,7 +130,8 @@ class Question(models.Model):
 
     class Kind(models.TextChoices):
         QUIZ = "quiz", "Entry quiz"
-        CHECK = "check", "Quality check"
+        RETRY = "retry", "Entry quiz, second try"
+        CHECK = "check", "Attention check"
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="questions")
     kind = models.CharField(max_length=5, choices=Kind)
@@ -143,6 +150,23 @@ class Question(models.Model):
     def options(self) -> list[str]:
         """The right answer first."""
         return [self.right, *filter(None, map(str.strip, self.wrong.splitlines()))]
+
+
+class ConceptCheck(models.Model):
+    """A made-up review whose answer is unmistakable. It is one of a HIT's two checks."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="concept_checks")
+    text = models.TextField(
+        "made-up review",
+        help_text="Short, and so plain that nobody who has read the instructions can miss it.",
+    )
+    answer = models.BooleanField("the answer is yes", default=False)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.text[:60]
 
 
 class FurtherQuestion(models.Model):
