@@ -12,6 +12,7 @@ from jobs.models import Job
 from jobs.pages import Pages, admin_url, page, row_or_404
 from jobs.services import jobs_for
 from labeling.batches import charts
+from labeling.batches.discovery_admin import discovery_figures
 from labeling.batches.forecast import forecast
 from labeling.batches.further import further_answers, summaries
 from labeling.batches.reports import batch_report, labels_by_minute, people_and_items
@@ -63,6 +64,7 @@ class BatchOversight(Pages):
         further = further_answers([batch])
         context |= {
             "report": report,
+            "discovery": discovery_figures(batch) if batch.discovery else None,
             "further": summaries([batch], further),
             "cant_tell": further.cant_tell.total(),
             "keywords": list(report.keywords.items())[:KEYWORDS_SHOWN],

@@ -1,0 +1,53 @@
+import csv
+from html import unescape
+
+import pytest
+
+from jobs.pages import admin_url
+from labeling.models import Batch
+from serenlab.dashboard import next_step
+from tests.labeling.discovery import PERFECT, discover, import_books, write_truth
+from urcw.models import KeywordSet
+
+
+@pytest.fixture
+def label(command, tmp_path):
+    import_books(command, tmp_path)
+    truth = write_truth(tmp_path)
+    return lambda batch: command("simulate_crowd", batch, "--truth", truth, *PERFECT)
+
+
+def test_pages_and_exports_give_the_estimate_and_how_each_review_was_found(
+    command, label, admin_client, tmp_path
+):
+    batch = discover(command, "--size", 40, "--random-share", 0.5, "--simulated", "--publish")
+    assert "has a vote yet" in admin_client.get(admin_url(batch)).text
+    label(batch)
+    KeywordSet.objects.create(name="<blink>", query={"keywords": ["volume"], "exclude": ["zebra"]})
+    estimate = command("estimate", batch)
+    assert estimate["keyword_recall"]["<blink>"]["value"] < 0.1
+    said = "about {positives:.0f} (95% interval {low:.0f} to {high:.0f})".format(**estimate)
+    page = admin_client.get(admin_url(batch)).text
+    assert said in page.lower()
+    assert "next $100.00 may buy" in unescape(page)
+    assert "&lt;blink&gt;" in admin_client.get(admin_url(batch, "recall")).text
+    reviews = admin_client.get(admin_url(batch, "reviews"), {"show": "Yes"}).text
+    assert "Picked by the ranker in round 1" in reviews
+
+    command("export_dataset", "lens", "--batch", batch, "--out", tmp_path / "lens")
+    with (tmp_path / "lens/labels.csv").open(encoding="utf-8-sig") as file:
+        ways = [(row["found"], bool(row["chance"])) for row in csv.DictReader(file)]
+    assert ways == [("discovery", False), ("sample", True)] * 20
+    (sheet,) = (tmp_path / "lens").glob("*.md")
+    assert said in sheet.read_text()
+    assert "Only reviews that match a keyword" not in sheet.read_text()
+
+
+def test_home_suggests_discovery_after_keywords_and_then_exporting_both(command, label):
+    command("create_batch", "first", "--corpus", "books", "--keyword", "bargain")
+    first = Batch.objects.get()
+    label(first)
+    step = next_step()
+    assert ("source=discovery" in step.url, step.otherwise.label) == (True, "Export a dataset")
+    label(wide := discover(command, "--size", 5))
+    assert next_step().url.endswith(f"?batch={wide.pk}&batch={first.pk}")
