@@ -13,12 +13,16 @@ DEEPEST = 10
 MOST_VALUES = 200_000
 
 
+def _line(mark: Any) -> int:
+    return mark.line + 1
+
+
 class _Loader(yaml.CBaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping, seen = super().construct_mapping(node, deep), set()
         for key, _ in node.value:
             if key.value in seen:
-                raise UserError(f"Line {key.start_mark.line + 1}: “{key.value}” is given twice.")
+                raise UserError(f"Line {_line(key.start_mark)}: “{key.value}” is given twice.")
             seen.add(key.value)
         return mapping
 
@@ -29,7 +33,7 @@ def _require_plain(text: str) -> None:
     for count, event in enumerate(yaml.parse(text, _Loader)):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        line = f"Line {event.start_mark.line + 1}"
+        line = f"Line {_line(event.start_mark)}"
         if getattr(event, "anchor", None) or getattr(event, "tag", None):
             raise UserError(f"{line}: put text that starts with &, * or ! in quotes.")
         if depth > DEEPEST:
@@ -47,7 +51,7 @@ def parse(text: str) -> Any:
         _require_plain(text)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        line = _line(error.problem_mark)
         hint = "Check the indentation, and put text that has a colon or a brace in quotes."
         raise UserError(f"Line {line} is not valid YAML: {error.problem}. {hint}") from None
     except yaml.YAMLError:

@@ -25,7 +25,10 @@ NOUNS = {
     "check": "quality check",
     "further": "further question",
 }
-FORMS = {"example": forms.ExampleForm, "further": forms.FurtherQuestionForm}
+FORMS: dict[str, type[forms.TextForm]] = {
+    "example": forms.ExampleForm,
+    "further": forms.FurtherQuestionForm,
+}
 
 
 def _parts(study: Study, kind: str) -> QuerySet[Any]:
