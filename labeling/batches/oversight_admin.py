@@ -24,7 +24,7 @@ from labeling.learning.steering import let_back_in
 from labeling.models import Batch, Gold, Judgement, Payment, Review
 from labeling.providers.overview import out_of_money, queue
 from labeling.providers.registry import PROVIDERS
-from labeling.studies.services import promote_to_gold, serendipity_leftovers
+from labeling.studies.services import promote_to_gold, remarks_on
 
 PER_PAGE = 20
 KEYWORDS_SHOWN = 12
@@ -52,7 +52,7 @@ class BatchOversight(Pages):
         context: dict[str, Any] = {"provider": PROVIDERS[batch.provider]}
         if batch.state == Batch.State.DRAFT:
             context["forecast"] = forecast(batch)
-            context["leftovers"] = serendipity_leftovers(batch.study)
+            context["leftovers"] = " ".join(remarks_on(batch.study))
             return self.render(request, "batches/draft.html", batch, **context)
 
         report, left = batch_report([batch]), available_cents(batch)

@@ -17,7 +17,7 @@ from labeling.batches.terms_forms import TermsForm
 from labeling.core.money import format_money
 from labeling.models import Batch, Study
 from labeling.providers.registry import PROVIDERS
-from labeling.studies.services import find_study, serendipity_leftovers, update_study
+from labeling.studies.services import find_study, remarks_on, update_study
 from labeling.templatetags.crowd import duration
 from urcw.core.reading import Reading, reading_from
 from urcw.options import (
@@ -100,8 +100,8 @@ class Command(Base):
         if options["contact"]:
             contact = _cleaned(ContactForm(options), "--")
             update_study(study, contact, by=None)
-        if leftovers := serendipity_leftovers(study):
-            self.say(leftovers)
+        for remark in remarks_on(study):
+            self.say(remark)
         title = f"Make batch {options['name']}"
         made = self.finish(create_job("mine_for_batch", title=title, args=args))
         batch = Batch.objects.get(pk=made["batch"])

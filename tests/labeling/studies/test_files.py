@@ -212,3 +212,9 @@ def test_workers_and_the_ethics_pack_are_told_who_keeps_the_data_and_why(client_
     for text in ("The &lt;University&gt;", "Art. 6", "Ten years"):
         assert f"<td>{text}</td>" in pack
         assert f": {text}</p>" in pack
+
+
+def test_a_draft_warns_of_a_study_that_is_only_partly_translated(client_as):
+    studies.update_study(studies.find_study(), {"language": "de"}, by=None)
+    draft = make_batch(publish=False)
+    assert "still in English" in client_as("researcher").get(admin_url(draft)).text
