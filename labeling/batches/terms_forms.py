@@ -126,8 +126,8 @@ class TermsForm(PayForm):
         max_value=1,
         required=False,
         initial=Batch._meta.get_field("random_share").default,
-        help_text="The share of a ranked or discovery batch sent at random. It measures true "
-        "prevalence, and in discovery how many positives are left.",
+        help_text="The share sent at random where a ranker or a model chooses the rest. It "
+        "measures true prevalence, and in discovery how many positives are left.",
     )
     wanted_positives = _number(
         "Stop at this many positives",

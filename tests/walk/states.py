@@ -2,6 +2,9 @@
 
 import csv
 
+import pytest
+
+from jobs.errors import UserError
 from jobs.models import Job
 from jobs.services import cancel_job, end_job
 from labeling.batches import rehearsal
@@ -17,6 +20,7 @@ from labeling.workers import services as workers
 from modeling.services import start_run
 from releases import services as datasets
 from tests.labeling import crowd
+from tests.labeling.judges import judging
 from tests.labeling.providers.harness import give_bonus
 from tests.study import write_reviews
 from urcw.models import Corpus, KeywordSet, Mining
@@ -136,6 +140,17 @@ def add_sources(command, user, folder):
     sample = blind.start_blind(done.study, "mine", done, 3, by=user)
     blind.answer(sample.reviews.first(), True, by=user)
     start_vote_import(done.study, "unfinished", "expert", votes)
+
+
+def add_judges(model):
+    """A new judge, one with a part in a batch, and one that failed while a draft waits for it."""
+    judging.make_judge("new")
+    batch = crowd.make_batch(judging.texts(3, 3), random_share=0.4)
+    judging.ask(judging.make_judge("working"), batch, screens=True, votes=True)
+    crowd.work(batch), crowd.work(batch)
+    model.answer = lambda review: (404, "No such model.", {})
+    with pytest.raises(UserError):
+        judging.ask(judging.make_judge("failed"), crowd.make_batch(publish=False), screens=True)
 
 
 def complete_minings():

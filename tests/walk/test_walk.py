@@ -7,6 +7,7 @@ from django.test import Client
 from django.urls import path
 
 from labeling.providers.standins import running
+from tests.labeling.judges.conftest import model  # noqa: F401
 from tests.labeling.providers.conftest import open_stand  # noqa: F401
 from tests.serenlab.test_access import patterns
 from tests.walk import states
@@ -43,11 +44,12 @@ def test_an_empty_installation(client_as, tmp_path):
     check(walk_as_each_role(client_as, tmp_path) | {"stranger": stranger})
 
 
-def test_data_in_every_state(command, client_as, open_stand, tmp_path):  # noqa: F811
+def test_data_in_every_state(command, client_as, open_stand, model, tmp_path):  # noqa: F811
     states.add_pool(command, tmp_path)
     states.add_discovery(command, tmp_path)
     for provider in ("mturk", "prolific"):
         states.add_marketplace(open_stand(provider))
+    states.add_judges(model)
     states.complete_minings()
     states.add_results(command, tmp_path)
     states.add_sources(command, client_as("researcher").user, tmp_path)
