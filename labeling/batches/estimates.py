@@ -22,7 +22,7 @@ NEXT_CENTS = 100_00
 SETS_SHOWN = 10
 FIELDS = (
     *("batch_id", "candidate_id", "chance", "yeses", "votes", "seen", "label", "override"),
-    "model_part",
+    *("override_origin", "model_part"),
 )
 Part = Review.ModelPart
 MODEL_SAID = {Part.SCREENED_OUT: 1, Part.CHECKED: 1, Part.NO: 1, Part.YES: 2}
@@ -97,6 +97,10 @@ def estimate_corpus(batch: Batch, sets: Mapping[str, Query]) -> CorpusEstimate:
     with snapshot():
         known: list[Any] = list(known_reviews(batch).order_by("pk").values(*FIELDS))
         cents = batch.hits.filter(state=Hit.State.DONE).count() * batch.hit_cents
+    for row in known:
+        if row["override_origin"] == Review.Origin.MODEL:
+            # A model's label is evidence, as its vote is, and no known answer.
+            row.update(model_part=Part.YES if row["override"] else Part.NO, override=None)
     rows = [row for row in known if row["batch_id"] == batch.pk or _judged(row)]
     own, seen = _column(rows, "batch_id") == batch.pk, _seen(rows)
     if not draws_of(seen, batch.pk).any():

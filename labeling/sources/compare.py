@@ -12,7 +12,7 @@ from jobs.errors import UserError
 from labeling.core.comparison import Confusion, confusion
 from labeling.core.voting.rule import Vote
 from labeling.engine.rules import rule_for
-from labeling.models import Batch, Judgement, Review, Source, SourceReview, Study
+from labeling.models import Batch, Judgement, Review, Source, Study
 from labeling.sources.services import source_labels
 
 CROWD, BATCH = "study:crowd", "batch:"
@@ -30,7 +30,8 @@ class Side:
     title: str
     labels: dict[str, bool]
     """By text hash."""
-    reviews: QuerySet[SourceReview] | QuerySet[Review]
+    reviews: QuerySet[Any]
+    """The source's rows, or the batches'."""
     is_model: bool = False
 
     def texts(self, hashes: Sequence[str]) -> dict[str, str]:

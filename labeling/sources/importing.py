@@ -87,7 +87,7 @@ def import_votes(
 
     name, notes, by = Path(path).name, list[str](), attempt.job.created_by
     attempt.progress(0, None, f"Reading {name}")
-    corpus = Corpus.objects.filter(pk=corpus_id).first()
+    corpus = Corpus.objects.filter(pk=corpus_id).first() if corpus_id else None
     if corpus_id and not corpus:
         raise UserError("The corpus has been deleted.")
     file = read_vote_file(Path(path), Reading(**reading), corpus, words, notes.append)

@@ -4,7 +4,7 @@ A use is a flag on the source. `apply_uses` brings gold and batches in line with
 chunk at a time, so giving a use, undoing it and importing more votes are one operation.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
@@ -23,7 +23,8 @@ from labeling.models import Batch, Gold, Judge, Review, Source, SourceReview, So
 USES = {"gold": "is_gold", "teaching": "teaches", "labels": "gives_labels"}
 # More than any worker will see.
 MOST_GOLD = 500
-GOLD_AT_ONCE, REVIEWS_AT_ONCE = 20, 100
+# To change a gold review, the study's HITs are searched for those who answered it.
+GOLD_AT_ONCE, REVIEWS_AT_ONCE = 5, 100
 FROM_A_SOURCE = (Review.Origin.SOURCE, Review.Origin.MODEL)
 
 Override = tuple[bool | None, str]
@@ -71,14 +72,14 @@ def apply_uses(source: Source, *, by: Any) -> None:
     _apply_labels(source.study_id)
 
 
-def by_authority(sources: Collection[Source]) -> list[Source]:
+def by_authority(sources: Iterable[Source]) -> list[Source]:
     """Where sources differ the last decides: experts over crowds over models, then the newest."""
     ranks: list[str] = [Source.Kind.MODEL, Source.Kind.CROWD, Source.Kind.EXPERT]
     return sorted(sources, key=lambda source: (ranks.index(source.kind), source.pk))
 
 
 def given_labels(
-    sources: Collection[Source], among: Collection[str] | None = None
+    sources: Iterable[Source], among: Collection[str] | None = None
 ) -> dict[str, Given]:
     """These sources' label for each text hash, or for those `among` up to a chunk of hashes."""
     given = {}

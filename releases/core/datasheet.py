@@ -284,11 +284,11 @@ def _source(source: Facts) -> Section:
     if source["files"]:
         remarks.append(
             "SerenLab did not collect these votes. It does not know how the reviews were chosen, "
-            "what the voters were asked, or how they were checked or paid."
+            "what the voters were asked, or how they were checked or paid. So their share of "
+            "positives may not be the corpus's."
         )
     if source["blind"]:
         remarks.append("One researcher gave them in SerenLab, on a page that shows no other label.")
-    remarks.append("Their share of positives is no estimate for the corpus.")
     rows = [
         ("The study's question", source["question"]),
         *([("Imported from", ", ".join(source["files"]))] if source["files"] else []),

@@ -10,6 +10,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, resolve, reverse
 
+from labeling.judges.services import create_judge
 from labeling.models import Batch, Hit, Visit, Worker
 from tests.study import Annotator, begin_study
 from urcw.models import KeywordSet
@@ -78,6 +79,9 @@ def worker(command, tmp_path):
     workers = [Annotator(Client(), link, batch.wording["checks"]) for link in links]
     for worker in workers[:2] * 16:
         worker.do_hit()
+    (votes := tmp_path / "votes.csv").write_text("review,worker,label\na,ann.private@example.org,1")
+    command("import_votes", votes, "--source", "old", "--kind", "crowd")
+    create_judge(batch.study, "judge", "small", input_cents=1, output_cents=1, cap_cents=1)
     command("export_dataset", "lens", "--batch", "live")
     command("train", "lens", "--model", "popularity", "--folds", 2)
     return workers[0]

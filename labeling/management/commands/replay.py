@@ -64,7 +64,7 @@ class Command(BaseCommand):
                 outcome = replay(crowd, rule, budget if adaptive else None, progress)
         if out:
             write_csv(outcome.table(tasks), out)
-        result = {
+        result: dict[str, Any] = {
             "error": error(outcome.labels, gold) if gold.max() >= 0 else None,
             "positive": int(outcome.labels.sum()),
             "votes_per_task": outcome.votes / len(gold),

@@ -148,6 +148,18 @@ def test_a_yes_in_the_sample_needs_more_people(command, rule):
     assert batch.reviews.values_list("label", "origin", "votes").get() == (True, "majority", 5)
 
 
+def test_the_estimate_does_not_take_a_models_labels_for_the_truth(command, tmp_path):
+    batch = discover(command, "--publish", "--size", 40, "--random-share", 0.5)
+    with (votes := tmp_path / "votes.csv").open("w") as file:
+        csv.writer(file).writerows([("review", "label"), *((text, 1) for text in TRUTH)])
+    command("import_votes", votes, "--source", "eager", "--kind", "model")
+    command("use_source", "eager", "labels")
+    work(batch, False), work(batch, False)
+    result = command("estimate", batch)
+    assert result["found"] == batch.reviews.filter(chosen="ranked").count() > 0
+    assert result["found_right"] < result["found"] - 1
+
+
 def test_the_estimate_counts_what_earlier_batches_found(command, truth):
     command("create_batch", "first", "--corpus", "books", "--keyword", "bargain", "--publish")
     first = Batch.objects.get()
