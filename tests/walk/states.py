@@ -44,7 +44,9 @@ def add_pool(command, folder):
         "simulate_crowd", "done", "--truth", truth, "--workers", 2, "--accuracy", 1, "--careless", 0
     )
     batch_state.close_batch(done, by=None)
-    studies.find_study().further_questions.exclude(name="value").delete()
+    # The workers below answer only the deciding question.
+    studies.find_study().further_questions.all().delete()
+    studies.create_study("further").further_questions.create(name="again", prompt="Again?")
     studies.create_blank_study("empty")
 
     mining = Mining.objects.get()
