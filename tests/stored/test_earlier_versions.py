@@ -37,11 +37,15 @@ def test_a_stored_data_folder_opens(archive, home, tmp_path):
         site.command("export_dataset", "lens", "--out", tmp_path / "out")
         assert (tmp_path / "out/serenlens.csv").read_text() == expected["serenlens.csv"]
         items = site.command("recommend", expected["run"], "u1")["items"]
-        assert items == [pytest.approx(item, abs=1e-4) for item in expected["items"]]
+        for item, stored in zip(items, expected["items"], strict=True):
+            for key in ("item_id", "title", "score"):
+                assert item[key] == pytest.approx(stored[key], abs=1e-4)
 
         researcher = signed_in(site.url, *site.add_user("researcher"))
         for page in PAGES:
             assert researcher.get(f"/admin/{page}/1/change/").status_code == 200, page
+        for page in ("1/table/?format=tex", "1/table/", "1/record/", "1/clone/", "compare/?run=1"):
+            assert researcher.get(f"/admin/modeling/run/{page}").status_code == 200, page
 
         client = httpx.Client(base_url=site.url, trust_env=False, timeout=60)
         workers = [Annotator(client, link, expected["checks"]) for link in expected["links"]]
