@@ -47,6 +47,8 @@ class KeywordSet(Made):
 
     name = models.CharField(max_length=100, unique=True)
     query = models.JSONField()
+    # The corpus that it was last saved with, and opens on. It can be tried on any other.
+    corpus = models.ForeignKey(Corpus, models.SET_NULL, null=True, blank=True, related_name="+")
 
     class Meta:
         ordering = ["name"]
@@ -70,6 +72,8 @@ class Mining(Made):
     file = models.CharField(max_length=255, blank=True)
     keywords = models.JSONField(default=list)
     query = models.JSONField(default=dict)
+    # The name of the preset or saved set that had this query then. The set may have changed since.
+    keyword_set = models.CharField(max_length=100, blank=True)
     ready = models.BooleanField(default=False)
     matches = models.BigIntegerField(default=0, help_text="Reviews that matched.")
     copied = models.BigIntegerField(default=0, help_text="Matches kept as candidates.")
@@ -86,6 +90,8 @@ class Mining(Made):
             return f"the whole of {self.corpus}"
         if self.kind == self.Kind.FILE:
             return f"Mining {self.pk} of {self.corpus} (listed in {self.file})"
+        if self.keyword_set:
+            return f"Mining {self.pk} of {self.corpus} (the set “{self.keyword_set}”)"
         plural = "" if len(self.keywords) == 1 else "s"
         return f"Mining {self.pk} of {self.corpus} ({len(self.keywords)} keyword{plural})"
 

@@ -67,14 +67,18 @@ class Payment(models.Model):
 
 
 class AuditEntry(models.Model):
-    """A decision about money or labels. It never holds a worker's name, so erasure leaves it be."""
+    """A decision about money, labels or accounts.
+
+    It never holds a worker's name, so erasure leaves it be.
+    """
 
     at = models.DateTimeField("when", default=timezone.now)
     # A copy of the user's name, which outlives the account.
     by = models.CharField("who", max_length=150)
-    action = models.CharField(max_length=30)
+    action = models.CharField(max_length=30, db_index=True)
     detail = models.TextField(blank=True)
-    study = models.ForeignKey(Study, models.CASCADE, related_name="+")
+    # None for a change to an account.
+    study = models.ForeignKey(Study, models.CASCADE, null=True, related_name="+")
     batch = models.ForeignKey(Batch, models.SET_NULL, null=True, related_name="+")
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="+")
 
