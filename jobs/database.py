@@ -6,6 +6,7 @@ each in a transaction of its own that leaves the data whole, and a large read ta
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from time import monotonic, sleep
 from typing import Any, TypeVar
 
@@ -27,6 +28,8 @@ OUTAGES = (InterfaceError, InternalError, OperationalError)
 CHUNK = 500
 # SQLite's waiting writers try again at least this often.
 LONGEST_PAUSE_SECONDS = 0.1
+
+_in_snapshot = ContextVar("in_snapshot", default=False)
 
 
 def chunks(rows: Sequence[T], size: int = CHUNK) -> Iterator[Sequence[T]]:
@@ -63,7 +66,7 @@ def insert_rows(
 @contextmanager
 def snapshot() -> Iterator[None]:
     """Read the database as it is at one moment, while others go on writing. Write nothing here."""
-    if connection.in_atomic_block:
+    if connection.in_atomic_block or _in_snapshot.get():
         yield
         return
     begin = {
@@ -74,7 +77,9 @@ def snapshot() -> Iterator[None]:
     }
     with connection.cursor() as cursor:
         cursor.execute(begin[connection.vendor])
+        _in_snapshot.set(True)
         try:
             yield
         finally:
+            _in_snapshot.set(False)
             cursor.execute("ROLLBACK")

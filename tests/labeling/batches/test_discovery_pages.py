@@ -17,6 +17,7 @@ def label(command, tmp_path):
     return lambda batch: command("simulate_crowd", batch, "--truth", truth, *PERFECT)
 
 
+@pytest.mark.django_db(transaction=True)
 def test_pages_and_exports_give_the_estimate_and_how_each_review_was_found(
     command, label, admin_client, tmp_path
 ):
