@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling.core.data.catalogue import Catalogue
-from modeling.core.training.layers import blocked, masked_mean
+from modeling.core.training.layers import Dropout, blocked, masked_mean
 from modeling.core.training.neural import Network, NetworkSettings, NextItem
 
 COMPONENTS = 3
@@ -24,7 +24,7 @@ class DESRNetwork(Network):
 
     def __init__(self, catalogue: Catalogue, settings: NetworkSettings) -> None:
         super().__init__(catalogue, settings)
-        self.drop = nn.Dropout(settings.dropout)
+        self.drop = Dropout(settings.dropout)
         self.vote = nn.Linear(settings.width, settings.width, bias=False)
         nn.init.eye_(self.vote.weight)
         # Taste, demand, direction, distance, and the distance that suits; all kept positive.

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling.core.data.catalogue import Catalogue, unit
-from modeling.core.training.layers import blocked
+from modeling.core.training.layers import Dropout, blocked
 from modeling.core.training.neural import NetworkSettings
 
 # How fast each view of a history forgets, as a power of an item's age. They are learned from
@@ -53,7 +53,7 @@ class Relevance(nn.Module):
         frequency = torch.from_numpy(np.log1p(catalogue.counts, dtype=np.float32))
         self.register_buffer("frequency", frequency, persistent=False)
         self.similarity = settings.similarity
-        self.drop = nn.Dropout(settings.dropout)
+        self.drop = Dropout(settings.dropout)
         # Zero weights make the untrained network a plain comparison of content.
         self.linear = _zeroed(nn.Linear(size, size))
         self.up = nn.Linear(size + 1, settings.width)

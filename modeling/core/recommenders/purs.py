@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling.core.data.catalogue import Catalogue
-from modeling.core.training.layers import blocked, masked_mean
+from modeling.core.training.layers import Dropout, blocked, masked_mean
 from modeling.core.training.neural import Network, NetworkSettings, NextItem
 
 HIDDEN = 16
@@ -24,7 +24,7 @@ class PURSNetwork(Network):
     def __init__(self, catalogue: Catalogue, settings: NetworkSettings) -> None:
         super().__init__(catalogue, settings)
         width = settings.width
-        self.entry = nn.Sequential(nn.LayerNorm(width), nn.Dropout(settings.dropout))
+        self.entry = nn.Sequential(nn.LayerNorm(width), Dropout(settings.dropout))
         self.gru = nn.GRU(width, width, batch_first=True)
         self.attention = nn.Linear(width, 1, bias=False)
         self.user_side, self.item_side = nn.Linear(width, HIDDEN), nn.Linear(width, HIDDEN)

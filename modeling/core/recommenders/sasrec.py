@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.training.batches import windows
-from modeling.core.training.layers import Norm, Transformer
+from modeling.core.training.layers import Dropout, Norm, Transformer
 from modeling.core.training.neural import (
     Network,
     NetworkSettings,
@@ -41,7 +41,7 @@ class SequenceNetwork(Network):
         super().__init__(catalogue, settings)
         width = settings.width
         self.positions = nn.Parameter(torch.randn(settings.length + 1, width) * 0.02)
-        self.entry = nn.Sequential(Norm(width), nn.Dropout(settings.dropout))
+        self.entry = nn.Sequential(Norm(width), Dropout(settings.dropout))
         self.transformer = Transformer(
             settings.layers,
             width,

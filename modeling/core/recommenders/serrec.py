@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.recommender import Training
-from modeling.core.training.layers import masked_mean
+from modeling.core.training.layers import Dropout, masked_mean
 from modeling.core.training.neural import Network, NetworkSettings, NextItem
 
 
@@ -20,7 +20,7 @@ class TransferNetwork(Network):
         self.hidden = nn.Sequential(
             nn.Linear(width, width),
             nn.ReLU(),
-            nn.Dropout(settings.dropout),
+            Dropout(settings.dropout),
             nn.Linear(width, width),
         )
         self.last = nn.Linear(width, width)

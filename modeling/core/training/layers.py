@@ -22,6 +22,21 @@ MIN_COUNT_FOR_ID = 5
 Net = TypeVar("Net", bound=nn.Module)
 
 
+class Dropout(nn.Module):
+    """`nn.Dropout` with 16 random bits for each value, which a CPU draws five times as fast."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.rate and x.is_cpu):
+            return F.dropout(x, self.rate, self.training)
+        words = x.new_empty(math.ceil(x.numel() / 4), dtype=torch.int64).random_(-(2**63), None)
+        draws = words.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)
+        return x * draws.ge_((self.rate - 0.5) * 2**16).div_(1 - self.rate)
+
+
 class Dense(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -59,7 +74,7 @@ class Block(nn.Module):
         self.qkv, self.out = Dense(width, 3 * width), Dense(width, width)
         self.up, self.down = Dense(width, hidden), Dense(hidden, width)
         self.norm1, self.norm2 = Norm(width), Norm(width)
-        self.drop = nn.Dropout(dropout)
+        self.drop = Dropout(dropout)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         if self.norm_first:

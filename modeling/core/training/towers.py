@@ -14,6 +14,7 @@ from modeling.core.data.ragged import PAD, Ragged
 from modeling.core.evaluation.metrics import above_and_tied, metric
 from modeling.core.training.layers import (
     Dense,
+    Dropout,
     ItemEmbedding,
     Transformer,
     masked_mean,
@@ -54,7 +55,7 @@ class Tower(nn.Module):
         super().__init__()
         width = catalogue.dimensions
         self.register_buffer("positions", sinusoids(settings.length, width), persistent=False)
-        self.drop = nn.Dropout(settings.dropout)
+        self.drop = Dropout(settings.dropout)
         self.transformer = Transformer(
             settings.layers,
             width,
