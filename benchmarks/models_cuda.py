@@ -29,7 +29,7 @@ import torch
 from models_speed import ITEMS, ROWS, USERS, generate, write_dataset
 
 from modeling import api
-from modeling.core.config import MODELS, SERENDIPITY, RunConfig, model_file
+from modeling.core.config import MODELS, RERANKERS, SERENDIPITY, RunConfig, model_file
 from modeling.core.journal import Epoch, Journal
 from modeling.core.recommender import Recommender, Training, find_model
 from modeling.core.runs.experiment import Experiment, describe_device
@@ -101,6 +101,7 @@ def repeats(dataset: Path, name: str, device: str, folder: Path) -> bool:
 def check_models(folder: Path, device: str) -> bool:
     passed = True
     trained = [name for name in MODELS if find_model(name).uses_gpu]
+    trained += [f"sasrec+{name}" for name in RERANKERS]
     for name, source in product(trained, ("vectors", "ids")):
         dataset, work = folder / source, folder / f"{name}-{source}"
         files = write_dataset(dataset, generate(**SMALL), vectors=source == "vectors")

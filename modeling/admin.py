@@ -83,7 +83,7 @@ class RunAdmin(Pages):
             if "splits" in request.POST:
                 return _splits(dataset, options)
             if "all" in request.POST:
-                options["models"] = list(MODELS)
+                options["models"] = [*MODELS, *options["models"]]
             scores = dict(
                 zip(form.score_names(), keep_files(form.cleaned_data["scores"]), strict=True)
             )
@@ -138,6 +138,7 @@ class RunAdmin(Pages):
             about=PROTOCOL_HELP[protocol],
             main=shown[0],
             others=shown[1:],
+            trade_off=selectors.trade_off(run, protocol),
             missing=tables.missing_tables(run.results, protocol),
             facts=facts,
             pools=facts["pools"][protocol],

@@ -15,9 +15,10 @@ from jobs.errors import UserError
 from labeling.core import dataset_files as names
 from modeling.core.config import RESULTS_FILE, RunConfig, scores_file
 from modeling.core.data.catalogue import Catalogue
-from modeling.core.data.ragged import Ragged
+from modeling.core.data.ragged import Histories, Ragged
 from modeling.core.journal import Listener, unheard
 from modeling.core.recommender import Recommender, Settings, Training
+from modeling.core.reranker import Reranker, Shortlist
 from modeling.core.runs import splits
 from modeling.core.runs.checks import check_config
 from modeling.core.runs.experiment import Experiment, choose_device
@@ -28,11 +29,14 @@ from releases.core.manifest import read_manifest, sha256
 
 __all__ = [
     "Catalogue",
+    "Histories",
     "Ragged",
     "Recommendation",
     "Recommender",
+    "Reranker",
     "SavedModel",
     "Settings",
+    "Shortlist",
     "Training",
     "UserError",
     "export_splits",
@@ -55,7 +59,7 @@ def train(
     again resumes from what is there, also with more models or seeds, or another reference.
     """
     scores = scores or {}
-    experiment = _experiment(dataset, out, options | {"outside": tuple(scores)})
+    experiment = _experiment(dataset, out, options | {"outside": tuple(scores)}, Path(out, "cache"))
     config = experiment.config
     check_config(config)
     provenance = _provenance(Path(dataset), experiment.files)
@@ -81,7 +85,9 @@ def export_splits(dataset: Path | str, out: Path | str, **options: Any) -> None:
     splits.export_splits(_experiment(dataset, out, options), Path(out))
 
 
-def _experiment(dataset: Path | str, out: Path | str, options: dict[str, Any]) -> Experiment:
+def _experiment(
+    dataset: Path | str, out: Path | str, options: dict[str, Any], cache: Path | None = None
+) -> Experiment:
     files = {
         name: Path(dataset, name) for name in names.FOR_TRAINING if Path(dataset, name).exists()
     }
@@ -89,7 +95,7 @@ def _experiment(dataset: Path | str, out: Path | str, options: dict[str, Any]) -
         raise UserError(
             f"{dataset} holds no {names.PARQUET}. Give the folder of an exported dataset."
         )
-    return Experiment(files, RunConfig(**options), Path(out), Path(out, "cache"))
+    return Experiment(files, RunConfig(**options), Path(out), cache)
 
 
 def _provenance(folder: Path, files: dict[str, Path]) -> dict[str, Any]:

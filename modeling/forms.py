@@ -15,12 +15,14 @@ from modeling.core.config import (
     MODELS,
     NEXT_ITEM,
     OFFLINE_ENCODER,
+    RERANKERS,
     SERENDIPITY,
     WITH_LABELS,
     RunConfig,
+    is_built_in,
     parse_settings,
 )
-from modeling.core.evaluation.tables import label
+from modeling.core.evaluation.tables import APPROXIMATION, label
 from modeling.models import Run
 from urcw.forms import LinesField, ReadingForm
 from urcw.uploads import FilesField
@@ -38,6 +40,10 @@ def _number(name: str, help_text: str) -> forms.IntegerField:
         required=initial is not None,
         help_text=help_text,
     )
+
+
+def _about(model: str) -> str:
+    return format_html("<span><b>{}</b> {}</span>", label(model), MODELS[model].about)
 
 
 class DatasetField(forms.ModelChoiceField):
@@ -68,13 +74,19 @@ class RunForm(ReadingForm):
     dataset = DatasetField(Dataset.objects.filter(ready=True), empty_label=None)
     models = forms.MultipleChoiceField(
         choices=[
-            (name, format_html("<span><b>{}</b> {}</span>", label(name), entry.about))
-            for name, entry in MODELS.items()
+            (name, [(name, _about(name)), *((f"{name}+{each}", f"+{each}") for each in RERANKERS)])
+            for name in MODELS
         ],
         initial=DEFAULT_MODELS,
         required=False,
-        widget=forms.CheckboxSelectMultiple,
-        help_text="† Built from a description, without the original paper or code.",
+        widget=forms.CheckboxSelectMultiple({"class": "run-models"}),
+        help_text=" ".join(
+            [
+                "Each box is a row of the tables.",
+                *(f"The re-ranker +{name} {each.about}." for name, each in RERANKERS.items()),
+                APPROXIMATION,
+            ]
+        ),
     )
     target = forms.ChoiceField(
         choices=[
@@ -185,10 +197,10 @@ def initial_from(config: dict[str, Any]) -> dict[str, Any]:
         f"{model}.{name}={value}"
         for model, changes in config["settings"].items()
         for name, value in changes.items()
-        if model in MODELS
+        if is_built_in(model)
     ]
     initial = config | {"settings": "\n".join(lines)}
-    if config.get("reference", "").removesuffix(WITH_LABELS) not in MODELS:
+    if not is_built_in(config.get("reference", "").removesuffix(WITH_LABELS)):
         initial["reference"] = ""
     return initial
 
@@ -198,7 +210,7 @@ def not_cloned(run: Run) -> list[str]:
     warnings = []
     if run.dataset.withdrawn:
         warnings.append(f"{run.dataset} was withdrawn. Choose another dataset.")
-    left_out = [name for name in run.config["models"] if name not in MODELS]
+    left_out = [name for name in run.config["models"] if not is_built_in(name)]
     if run.config["encoder"] not in (OFFLINE_ENCODER, SENTENCE_ENCODER):
         left_out.append(f"the encoder {run.config['encoder']}")
     if left_out:

@@ -60,6 +60,25 @@ def _chart(
     return {"type": "line", "data": {"datasets": datasets}, "options": options}
 
 
+def trade_off(run: Run, protocol: str) -> dict[str, Any] | None:
+    """A Chart.js chart with a line for each re-ranked model, and a point for each weight."""
+    lines: dict[str, list[dict[str, float]]] = {}
+    for row in tables.trade_offs(run.results, protocol):
+        point = {"x": row["content_unexpectedness"], "y": row["hr@10"]}
+        lines.setdefault(tables.label(row["model"]), []).append(point)
+    datasets = [
+        {"label": name, "data": points, "showLine": True, "pointRadius": [7] + [3] * len(points)}
+        for name, points in lines.items()
+    ]
+    scales = {
+        axis: {"title": {"display": True, "text": text}}
+        for axis, text in (("x", "Unexpectedness: distance to the history"), ("y", "HR@10"))
+    }
+    options = {"scales": scales, "plugins": {"legend": {"labels": {"boxWidth": 12}}}}
+    chart = {"type": "scatter", "data": {"datasets": datasets}, "options": options}
+    return chart if datasets else None
+
+
 def heat(table: tables.Table) -> list[tuple[str, list[tuple[tables.Cell, int]]]]:
     """A table's rows, with each cell's place between the lowest and the highest, in percent."""
     values = [cell.value or 0 for cells in table.rows.values() for cell in cells]

@@ -25,7 +25,7 @@ from modeling.core.config import (
     RESULTS_FILE,
     WITH_LABELS,
     RunConfig,
-    is_plugin,
+    is_built_in,
     model_file,
     scores_file,
 )
@@ -96,8 +96,8 @@ def _check_options(config: RunConfig, *, here: bool) -> None:
     worker = None
     if not here:
         # A researcher's own model may be installed on the worker alone.
-        built_in = tuple(name for name in config.models if not is_plugin(name)) or tuple(MODELS)
-        changes = {name: each for name, each in config.settings.items() if not is_plugin(name)}
+        built_in = tuple(name for name in config.models if is_built_in(name)) or tuple(MODELS)
+        changes = {name: each for name in built_in if (each := config.settings_of(name))}
         known = config.reference.removesuffix(WITH_LABELS) in built_in
         reference = config.reference if known else ""
         config = replace(config, models=built_in, settings=changes, outside=(), reference=reference)
@@ -263,4 +263,5 @@ def summary(run: Run) -> dict[str, Any]:
         "notes": results["notes"],
         "reference": results["reference"],
         "results": results["rows"],
+        "trade_offs": results.get("trade_offs", []),
     }

@@ -17,6 +17,7 @@ JUDGED = "judged"
 PROTOCOLS = ("matched", "uniform", "full", JUDGED)
 METRICS = ("hr@1", "hr@5", "hr@10", "ndcg@5", "ndcg@10")
 FACETS = ("serendipity", "unexpectedness", "relevance")
+LIST_SIZE = 10
 DEVICES = ("auto", "cpu", "cuda")
 OFFLINE_ENCODER = "tfidf"
 WITH_LABELS = "+labels"
@@ -60,10 +61,16 @@ MODELS = {
     "desr": Entry("desr:DESR", "Items on the way from recent demand to lasting taste.", True),
     "snpr": Entry("snpr:SNPR", "A Transformer with relevance and unexpectedness heads.", True),
     "serrec": Entry("serrec:SerRec", "Pre-trained on relevance, fine-tuned on the labels.", True),
+    "haes": Entry("haes:HAES", "The genres that a GRU predicts, at a moderate distance.", True),
+    "nsr": Entry("nsr:NSR", "Accuracy, plus high satisfaction and low initial interest.", True),
     "content": Entry("untrained:Content", "No training: similarity to the history's mean."),
     "popularity": Entry("untrained:Popularity", "No training: the most reviewed items first."),
     "rarity": Entry("untrained:Rarity", "No training: the least reviewed items first."),
     "random": Entry("untrained:Random", "No training: chance."),
+}
+RERANKERS = {
+    "mmr": Entry("greedy:MMR", "prefers items unlike those above them"),
+    "sog": Entry("greedy:SOG", "also prefers unpopular items and those unlike the history"),
 }
 DEFAULT_MODELS = ("serenenhance", "base", "content", "popularity", "rarity", "random")
 
@@ -102,12 +109,8 @@ class RunConfig:
         if not self.names:
             raise UserError("Choose at least one model.")
         for name in self.models:
-            if name not in MODELS and not is_plugin(name):
-                raise UserError(
-                    f"There is no model called {name!r}. Choose from {', '.join(MODELS)}, "
-                    "or name your own as package.module:Class."
-                )
-        for name in self.settings.keys() - set(self.models):
+            _check_model(name)
+        for name in self.settings.keys() - {*self.models, *map(base_model, self.models)}:
             raise UserError(f"There are settings for {name!r}, which is not in this run.")
         self._check_names()
         for name, choices in (("target", TARGETS), ("device", DEVICES)):
@@ -132,6 +135,10 @@ class RunConfig:
                 f"The reference {self.reference!r} is not in this run. Choose from "
                 f"{', '.join(self.names)}."
             )
+
+    def settings_of(self, name: str) -> dict[str, Any]:
+        """A model's changed settings also hold under a re-ranker."""
+        return self.settings.get(base_model(name), {}) | self.settings.get(name, {})
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -165,14 +172,38 @@ def parse_settings(lines: Iterable[str]) -> dict[str, dict[str, Any]]:
     return settings
 
 
-def is_plugin(name: str) -> bool:
+def base_model(name: str) -> str:
+    """The model behind a name such as sasrec+sog or sasrec+labels."""
+    return name.partition("+")[0]
+
+
+def is_built_in(name: str) -> bool:
+    model, plus, reranker = name.partition("+")
+    return model in MODELS and (not plus or reranker in RERANKERS)
+
+
+def _check_model(name: str) -> None:
+    model, plus, reranker = name.partition("+")
+    if model not in MODELS and not _is_class(model):
+        raise UserError(
+            f"There is no model called {model!r}. Choose from {', '.join(MODELS)}, "
+            "or name your own as package.module:Class."
+        )
+    if plus and reranker not in RERANKERS and not _is_class(reranker):
+        raise UserError(
+            f"There is no re-ranker called {reranker!r}. After {model}+ write one of "
+            f"{', '.join(RERANKERS)}, or your own as package.module:Class."
+        )
+
+
+def _is_class(name: str) -> bool:
     module, colon, cls = name.partition(":")
     return bool(colon) and all(part.isidentifier() for part in [*module.split("."), cls])
 
 
 def is_approximation(row_name: str) -> bool:
     """Whether a table row comes from a model that we built without its paper at hand."""
-    entry = MODELS.get(row_name.removesuffix(WITH_LABELS))
+    entry = MODELS.get(base_model(row_name))
     return entry is not None and entry.approximation
 
 

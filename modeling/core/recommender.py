@@ -1,21 +1,24 @@
 """The interface of every model, built in or a researcher's own. It needs no torch."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, make_dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from math import isfinite
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from jobs.errors import UserError
-from modeling.core.config import MODELS, RELEVANCE, SERENDIPITY
+from modeling.core.config import MODELS, RELEVANCE, RERANKERS, SERENDIPITY, Entry
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.data.folds import Cases
 from modeling.core.data.ragged import Ragged
 from modeling.core.evaluation.metrics import metric
 from modeling.core.evaluation.protocols import Ranking, Sampler, Scorer
 from modeling.core.journal import Journal
+from modeling.core.reranker import MAX_DEPTH, MIN_DEPTH, Reranker
+
+Kind = TypeVar("Kind")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,22 @@ class Settings:
             if kind is float and not (isfinite(value) and value >= 0):
                 raise UserError(f"{name} must be zero or more, not {value}.")
         return replace(self, **changes)
+
+
+@dataclass(frozen=True)
+class RerankSettings(Settings):
+    """Added to a re-ranked model's settings. Its `rerank_depth` best candidates change places."""
+
+    rerank_weight: float = 0.0
+    rerank_depth: int = 100
+
+    def changed(self, changes: dict[str, Any]) -> Self:
+        new = super().changed(changes)
+        if new.rerank_weight > 1:
+            raise UserError(f"rerank_weight must be from 0 to 1, not {new.rerank_weight}.")
+        if not MIN_DEPTH <= new.rerank_depth <= MAX_DEPTH:
+            raise UserError(f"rerank_depth must be from {MIN_DEPTH} to {MAX_DEPTH:,}.")
+        return new
 
 
 @dataclass(frozen=True)
@@ -86,6 +105,7 @@ class Recommender:
     stacks_folds: ClassVar[bool] = False
     uses_gpu: ClassVar[bool] = True
     uses_seed: ClassVar[bool] = True
+    reranker_class: ClassVar[type[Reranker] | None] = None
 
     def __init__(self, catalogue: Catalogue, settings: Any, seed: int, device: str) -> None:
         self.catalogue = catalogue
@@ -106,7 +126,10 @@ class Recommender:
         raise NotImplementedError
 
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
-        """One row per history and one column for each of `items`. Higher is better."""
+        """One row per history and one column for each of `items`. Higher is better.
+
+        SerenLab always passes `Histories`, which also know their users and ratings.
+        """
         raise NotImplementedError
 
     def state(self) -> dict[str, np.ndarray]:
@@ -142,16 +165,31 @@ class Faceted(Recommender):
 
 
 def find_model(name: str) -> type[Recommender]:
-    """A built-in model by name, or anyone's as package.module:Class."""
-    path = f"modeling.core.recommenders.{MODELS[name].path}" if name in MODELS else name
+    """A built-in model by name, or anyone's as package.module:Class. A re-ranker follows a +."""
+    model, _, reranker = name.partition("+")
+    found = _find_class(model, MODELS, Recommender)
+    return _reranked(found, _find_class(reranker, RERANKERS, Reranker)) if reranker else found
+
+
+def _find_class(name: str, built_in: dict[str, Entry], base: type[Kind]) -> type[Kind]:
+    path = f"modeling.core.recommenders.{built_in[name].path}" if name in built_in else name
     module, _, attribute = path.partition(":")
     try:
         found = getattr(import_module(module), attribute)
     except (ImportError, AttributeError) as error:
         raise UserError(f"Cannot load {name}: {error}. Is it on PYTHONPATH?") from error
-    if not (isinstance(found, type) and issubclass(found, Recommender)):
-        raise UserError(f"{name} must be a subclass of modeling.api.Recommender.")
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(f"{name} must be a subclass of modeling.api.{base.__name__}.")
     return found
+
+
+def _reranked(model: type[Recommender], reranker: type[Reranker]) -> type[Recommender]:
+    """A subclass that learns and scores as `model` does, and has the re-ranker's settings too."""
+    own = type(model.defaults)
+    both = make_dataclass(own.__name__, [], bases=(RerankSettings, own), frozen=True)
+    defaults = both(**vars(model.defaults), rerank_weight=float(reranker.default_weight))
+    changes = {"defaults": defaults, "reranker_class": reranker, "fine_tunes": False}
+    return type(model.__name__, (model,), changes)
 
 
 def trial_settings(name: str, overrides: dict[str, Any], trials: int) -> list[Settings]:

@@ -3,13 +3,11 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 
 from modeling import api
-from modeling.core.data.encoders import encode
 from modeling.core.evaluation import tables
 from tests.modeling.toy import histories
 
@@ -131,7 +129,7 @@ def test_next_item_holds_out_each_users_last_two_items(folder, rows, tmp_path):
         data, tmp_path / "run", target="next-item", epochs=1, models=["all"], dimensions=16
     )
     assert {row["target"] for row in results["rows"]} == {"next-item"}
-    assert (results["protocol"], len(results["survey"])) == ("full", 13)
+    assert (results["protocol"], len(results["survey"])) == ("full", 15)
     api.export_splits(data, tmp_path / "splits", target="next-item", dimensions=16)
     for name, step in (("test-next-item", 13), ("validation-next-item", 12)):
         cases = pd.read_parquet(tmp_path / f"splits/fold1/{name}.parquet")
@@ -153,20 +151,6 @@ def test_matched_is_left_out_where_counting_would_still_win(folder, rows, tmp_pa
     results = api.train(folder(rows), tmp_path, models=["rarity"], dimensions=16)
     assert tables.protocols(results) == ["uniform", "full"]
     assert "counting alone would score" in results["notes"][0]
-
-
-def test_encoded_texts_are_cached_by_their_content(tmp_path):
-    texts, steps = ["red fox", "blue whale", "red whale"], []
-
-    def vectors(texts):
-        steps.clear()
-        return encode(texts, np.arange(3), "tfidf", 8, tmp_path, lambda *step: steps.append(step))
-
-    first = vectors(texts)
-    assert (vectors(texts) == first).all()
-    assert not steps
-    vectors([*texts[:2], "green fox"])
-    assert steps
 
 
 def test_latex_escapes_names_and_marks_approximations():

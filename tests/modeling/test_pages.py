@@ -121,12 +121,38 @@ def test_one_button_runs_every_model_and_a_clone_starts_from_the_same_options(
     assert [each.config for each in Run.objects.all()] == [run.config] * 2
 
 
+def test_a_reranker_goes_from_the_form_to_its_plot_its_clone_and_recommend(
+    client_as, imported, rows, command
+):
+    client, dataset = client_as("researcher"), imported(rows)
+    chosen = {"models": ["content", "content+sog"], "settings": "content+sog.rerank_weight=0.9"}
+    client.post(url("add"), form(client, url("add")) | chosen | {"dataset": dataset.pk, "folds": 1})
+    run = Run.objects.get()
+    run_here(jobs_for(run).get())
+    run.refresh_from_db()
+    page = client.get(run.get_absolute_url(), {"protocol": "uniform"})
+    (line,) = page.context["trade_off"]["data"]["datasets"]
+    hits = [row["hr@10"] for row in run.results["rows"] if row["protocol"] == "uniform"]
+    assert line["label"] == "content+sog"
+    assert [line["data"][tenths]["y"] for tenths in (0, 9)] == pytest.approx(hits[:2])
+    assert 'data-chart="trade-off"' in page.text
+    assert '"content+sog, 0.9"' in client.get(url("table", run.pk), {"name": "trade-off"}).text
+    plain, reranked = (
+        command("recommend", run.pk, "u001", "--model", name)["items"] for name in chosen["models"]
+    )
+    assert len(reranked) == 10
+    assert reranked != plain
+    client.post(url("clone", run.pk), form(client, url("clone", run.pk)))
+    assert [each.config for each in Run.objects.all()] == [run.config] * 2
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({}, "Too few positives to train on"),
         ({"models": []}, "Choose at least one model"),
         ({"models": ["os:system"]}, "Select a valid choice"),
+        ({"models": ["content+os:system"]}, "Select a valid choice"),
         ({"encoder": "someone/else"}, "Select a valid choice"),
     ],
 )

@@ -75,4 +75,4 @@ def test_encodings_go_with_the_last_run_that_uses_them(dataset, home):
     (home / "cache/vectors/from-0.1.safetensors").touch()
     for run, left in ((first, 2), (other_seed, 1), (twin.subject, 0)):
         services.delete_run(run)
-        assert len(cached(home)) == left
+        assert len({path.parent for path in cached(home)}) == left

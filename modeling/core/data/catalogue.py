@@ -1,12 +1,13 @@
 """What a model may know about items and histories in one fold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from modeling.core.data.ragged import Ragged
+from modeling.core.data.ragged import Histories, Ragged
 from modeling.core.data.unexpectedness import Unexpectedness
 
 # Whitening lifts weak directions, which are mostly noise. This share of the mean variance damps it.
@@ -17,17 +18,23 @@ SHRINKAGE = 0.01
 class Catalogue:
     """Items are numbered by their place in `item_ids`.
 
-    `profiles` holds every user's visible history, and `categories` a number per item or −1.
-    `vectors` has a zero row for an item that nothing describes, and is None without any text.
-    `fingerprint` stands for the data and options that it was made from.
+    `profiles` holds the visible history of each of `user_ids`. `titles` gives an item's id where
+    it has no title. `category_names` lists each item's categories, and `categories` has a number
+    for each distinct list, or −1. `vectors` has a zero row for an item that nothing describes,
+    and is None without any text. `fingerprint` stands for the data and options that it was made
+    from, and `fold` counts from 1.
     """
 
     item_ids: np.ndarray
-    profiles: Ragged
+    profiles: Histories
     vectors: np.ndarray | None
     categories: np.ndarray
     dimensions: int
     fingerprint: str = ""
+    fold: int = 1
+    user_ids: Sequence[str] = ()
+    titles: Sequence[str] = ()
+    category_names: Sequence[Sequence[str]] = ()
 
     def __len__(self) -> int:
         return len(self.item_ids)

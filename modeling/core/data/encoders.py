@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,16 @@ from jobs.errors import UserError
 from jobs.progress import Progress
 from modeling.core.config import OFFLINE_ENCODER
 from modeling.core.data.tensorfile import read_arrays, write_arrays
+from modeling.core.data.texts import Texts
+from modeling.core.data.words import commonest_words, count_words
 from urcw.core.text import readable
 
 MAX_FIT_TEXTS = 30_000
 MAX_VOCABULARY = 30_000
-CHUNK_TEXTS = 2048
 
 
 def encode(
-    texts: list[str],
+    parts: Sequence[Texts],
     fit_on: np.ndarray,
     encoder: str,
     dimensions: int,
@@ -26,54 +28,66 @@ def encode(
     progress: Progress,
     device: str = "auto",
 ) -> np.ndarray:
-    """One vector per text. An encoder that needs fitting sees only the texts at `fit_on`."""
-    texts = list(map(readable, texts))
+    """A half-precision vector for each text of `parts`, end to end.
+
+    An encoder that needs fitting sees only the texts at `fit_on`.
+    """
     # A GPU's vectors differ from a CPU's in their last digits. The offline encoder uses no GPU.
     device = "cpu" if encoder == OFFLINE_ENCODER else device
-    digest = hashlib.sha256(json.dumps([encoder, dimensions, device, fit_on.tolist()]).encode())
-    for text in texts:
-        digest.update(hashlib.sha256(text.encode()).digest())
+    digest = hashlib.sha256(json.dumps([encoder, dimensions, device, len(fit_on)]).encode())
+    for array in (fit_on, *(part.digests for part in parts)):
+        digest.update(array.tobytes())
     path = cache / f"{digest.hexdigest()}.safetensors" if cache else None
     if path and path.exists():
-        return read_arrays(path)[0]["vectors"].astype(np.float32)
-    progress(0, len(texts), "Preparing the text encoder")
+        return read_arrays(path)[0]["vectors"]
+    *starts, total = np.cumsum([0, *map(len, parts)]).tolist()
+    progress(0, total, "Preparing the text encoder")
     if encoder == OFFLINE_ENCODER:
-        sample = np.random.default_rng(0).permutation(fit_on)[:MAX_FIT_TEXTS]
-        model: _Offline | _Pretrained = _Offline([texts[index] for index in sample], dimensions)
+        model: _Offline | _Pretrained = _Offline(_sample(parts, fit_on), dimensions)
     else:
         model = _Pretrained(encoder, device)
-    chunks = []
-    for start in range(0, len(texts), CHUNK_TEXTS):
-        progress(start, len(texts), "Encoding reviews")
-        # Half precision halves the cache. Rounding here too makes cached and fresh runs agree.
-        chunks.append(model.encode(texts[start : start + CHUNK_TEXTS]).astype(np.float16))
-    vectors = np.concatenate(chunks)
+    vectors, done = None, 0
+    for part, start in zip(parts, starts, strict=True):
+        for places, texts in part.chunks():
+            progress(done, total, "Encoding reviews")
+            encoded = model.encode(list(map(readable, texts)))
+            if vectors is None:
+                vectors = np.zeros((total, encoded.shape[1]), np.float16)
+            vectors[start + places] = encoded
+            done += len(texts)
+    assert vectors is not None
     if path:
         write_arrays(path, {"vectors": vectors}, {"encoder": encoder})
-    return vectors.astype(np.float32)
+    return vectors
+
+
+def _sample(parts: Sequence[Texts], fit_on: np.ndarray) -> list[str]:
+    chosen, texts = np.sort(np.random.default_rng(0).permutation(fit_on)[:MAX_FIT_TEXTS]), []
+    for part in parts:
+        texts += part.take(chosen[chosen < len(part)]).to_list()
+        chosen = chosen[chosen >= len(part)] - len(part)
+    return list(map(readable, texts))
 
 
 class _Offline:
     """TF-IDF with truncated SVD: needs no download."""
 
     def __init__(self, texts: list[str], dimensions: int) -> None:
-        from sklearn.feature_extraction.text import TfidfVectorizer
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
         from sklearn.utils.extmath import randomized_svd
 
-        self.words = TfidfVectorizer(
-            max_features=MAX_VOCABULARY, stop_words="english", sublinear_tf=True, dtype=np.float32
-        )
-        try:
-            weights = self.words.fit_transform(texts)
-        except ValueError as error:
+        self.words = commonest_words(texts, MAX_VOCABULARY, without=ENGLISH_STOP_WORDS)
+        if not len(self.words):
             raise UserError(
                 "The reviews hold no words to build item vectors from. Import the dataset "
                 "with item vectors, or without its review column."
-            ) from error
+            )
+        self.tfidf = TfidfTransformer(sublinear_tf=True)
+        weights = self.tfidf.fit_transform(count_words(texts, self.words))
         self.axes = randomized_svd(weights, dimensions, n_iter=4, random_state=0)[2].T.copy()
 
     def encode(self, texts: list[str]) -> np.ndarray:
-        return self.words.transform(texts) @ self.axes
+        return self.tfidf.transform(count_words(texts, self.words), copy=False) @ self.axes
 
 
 class _Pretrained:

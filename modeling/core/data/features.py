@@ -1,11 +1,11 @@
 """Item vectors for each fold, from the user's file or from text that gives no label away."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from scipy import sparse
 
@@ -16,10 +16,13 @@ from modeling.core.data.catalogue import unit
 from modeling.core.data.encoders import encode
 from modeling.core.data.folds import Fold
 from modeling.core.data.interactions import Interactions
+from modeling.core.data.texts import Texts, as_text
 from releases.core.vectors import read_vectors
+from urcw.core.values import LIST_SEPARATOR
 
 # With fewer texts than this for each item, most vectors would be empty.
 MIN_TEXTS_PER_ITEM = 0.1
+CHUNK_COLUMNS = 32
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,11 @@ class Features:
         used = np.flatnonzero((self.rows < 0) | _usable_rows(fold)[self.rows])
         ones = np.ones(len(used), np.float32)
         shape = (len(fold.counts), len(self.items))
-        vectors = sparse.csr_array((ones, (self.items[used], used)), shape=shape) @ self.vectors
+        members = sparse.csc_array((ones, (self.items[used], used)), shape=shape)
+        vectors = np.empty((shape[0], self.vectors.shape[1]), np.float32)
+        for start in range(0, vectors.shape[1], CHUNK_COLUMNS):
+            columns = slice(start, start + CHUNK_COLUMNS)
+            vectors[:, columns] = members @ self.vectors[:, columns].astype(np.float32)
         if self.source != "file":
             # A mean's length would tell how many reviews it came from.
             vectors = unit(vectors)
@@ -59,47 +66,54 @@ def load_features(
     data = folds[0].data
     if names.VECTORS in files:
         ids, vectors = read_vectors(files[names.VECTORS], pa.array(data.item_ids, pa.string()))
-        items, no_rows = _index(data, pa.array(ids.tolist())), np.full(len(ids), -1)
+        items, no_rows = data.item_numbers(pa.array(ids.tolist())), np.full(len(ids), -1)
         return Features("file", vectors.astype(np.float32), items, no_rows, config.dimensions)
 
     # The encoder is fitted once, so it may see only rows that are visible in every fold.
-    written = pc.not_equal(data.texts, "").to_numpy(zero_copy_only=False) & ~data.revealing
+    written = data.texts.written & ~data.revealing
     rows = np.flatnonzero(written & np.any([fold.visible for fold in folds], axis=0))
     safe = np.all([fold.visible[rows] for fold in folds], axis=0)
-    outside_items, outside_texts = _outside_texts(files, data)
-    if safe.sum() + len(outside_texts) < MIN_TEXTS_PER_ITEM * len(data.item_ids):
+    parts = [(data.items[rows], data.texts.take(rows)), *_outside_texts(files, data, cache)]
+    items = np.concatenate([each for each, _ in parts])
+    outside = len(items) - len(rows)
+    fit_on = np.flatnonzero(np.pad(safe, (0, outside), constant_values=True))
+    if len(fit_on) < MIN_TEXTS_PER_ITEM * len(data.item_ids):
         return Features("ids", np.empty((0, 0)), rows[:0], rows[:0], config.dimensions)
-    texts = data.texts.take(rows).to_pylist() + outside_texts
-    fit_on = np.flatnonzero(np.concatenate([safe, np.ones(len(outside_texts), bool)]))
+    texts = [each for _, each in parts]
     return Features(
         config.encoder,
         encode(texts, fit_on, config.encoder, config.dimensions, cache, progress, config.device),
-        np.concatenate([data.items[rows], outside_items]),
-        np.concatenate([rows, np.full(len(outside_texts), -1)]),
+        items,
+        np.pad(rows, (0, outside), constant_values=-1),
         config.dimensions,
     )
 
 
-def load_categories(files: dict[str, Path], data: Interactions) -> np.ndarray:
-    """A number for each item's set of categories, or −1 where it has none."""
-    codes = np.full(len(data.item_ids), -1)
-    if names.ITEMS in files:
-        table = pq.read_table(files[names.ITEMS])
-        items, texts = _index(data, table["item_id"]), _as_text(table["categories"])
-        known = (items >= 0) & (texts != "")
-        codes[items[known]] = np.unique(texts[known], return_inverse=True)[1]
-    return codes
+@dataclass(frozen=True)
+class ItemFacts:
+    """The fields of these names in a `Catalogue`."""
+
+    titles: list[str]
+    category_names: list[tuple[str, ...]]
+    categories: np.ndarray
 
 
-def load_titles(files: dict[str, Path], data: Interactions) -> np.ndarray:
-    """Each item's title, or its id where it has none."""
-    titles = data.item_ids.copy()
+def load_item_facts(files: dict[str, Path], data: Interactions) -> ItemFacts:
+    titles, listed = data.item_ids.copy(), np.full(len(data.item_ids), "", object)
     if names.ITEMS in files:
         table = pq.read_table(files[names.ITEMS])
-        items, texts = _index(data, table["item_id"]), _as_text(table["title"])
-        known = (items >= 0) & (texts != "")
-        titles[items[known]] = texts[known]
-    return titles
+        items = data.item_numbers(table["item_id"])
+        for column, values in (("title", titles), ("categories", listed)):
+            texts = as_text(table[column]).to_numpy()
+            known = (items >= 0) & (texts != "")
+            values[items[known]] = texts[known]
+    numbers = {text: number for number, text in enumerate(sorted(set(listed) - {""}))}
+    split = {text: tuple(text.split(LIST_SEPARATOR)) for text in numbers}
+    return ItemFacts(
+        titles.tolist(),
+        [split.get(text, ()) for text in listed],
+        np.array([numbers.get(text, -1) for text in listed]),
+    )
 
 
 def _usable_rows(fold: Fold) -> np.ndarray:
@@ -116,28 +130,13 @@ def _usable_rows(fold: Fold) -> np.ndarray:
     return usable
 
 
-def _outside_texts(files: dict[str, Path], data: Interactions) -> tuple[np.ndarray, list[str]]:
-    """Titles with their categories, and reviews by users who are not in the dataset."""
-    ids: list[str] = []
-    texts: list[str] = []
+def _outside_texts(
+    files: dict[str, Path], data: Interactions, cache: Path | None
+) -> Iterator[tuple[np.ndarray, Texts]]:
+    """Titles with their categories, and reviews by users who are not in the dataset, by item."""
     for name, columns in ((names.ITEMS, ["title", "categories"]), (names.ITEM_REVIEWS, ["review"])):
         if name in files:
-            table = pq.read_table(files[name])
-            ids += table["item_id"].to_pylist()
-            parts = zip(*(_as_text(table[column]) for column in columns), strict=True)
-            texts += [" ".join(filter(None, each)) for each in parts]
-    items, array = _index(data, pa.array(ids, pa.string())), pa.array(texts, pa.large_string())
-    written = pc.not_equal(array, "").to_numpy(zero_copy_only=False)
-    keep = (items >= 0) & written & ~data.copies_a_target(array)
-    return items[keep], array.filter(keep).to_pylist()
-
-
-def _as_text(column: pa.ChunkedArray) -> np.ndarray:
-    if pa.types.is_list(column.type):
-        column = pc.binary_join(column, ", ")
-    return column.cast(pa.large_string()).fill_null("").to_numpy()
-
-
-def _index(data: Interactions, ids: pa.Array) -> np.ndarray:
-    known = pa.array(data.item_ids, pa.string())
-    return np.asarray(pc.index_in(ids.cast(pa.string()), known).fill_null(-1), np.int64)
+            items = data.item_numbers(pq.read_table(files[name], columns=["item_id"])["item_id"])
+            texts = Texts.read(files[name], columns, cache)
+            keep = (items >= 0) & texts.written & ~data.copies_a_target(texts)
+            yield items[keep], texts.take(keep)

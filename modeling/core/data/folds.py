@@ -13,7 +13,7 @@ import numpy as np
 from jobs.errors import UserError
 from modeling.core.config import JUDGED, NEXT_ITEM, RELEVANCE, SERENDIPITY, RunConfig
 from modeling.core.data.interactions import Interactions
-from modeling.core.data.ragged import Ragged
+from modeling.core.data.ragged import Histories, Ragged
 
 MIN_USERS = 20
 MIN_TEST_USERS = 4
@@ -30,7 +30,7 @@ class Cases:
     rows: np.ndarray
     users: np.ndarray
     items: np.ndarray
-    histories: Ragged
+    histories: Histories
     excluded: Ragged
 
     def __len__(self) -> int:
@@ -64,7 +64,7 @@ class Fold:
     test: dict[str, Cases]
 
     @cached_property
-    def histories(self) -> Ragged:
+    def histories(self) -> Histories:
         return self.data.histories.keep(self.visible)
 
     @cached_property
@@ -131,7 +131,7 @@ def split(data: Interactions, config: RunConfig) -> Split:
 def _cases(data: Interactions, rows: np.ndarray, ends: np.ndarray, by_user: Ragged) -> Cases:
     """Cases for `rows`, whose histories stop before `ends`. Those with none are dropped."""
     users, items = data.users[rows], data.items[rows]
-    histories = Ragged.from_spans(data.items, data.histories.offsets[users], ends)
+    histories = data.histories.until(users, ends)
     histories = histories.keep(histories.values != items[histories.owners])
     cases = Cases(rows, users, items, histories, by_user.take(users))
     return cases.take(np.flatnonzero(histories.lengths))

@@ -9,7 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from modeling.core.data.ragged import Ragged
+from modeling.core.data.ragged import Histories, Ragged
+from modeling.core.data.texts import Texts
+
+KEY = ("user_id", "item_id", "timestamp")
+OPTIONAL = ("label", "status", "rating")
 
 
 @dataclass(frozen=True)
@@ -25,44 +29,53 @@ class Interactions:
     items: np.ndarray
     times: np.ndarray
     labels: np.ndarray
-    texts: pa.Array
+    texts: Texts
     noes: np.ndarray
+    ratings: np.ndarray
 
     @classmethod
-    def read(cls, path: Path, *, text: bool = True) -> "Interactions":
-        """Read a dataset's `serenlens.parquet`."""
-        columns = ["user_id", "item_id", "timestamp", "label"]
-        if "status" in pq.read_schema(path).names:
-            columns.append("status")
-        if text:
-            columns.append("review")
-        return cls.from_table(pq.read_table(path, columns=columns))
-
-    @classmethod
-    def from_table(cls, table: pa.Table) -> "Interactions":
-        """Take `user_id`, `item_id` and `timestamp`, and any of `label`, `review` and `status`."""
+    def read(cls, path: Path, cache: Path | None = None, *, text: bool = True) -> "Interactions":
+        """Read a dataset's `serenlens.parquet`. Any of `OPTIONAL` and `review` may be absent."""
+        present = pq.read_schema(path).names
+        table = pq.read_table(path, columns=[*KEY, *(name for name in OPTIONAL if name in present)])
+        for name in set(OPTIONAL) - set(present):
+            table = table.append_column(name, pa.nulls(len(table)))
+        table = table.append_column("row", pa.array(np.arange(len(table))))
         placed = pc.field("user_id").is_valid() & pc.field("item_id").is_valid()
         table = table.filter(placed & pc.field("timestamp").is_valid())
         # Numeric ids must sort as the text that they become.
         table = table.append_column("user", table["user_id"].cast(pa.string()))
         table = table.sort_by([("user", "ascending"), ("timestamp", "ascending")])
-        for name in {"label", "review", "status"} - set(table.column_names):
-            table = table.append_column(name, pa.nulls(len(table)))
         user_ids, users = _number(table["user_id"])
         item_ids, items = _number(table["item_id"])
         labels = table["label"].cast(pa.int8()).fill_null(0).to_numpy() == 1
-        texts = table["review"].cast(pa.large_string()).fill_null("").combine_chunks()
+        texts = Texts.read(path, ["review"] if text and "review" in present else [], cache)
         noes = pc.equal(table["status"].cast(pa.string()).fill_null(""), "negative").to_numpy()
-        times = table["timestamp"].to_numpy()
-        return cls(user_ids, item_ids, users, items, times, labels, texts, noes & ~labels)
+        return cls(
+            user_ids,
+            item_ids,
+            users,
+            items,
+            table["timestamp"].to_numpy(),
+            labels,
+            texts.take(table["row"].to_numpy()),
+            noes & ~labels,
+            table["rating"].cast(pa.float32()).to_numpy(),
+        )
 
     def __len__(self) -> int:
         return len(self.users)
 
     @cached_property
-    def histories(self) -> Ragged:
+    def histories(self) -> Histories:
         """Every user's items."""
-        return Ragged.from_lengths(np.bincount(self.users), self.items)
+        offsets = Ragged.from_lengths(np.bincount(self.users), self.items).offsets
+        return Histories(offsets, self.items, np.arange(len(self.user_ids)), self.ratings)
+
+    def item_numbers(self, ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
+        """Each id's place in `item_ids`, or −1."""
+        known = pa.array(self.item_ids, pa.string())
+        return np.asarray(pc.index_in(ids.cast(pa.string()), known).fill_null(-1), np.int64)
 
     @cached_property
     def moments(self) -> np.ndarray:
@@ -76,10 +89,8 @@ class Interactions:
         """Rows that give a label away: targets, copies of their text, and repeats of their item."""
         return self.same_pair(np.flatnonzero(self.labels)) | self.copies_a_target(self.texts)
 
-    def copies_a_target(self, texts: pa.Array) -> np.ndarray:
-        targets = self.texts.filter(self.labels)
-        targets = targets.filter(pc.not_equal(targets, ""))
-        return pc.is_in(texts, targets).to_numpy(zero_copy_only=False)
+    def copies_a_target(self, texts: Texts) -> np.ndarray:
+        return texts.written & np.isin(texts.digests, self.texts.digests[self.labels])
 
     def same_pair(self, rows: np.ndarray) -> np.ndarray:
         """Which rows have the user and the item of one of `rows`."""

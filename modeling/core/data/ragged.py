@@ -51,12 +51,12 @@ class Ragged:
         return np.repeat(np.arange(len(self)), self.lengths)
 
     def take(self, rows: np.ndarray) -> "Ragged":
-        return self.from_spans(self.values, self.offsets[rows], self.offsets[rows + 1])
+        return Ragged.from_spans(self.values, self.offsets[rows], self.offsets[rows + 1])
 
     def keep(self, mask: np.ndarray) -> "Ragged":
         """The same sequences with only the values where `mask` holds."""
         lengths = np.bincount(self.owners[mask], minlength=len(self))
-        return self.from_lengths(lengths, self.values[mask])
+        return Ragged.from_lengths(lengths, self.values[mask])
 
     def last(self, length: int) -> np.ndarray:
         """The newest `length` values of each sequence, padded on the left no wider than needed."""
@@ -75,3 +75,46 @@ class Ragged:
         matrix = sparse.csr_array((ones, (self.owners, self.values)), shape=(len(self), columns))
         matrix.data[:] = 1
         return matrix
+
+
+@dataclass(frozen=True)
+class Histories(Ragged):
+    """Item sequences that know their users and ratings.
+
+    `users` has a number for each history: its user's place in `Catalogue.user_ids`, or −1 for a
+    history that was typed in. `ratings` has one for each of `values`, or NaN.
+    """
+
+    users: np.ndarray
+    ratings: np.ndarray
+
+    @classmethod
+    def unrated(cls, items: Ragged, users: np.ndarray) -> "Histories":
+        ratings = np.full(len(items.values), np.nan, np.float32)
+        return cls(items.offsets, items.values, users, ratings)
+
+    def ratings_of(self, row: int) -> np.ndarray:
+        return self.ratings[self.offsets[row] : self.offsets[row + 1]]
+
+    def take(self, rows: np.ndarray) -> "Histories":
+        return self.until(rows, self.offsets[rows + 1])
+
+    def until(self, rows: np.ndarray, ends: np.ndarray) -> "Histories":
+        """The histories at `rows`, each stopping before a place in `values`."""
+        items, ratings = (
+            Ragged.from_spans(each, self.offsets[rows], ends)
+            for each in (self.values, self.ratings)
+        )
+        return Histories(items.offsets, items.values, self.users[rows], ratings.values)
+
+    def keep(self, mask: np.ndarray) -> "Histories":
+        items = super().keep(mask)
+        return Histories(items.offsets, items.values, self.users, self.ratings[mask])
+
+    def extended(self, more: "Histories") -> "Histories":
+        return Histories(
+            np.append(self.offsets, more.offsets[1:] + len(self.values)),
+            np.append(self.values, more.values),
+            np.append(self.users, more.users),
+            np.append(self.ratings, more.ratings),
+        )

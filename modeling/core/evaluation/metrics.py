@@ -5,7 +5,12 @@ import numpy as np
 
 def above_and_tied(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How many of each row's scores beat its positive's, and how many others equal it."""
-    return (scores > positive[:, None]).sum(1), (scores == positive[:, None]).sum(1) - 1
+    return _count(scores > positive[:, None]), _count(scores == positive[:, None]) - 1
+
+
+def _count(marks: np.ndarray) -> np.ndarray:
+    """`marks.sum(axis=1)`, several times as fast on long rows."""
+    return np.bitwise_count(np.packbits(marks, axis=1)).sum(axis=1, dtype=np.int64)
 
 
 def auc(above: np.ndarray, tied: np.ndarray, negatives: np.ndarray) -> np.ndarray:

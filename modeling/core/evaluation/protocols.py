@@ -13,6 +13,7 @@ import numpy as np
 
 from jobs.errors import UserError
 from modeling.core.config import JUDGED, METRICS, NEXT_ITEM, PROTOCOLS
+from modeling.core.data.catalogue import Catalogue
 from modeling.core.data.folds import Cases, Fold
 from modeling.core.data.ragged import Ragged
 from modeling.core.evaluation.metrics import above_and_tied, metric
@@ -21,6 +22,8 @@ NEGATIVES = 99
 # How far from chance, either way, counting alone may score before `matched` is left out.
 MAX_BIAS = 0.03
 MIN_FULL_CANDIDATES = 20
+# Room for the negatives, beside the items that a user has reviewed.
+MIN_BAND = 110
 CHUNK_SCORES = 2**24
 CHUNK_CASES = 32
 
@@ -77,14 +80,26 @@ class Ranking:
 
     def ranks_from(self, rows: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same for some cases, given their scores for every item."""
-        return above_and_tied(
-            self.restrict(rows, scores), scores[np.arange(len(rows)), self.cases.items[rows]]
-        )
+        return self.places(rows, self.restrict(rows, scores))
+
+    def places(self, rows: np.ndarray, restricted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same, given what `restrict` makes of those scores."""
+        columns = self.cases.items[rows] if self.candidates is None else 0
+        return above_and_tied(restricted, restricted[np.arange(len(rows)), columns])
 
     def restrict(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        if self.candidates is None:
-            return np.where(self.permitted(rows), scores, -np.inf)
-        return np.take_along_axis(scores, self.candidates[rows], axis=1)
+        """A copy of the scores of `items`, with −inf for any that may not be ranked."""
+        if self.candidates is not None:
+            return np.take_along_axis(scores, self.candidates[rows], axis=1)
+        restricted = scores.astype(np.result_type(scores, np.float32), order="C")
+        restricted[~self.permitted(rows)] = -np.inf
+        return restricted
+
+    def items(self, rows: np.ndarray) -> np.ndarray:
+        """For some cases, their candidates or else the whole catalogue."""
+        if self.candidates is not None:
+            return self.candidates[rows]
+        return np.broadcast_to(np.arange(len(self.allowed)), (len(rows), len(self.allowed)))
 
     def candidate_scores(self, score: Scorer) -> np.ndarray:
         """Scores by case and candidate, with any leading axes that `score` adds."""
@@ -98,17 +113,19 @@ class Ranking:
 
 
 class Sampler:
-    """Draws one fold's negatives. `described` marks the items that have a vector."""
+    """Draws one fold's negatives, to match all that the catalogue lets a model count."""
 
-    def __init__(self, fold: Fold, described: np.ndarray, seed: int) -> None:
+    def __init__(self, fold: Fold, catalogue: Catalogue, seed: int) -> None:
         self.fold = fold
         self.seed = seed
-        self.described = described
+        self.described = catalogue.described
+        self.other_counts = catalogue.counts - fold.counts
         # A stratum is a number that like items share. Near numbers mean nearly like items.
-        self.strata_by_count = fold.counts * 2 + described
+        by_count = fold.counts * 2 + self.described
         # The training targets get strata of their own, after those of all other items.
-        last = self.strata_by_count.max()
-        self.strata = self.strata_by_count + np.where(fold.training_targets, last + 1, 0)
+        by_target = by_count + np.where(fold.training_targets, by_count.max() + 1, 0)
+        self.strata_by_count = _subdivided(by_count, self.other_counts)
+        self.strata = _subdivided(by_target, self.other_counts)
 
     def test(self, target: str) -> dict[str, Ranking]:
         """A ranking for each protocol that the catalogue is large enough for."""
@@ -138,10 +155,10 @@ class Sampler:
         enough = full.pools.min(initial=NEGATIVES) >= NEGATIVES
         return self._draw(cases, allowed, strata) if enough else full
 
-    def count_scores(self, ranking: Ranking) -> np.ndarray:
-        """By scorer, case and candidate: each thing that `matched` matches, and its opposite."""
-        facts = np.stack([self.fold.counts, self.fold.training_targets, self.described])
-        return np.concatenate([facts, -facts])[:, ranking.candidates]
+    @property
+    def own_facts(self) -> np.ndarray:
+        """By fact and item: what `matched` must match."""
+        return np.stack([self.fold.counts, self.fold.training_targets, self.described])
 
     def _draw(self, cases: Cases, allowed: np.ndarray, strata: np.ndarray) -> Ranking:
         rng = np.random.default_rng([self.seed, self.fold.number, int(cases.users.sum())])
@@ -200,9 +217,9 @@ def usable_protocols(samplers: list[Sampler], target: str) -> Protocols:
             f"items that a user has not reviewed, and some user has {fewest}."
         )
         return Protocols(rankings, [note])
-    kind, score, chance = _largest_bias(samplers, rankings["matched"])
+    kind, score, chance = _largest_bias([each.own_facts for each in samplers], rankings["matched"])
     if abs(score - chance) <= MAX_BIAS:
-        return Protocols(rankings, [])
+        return Protocols(rankings, _others_notes(samplers, rankings["matched"], target))
     del rankings["matched"]
     note = (
         f"The matched protocol is left out for {target}. There are too few items like the "
@@ -213,16 +230,47 @@ def usable_protocols(samplers: list[Sampler], target: str) -> Protocols:
     return Protocols(rankings, [note])
 
 
-def _largest_bias(samplers: list[Sampler], rankings: list[Ranking]) -> tuple[str, float, float]:
-    """The metric on which some count scorer is furthest from chance, its score, and chance."""
-    by_fold = [each.count_scores(ranking) for each, ranking in zip(samplers, rankings, strict=True)]
-    figures = []
-    for scores in np.concatenate(by_fold, axis=1):
+def _others_notes(samplers: list[Sampler], rankings: list[Ranking], target: str) -> list[str]:
+    """An item's count among other users is real knowledge, and no trace of the split."""
+    kind, score, chance = _largest_bias([each.other_counts[None] for each in samplers], rankings)
+    note = (
+        f"The matched negatives for {target} only roughly match how often the corpus's other users "
+        f"reviewed a positive. Counting that alone scores {kind.upper()} {score:.3f}, where chance "
+        f"is {chance:.3f}."
+    )
+    return [note] if abs(score - chance) > MAX_BIAS else []
+
+
+def _largest_bias(facts: list[np.ndarray], rankings: list[Ranking]) -> tuple[str, float, float]:
+    """The metric on which a fact or its opposite is furthest from chance, its score, and chance."""
+    by_fold = [each[:, ranking.candidates] for each, ranking in zip(facts, rankings, strict=True)]
+    pooled, figures = np.concatenate(by_fold, axis=1), []
+    for scores in (*pooled, *-pooled):
         for kind in METRICS:
             score = metric(kind, *above_and_tied(scores, scores[:, 0])).mean()
             chance = metric(kind, above=np.array(0), tied=np.array(NEGATIVES))
             figures.append((kind, float(score), float(chance)))
     return max(figures, key=lambda figure: abs(figure[1] - figure[2]))
+
+
+def _subdivided(strata: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Cut each stratum into bands of `counts`, as narrow as still leaves each enough negatives.
+
+    >>> _subdivided(np.repeat([0, 0, 0, 7], 150), np.repeat([1, 4, 4, 4], 150))[::150].tolist()
+    [0, 1, 1, 2]
+    """
+    keys = strata * (counts.max() + 1) + counts
+    _, firsts, groups, sizes = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
+    bands, band, filled, left = [], -1, 0, 0
+    totals = np.bincount(strata)
+    for stratum, size in zip(strata[firsts], sizes, strict=True):
+        if not left or min(filled, left) >= MIN_BAND:
+            band, filled, left = band + 1, 0, left or totals[stratum]
+        filled, left = filled + size, left - size
+        bands.append(band)
+    return np.array(bands)[groups]
 
 
 def _full(cases: Cases, allowed: np.ndarray) -> Ranking:

@@ -18,16 +18,21 @@ def content_unexpectedness(
 
 def cooccurrence(catalogue: Catalogue, histories: Ragged, lists: np.ndarray) -> np.ndarray:
     """Eq. 2: mean normalised PMI, −1 for a pair never seen together. Lower is more unexpected."""
-    audiences, counts = catalogue.unexpectedness.by_item, catalogue.unexpectedness.counts
+    by_item, counts = catalogue.unexpectedness.by_item, catalogue.unexpectedness.counts
+    audiences = Ragged(by_item.indptr, by_item.indices)
     users = np.count_nonzero(catalogue.profiles.lengths)
     means = np.empty(len(lists))
     for case, items in enumerate(lists):
         history = np.unique(histories[case])
-        together = (audiences[items] @ audiences[history].T).tocoo()
-        chance = counts[items[together.row]] * counts[history[together.col]] / users
-        rarity = -np.log(together.data / users)
+        listed, past = audiences.take(items), audiences.take(history)
+        reviewed = np.zeros((len(catalogue.profiles), len(items)), bool)
+        reviewed[listed.values, listed.owners] = True
+        reviews, places = reviewed[past.values].nonzero()
+        pairs, together = np.unique(past.owners[reviews] * len(items) + places, return_counts=True)
+        chance = counts[history[pairs // len(items)]] * counts[items[pairs % len(items)]] / users
+        rarity = -np.log(together / users)
         values = np.divide(
-            np.log(together.data / chance), rarity, out=np.ones(together.nnz), where=rarity > 0
+            np.log(together / chance), rarity, out=np.ones(len(pairs)), where=rarity > 0
         )
         means[case] = (values + 1).sum() / (len(items) * len(history)) - 1
     return means

@@ -10,8 +10,12 @@ from modeling.core.config import JUDGED, METRICS, PROTOCOLS, is_approximation
 Results = dict[str, Any]
 
 SIGNIFICANCE = 0.05
-APPROXIMATION = "† Built from a description, without the original paper or code."
+APPROXIMATION = "† An approximation, built without the original paper."
 SPREAD = "Means ± standard deviations over seeds, on the same folds and negatives."
+TRADE_OFF = (
+    "Distance is the mean cosine distance from the top 10 to the history. These are test users, so "
+    "a weight that is picked here will look better than it is."
+)
 SIMULATED = "The labels come from a simulated crowd."
 LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
@@ -158,6 +162,7 @@ def all_tables(results: Results, protocol: str) -> dict[str, Table]:
         tables[f"figure3-{model}"] = _grid(results, model, protocol)
     if protocol != JUDGED:
         tables |= {"seen": _seen(results, protocol), "survey": _survey(results)}
+        tables["trade-off"] = _trade_off(results, protocol)
     return {
         name: replace(table, warnings=results["notes"])
         for name, table in tables.items()
@@ -264,6 +269,25 @@ def _grid(results: Results, model: str, protocol: str) -> Table:
         list(dict.fromkeys(("", f"α = {name.split()[1]}") for name in rows)),
         cells,
         ["These are test users. Each fold chose its λ and α on validation users.", *notes(results)],
+    )
+
+
+def trade_offs(results: Results, protocol: str) -> list[dict[str, Any]]:
+    """A row for each re-ranked model and weight. Runs of version 0.1.0 have none."""
+    return [row for row in results.get("trade_offs", ()) if row["protocol"] == protocol]
+
+
+def _trade_off(results: Results, protocol: str) -> Table:
+    columns = {"hr@10": "HR@10", "ndcg@10": "NDCG@10", "content_unexpectedness": "Distance"}
+    cells = {
+        f"{label(row['model'])}, {row['weight']}": [Cell.of(row, kind) for kind in columns]
+        for row in trade_offs(results, protocol)
+    }
+    return Table(
+        f"Accuracy and unexpectedness by the re-ranker's weight, {protocol} protocol",
+        [("", name) for name in columns.values()],
+        cells,
+        [TRADE_OFF, *notes(results, cells)],
     )
 
 

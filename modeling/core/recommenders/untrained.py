@@ -44,6 +44,9 @@ class Random(Untrained):
 
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
         users = np.bitwise_xor.reduceat(self._hashes[histories.values], histories.offsets[:-1])
-        mixed = (users[:, None] * np.uint32(31) + self._hashes[items]) * np.uint32(0x9E3779B1)
-        mixed ^= mixed >> 15
-        return (mixed * np.uint32(0x85EBCA6B)).astype(np.float32)
+        scores, hashes = np.empty((len(users), len(items)), np.float32), self._hashes[items]
+        # A row at a time stays in the processor's cache.
+        for row, user in zip(scores, users * np.uint32(31), strict=True):
+            mixed = (user + hashes) * np.uint32(0x9E3779B1)
+            row[:] = (mixed ^ (mixed >> 15)) * np.uint32(0x85EBCA6B)
+        return scores

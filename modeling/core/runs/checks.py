@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from jobs.errors import UserError
-from modeling.core.config import OFFLINE_ENCODER, SERENDIPITY, WITH_LABELS, RunConfig, is_plugin
+from modeling.core.config import OFFLINE_ENCODER, SERENDIPITY, WITH_LABELS, RunConfig, is_built_in
 
 Abilities = dict[str, bool]
 """What a machine that trains has: `cuda` and `embeddings`."""
@@ -18,7 +18,7 @@ def abilities() -> Abilities:
 
 def needs_check(config: RunConfig) -> bool:
     """Built-in models with their defaults run anywhere."""
-    own_code = any(map(is_plugin, config.models))
+    own_code = not all(map(is_built_in, config.models))
     special = config.device == "cuda" or config.encoder != OFFLINE_ENCODER
     return own_code or special or bool(config.settings) or config.reference.endswith(WITH_LABELS)
 
@@ -28,8 +28,8 @@ def check_config(config: RunConfig, worker: Abilities | None = None) -> None:
     from modeling.core.recommender import find_model, trial_settings
 
     for name in config.models:
-        if is_plugin(name) or name in config.settings:
-            trial_settings(name, config.settings.get(name, {}), config.trials)
+        if not is_built_in(name) or config.settings_of(name):
+            trial_settings(name, config.settings_of(name), config.trials)
     tuned = config.reference.removesuffix(WITH_LABELS)
     if tuned != config.reference and not (
         config.target == SERENDIPITY and find_model(tuned).fine_tunes

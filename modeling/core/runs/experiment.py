@@ -24,9 +24,10 @@ from jobs.progress import Progress, silent
 from labeling.core import dataset_files as names
 from modeling.core.config import JUDGED, WITH_LABELS, RunConfig, file_stem, model_file
 from modeling.core.data.catalogue import Catalogue
-from modeling.core.data.features import Features, load_categories, load_features
+from modeling.core.data.features import Features, ItemFacts, load_features, load_item_facts
 from modeling.core.data.folds import Fold, split
 from modeling.core.data.interactions import Interactions
+from modeling.core.data.others import Others, load_others
 from modeling.core.data.tensorfile import write_arrays
 from modeling.core.evaluation.protocols import Sampler, check_catalogue
 from modeling.core.journal import Journal, Listener, unheard
@@ -57,7 +58,7 @@ class Experiment:
     ) -> None:
         self.files, self.config, self.folder = files, config, folder
         self.cache, self.progress = cache, progress
-        self.data = Interactions.read(files[names.PARQUET])
+        self.data = Interactions.read(files[names.PARQUET], cache)
         self.split = split(self.data, config)
         check_catalogue(self.split.folds)
 
@@ -71,19 +72,28 @@ class Experiment:
         parts = [self.config.catalogue_key, *(sha256(self.files[n]) for n in sorted(self.files))]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
+    @cached_property
+    def item_facts(self) -> ItemFacts:
+        return load_item_facts(self.files, self.data)
+
+    @cached_property
+    def others(self) -> Others:
+        return load_others(self.files, self.data)
+
     def catalogue(self, fold: Fold) -> Catalogue:
-        vectors, categories = self.features.of_fold(fold), load_categories(self.files, self.data)
         return Catalogue(
-            self.data.item_ids,
-            fold.histories,
-            vectors,
-            categories,
-            self.config.dimensions,
-            self.fingerprint,
+            item_ids=self.data.item_ids,
+            profiles=fold.histories.extended(self.others.histories),
+            vectors=self.features.of_fold(fold),
+            dimensions=self.config.dimensions,
+            fingerprint=self.fingerprint,
+            fold=fold.number,
+            user_ids=[*self.data.user_ids, *self.others.user_ids],
+            **vars(self.item_facts),
         )
 
     def sampler(self, fold: Fold, catalogue: Catalogue) -> Sampler:
-        return Sampler(fold, catalogue.described, self.config.seed)
+        return Sampler(fold, catalogue, self.config.seed)
 
     def results_path(self, name: str, fold: Fold, repeat: int = 1) -> Path:
         seed = f"-seed{repeat}" if repeat > 1 else ""
@@ -123,7 +133,7 @@ class Experiment:
         samplers = [self.sampler(*each) for each in zip(folds, catalogues, strict=True)]
         started = time.perf_counter()
         tried: list[list[tuple[float, Recommender, Training]]] = [[] for _ in folds]
-        overrides = config.settings.get(name, {})
+        overrides = config.settings_of(name)
         for trial, settings in enumerate(trial_settings(name, overrides, config.trials), start=1):
             models, trainings = [], []
             for fold, catalogue, sampler in zip(folds, catalogues, samplers, strict=True):
@@ -167,7 +177,7 @@ class Experiment:
             "ablations": [],
             "grid": [],
         }
-        if isinstance(model, Faceted):
+        if isinstance(model, Faceted) and not model.reranker_class:
             header |= {"ablations": list(model.ablations()), "grid": list(model.grid())}
         write_arrays(self.results_path(name, fold, repeat), arrays, header)
         shutil.rmtree(training.journal.folder, ignore_errors=True)

@@ -14,14 +14,14 @@ import pyarrow.compute as pc
 
 from jobs.errors import UserError
 from labeling.core.answers import as_answers
-from modeling.core.config import JUDGED, LIMITS, NEXT_ITEM, RunConfig, scores_file
+from modeling.core.config import JUDGED, LIMITS, LIST_SIZE, NEXT_ITEM, RunConfig, scores_file
 from modeling.core.data.folds import Cases, Fold
 from modeling.core.data.interactions import Interactions
 from modeling.core.data.ragged import Ragged
 from modeling.core.data.tensorfile import read_arrays, write_arrays
 from modeling.core.evaluation.protocols import Ranking, usable_protocols
 from modeling.core.runs.experiment import Experiment
-from modeling.core.runs.scoring import LIST_SIZE, rank_cases, survey_metrics
+from modeling.core.runs.scoring import rank_cases, survey_metrics
 from modeling.core.runs.splits import case_id, splits_id
 from urcw.core.reading import Reading
 from urcw.core.tables import read_table

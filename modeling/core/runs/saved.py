@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from jobs.errors import UserError
-from modeling.core.config import CATALOGUE_FILE, FACETS, MODELS
+from modeling.core.config import CATALOGUE_FILE, FACETS, MODELS, RERANKERS
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.data.interactions import Interactions
-from modeling.core.data.ragged import Ragged
+from modeling.core.data.ragged import Histories, Ragged
 from modeling.core.data.tensorfile import read_arrays, write_arrays
 from modeling.core.recommender import Faceted, Recommender, find_model
+from modeling.core.runs.reranking import Reranking
 from modeling.core.runs.scoring import best_items
 
 SHOWN_HISTORY = 10
@@ -49,7 +50,7 @@ class SavedModel:
     model: Recommender
     titles: list[str]
     user_ids: list[str]
-    histories: Ragged
+    histories: Histories
 
     def recommend(self, user_id: str, k: int = 10) -> list[Recommendation]:
         """The best `k` items that a user of the dataset has not reviewed."""
@@ -63,18 +64,19 @@ class SavedModel:
         """For a user or, without one, for a `typed` history."""
         if user_id is None:
             found = self._find_items(typed)
-            history = np.array([found[text] for text in typed if text in found], np.int64)
-            if not len(history):
+            items = Ragged.of([[found[text] for text in typed if text in found]])
+            history = Histories.unrated(items, np.array([-1]))
+            if not found:
                 raise UserError("None of these items is in the run's dataset.")
             unknown = [text for text in typed if text not in found]
         elif user_id in self.user_ids:
-            history, unknown = self.histories[self.user_ids.index(user_id)], []
+            history, unknown = self.histories.take(np.array([self.user_ids.index(user_id)])), []
         else:
             raise UserError(
                 f"The run's dataset has no user {user_id!r}. Its first is {self.user_ids[0]!r}."
             )
-        latest = [self.titles[item] for item in history[-SHOWN_HISTORY:]]
-        return Answer(self._best(history, k), latest, len(history), unknown)
+        latest = [self.titles[item] for item in history.values[-SHOWN_HISTORY:]]
+        return Answer(self._best(history, k), latest, len(history.values), unknown)
 
     def _find_items(self, typed: list[str]) -> dict[str, int]:
         """By id, or by title in any case. Of items with one title, the most reviewed is meant."""
@@ -85,16 +87,17 @@ class SavedModel:
         found = {text: by_id.get(text, by_title.get(_plain(str(text)))) for text in typed}
         return {text: number for text, number in found.items() if number is not None}
 
-    def _best(self, history: np.ndarray, k: int) -> list[Recommendation]:
+    def _best(self, histories: Histories, k: int) -> list[Recommendation]:
         if k < 1:
             raise UserError(f"Ask for at least one item, not {k}.")
         ids = self.model.catalogue.item_ids
-        items = np.setdiff1d(np.arange(len(ids)), history)
+        items = np.setdiff1d(np.arange(len(ids)), histories.values)
         if not len(items):
             return []
-        histories = Ragged.of([history.tolist()])
         scores = self.model.score(histories, items)
-        best = best_items(scores, min(k, len(items)))[0]
+        reranking = Reranking.of(self.model)
+        ranked = reranking.rescore(histories, items[None], scores) if reranking else scores
+        best = best_items(ranked, min(k, len(items)))[0]
         return [
             Recommendation(ids[items[n]], self.titles[items[n]], float(scores[0, n]), shares)
             for n, shares in zip(best, self._shares(histories, items, best), strict=True)
@@ -103,7 +106,7 @@ class SavedModel:
     def _shares(
         self, histories: Ragged, items: np.ndarray, best: np.ndarray
     ) -> list[dict[str, float]]:
-        if not isinstance(self.model, Faceted):
+        if not isinstance(self.model, Faceted) or self.model.reranker_class:
             return [{} for _ in best]
         weights = next(iter(self.model.ablations().values()))
         parts = weights[:, None] * self.model.facets(histories, items)[:, 0].astype(float)
@@ -125,15 +128,19 @@ def save_model(path: Path, name: str, model: Recommender) -> None:
     write_arrays(path, model.state(), header)
 
 
-def save_catalogue(
-    path: Path, catalogue: Catalogue, data: Interactions, titles: np.ndarray
-) -> None:
-    names = {"items": data.item_ids, "users": data.user_ids, "titles": titles}
+def save_catalogue(path: Path, catalogue: Catalogue, data: Interactions) -> None:
+    names = {
+        "items": data.item_ids,
+        "users": data.user_ids,
+        "other_users": catalogue.user_ids[len(data.user_ids) :],
+        "titles": catalogue.titles,
+        "categories": catalogue.category_names,
+    }
     # The header of a safetensors file is limited in size, so the names travel as an array.
-    text = json.dumps({name: each.tolist() for name, each in names.items()})
+    text = json.dumps({name: list(each) for name, each in names.items()})
     arrays = {"names": np.frombuffer(text.encode(), np.uint8), "categories": catalogue.categories}
     for name, each in (("profiles", catalogue.profiles), ("histories", data.histories)):
-        arrays |= {f"{name}/offsets": each.offsets, f"{name}/values": each.values}
+        arrays |= {f"{name}/{key}": getattr(each, key) for key in ("offsets", "values", "ratings")}
     if catalogue.vectors is not None:
         arrays["vectors"] = catalogue.vectors
     write_arrays(
@@ -147,7 +154,7 @@ def load(path: Path | str, *, plugins: Collection[str] = ()) -> SavedModel:
     name = header.get("model")
     if name is None:
         raise UserError(f"{Path(path).name} is not a model. Open the file named after one.")
-    if name not in MODELS and name not in plugins:
+    if name not in plugins and not {*name.split("+")} <= {*MODELS, *RERANKERS, *plugins}:
         raise UserError(f"This model needs code from {name}. To allow it, pass plugins=[{name!r}].")
     arrays, about = read_arrays(Path(path).with_name(CATALOGUE_FILE))
     # A model saved by SerenLab 0.1 does not name its catalogue.
@@ -157,15 +164,24 @@ def load(path: Path | str, *, plugins: Collection[str] = ()) -> SavedModel:
             "Keep each run's files in a folder of their own, as its download has them."
         )
     names = json.loads(arrays["names"].tobytes())
-    profiles, histories = (
-        Ragged(arrays[f"{each}/offsets"], arrays[f"{each}/values"])
-        for each in ("profiles", "histories")
-    )
-    ids = np.array(names["items"], object)
+    # A catalogue saved by SerenLab 0.1 has no other users, names of categories or ratings.
     catalogue = Catalogue(
-        ids, profiles, arrays.get("vectors"), arrays["categories"], about["dimensions"]
+        item_ids=np.array(names["items"], object),
+        profiles=_histories(arrays, "profiles"),
+        vectors=arrays.get("vectors"),
+        categories=arrays["categories"],
+        dimensions=about["dimensions"],
+        user_ids=names["users"] + names.get("other_users", []),
+        titles=names["titles"],
+        category_names=list(map(tuple, names.get("categories", [()] * len(names["items"])))),
     )
     kind = find_model(name)
     model = kind(catalogue, kind.defaults.changed(header["settings"]), header["seed"], "cpu")
     model.restore(state)
-    return SavedModel(model, names["titles"], names["users"], histories)
+    return SavedModel(model, names["titles"], names["users"], _histories(arrays, "histories"))
+
+
+def _histories(arrays: dict[str, np.ndarray], name: str) -> Histories:
+    items = Ragged(arrays[f"{name}/offsets"], arrays[f"{name}/values"])
+    histories = Histories.unrated(items, np.arange(len(items)))
+    return replace(histories, ratings=arrays.get(f"{name}/ratings", histories.ratings))

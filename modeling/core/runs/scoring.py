@@ -6,15 +6,17 @@ from collections.abc import Callable
 import numpy as np
 
 from jobs.errors import UserError
+from modeling.core.config import LIST_SIZE
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.data.folds import Cases
 from modeling.core.data.ragged import Ragged
 from modeling.core.evaluation import survey
 from modeling.core.evaluation.protocols import Ranking, Sampler
 from modeling.core.recommender import Faceted, Recommender
+from modeling.core.runs.reranking import Reranking
 
-LIST_SIZE = 10
 SHOWN_ITEMS = 5
+SAMPLED_PER_PLACE = 500
 MAX_SURVEY_CASES = 1000
 # Up to here, ranking every item for each mix of facets costs little beside the training.
 MAX_ITEMS_FOR_FULL_MIXES = 1000
@@ -26,12 +28,15 @@ def evaluate(model: Recommender, sampler: Sampler, main_target: str) -> dict[str
     for target in sampler.fold.test:
         rankings = sampler.test(target)
         found = rank_cases(
-            lambda cases: _checked_scores(model, cases.histories), rankings, target == main_target
+            lambda cases: _checked_scores(model, cases.histories),
+            rankings,
+            target == main_target,
+            Reranking.of(model),
         )
         arrays |= {f"{target}/{name}": each for name, each in found.items()}
         if target == main_target:
             arrays["survey"] = survey_metrics(model.catalogue, rankings["full"], found["full/top"])
-            if isinstance(model, Faceted):
+            if isinstance(model, Faceted) and not model.reranker_class:
                 weights = np.stack([*model.ablations().values(), *model.grid().values()])
                 for protocol in _protocols_for_mixes(rankings):
                     places = rankings[protocol].mixed_ranks(model.facets, weights)
@@ -40,22 +45,34 @@ def evaluate(model: Recommender, sampler: Sampler, main_target: str) -> dict[str
 
 
 def rank_cases(
-    score: Callable[[Cases], np.ndarray], rankings: dict[str, Ranking], with_top: bool
+    score: Callable[[Cases], np.ndarray],
+    rankings: dict[str, Ranking],
+    with_top: bool,
+    reranking: Reranking | None = None,
 ) -> dict[str, np.ndarray]:
     """Arrays named "protocol/kind", from scores of every item for the rankings' common cases.
 
-    `places` counts the candidates above the positive and level with it. `top` lists the best.
+    `places` counts the candidates above the positive and level with it. `top` lists the best,
+    and beside it a re-ranked model has its `trade_off`.
     """
     # A fold may have no judged case.
-    parts = {f"{protocol}/places": [np.empty((2, 0))] for protocol in rankings}
+    parts = {f"{protocol}/places": [np.empty((2, 0), np.int32)] for protocol in rankings}
     first = next(iter(rankings.values()))
     for rows in first.chunks():
-        scores = score(first.cases.take(rows))
+        cases = first.cases.take(rows)
+        scores = score(cases)
         for protocol, ranking in rankings.items():
-            parts[f"{protocol}/places"].append(np.array(ranking.ranks_from(rows, scores)))
+            items, restricted, found = ranking.items(rows), ranking.restrict(rows, scores), {}
+            if reranking:
+                if with_top:
+                    found["trade_off"] = reranking.trade_off(cases, items, restricted)
+                restricted = reranking.rescore(cases.histories, items, restricted)
+            found["places"] = np.array(ranking.places(rows, restricted), np.int32)
             if with_top:
-                parts.setdefault(f"{protocol}/top", []).append(_top(ranking, rows, scores).T)
-    return {name: np.concatenate(each, axis=-1).astype(np.int32) for name, each in parts.items()}
+                found["top"] = _top(ranking, items, restricted).T.astype(np.int32)
+            for kind, each in found.items():
+                parts.setdefault(f"{protocol}/{kind}", []).append(each)
+    return {name: np.concatenate(each, axis=-1) for name, each in parts.items()}
 
 
 def _protocols_for_mixes(rankings: dict[str, Ranking]) -> list[str]:
@@ -65,10 +82,14 @@ def _protocols_for_mixes(rankings: dict[str, Ranking]) -> list[str]:
 
 
 def best_items(scores: np.ndarray, count: int) -> np.ndarray:
-    """The columns of each row's `count` highest scores, best first."""
-    columns = np.sort(np.argpartition(scores, -count, axis=1)[:, -count:], axis=1)
-    order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1, kind="stable")
-    return np.take_along_axis(columns, order, axis=1)
+    """The columns of each row's `count` highest scores, best first. Ties go to the earlier."""
+    # The best of some columns set a floor, which leaves few of all the columns to be sorted.
+    floors = np.partition(scores[:, : count * SAMPLED_PER_PLACE], -count, axis=1)[:, -count]
+    best = np.empty((len(scores), count), np.int64)
+    for row, floor, found in zip(scores, floors, best, strict=True):
+        columns = np.flatnonzero(row >= floor)
+        found[:] = columns[np.argsort(-row[columns].astype(float), kind="stable")[:count]]
+    return best
 
 
 def _checked_scores(model: Recommender, histories: Ragged) -> np.ndarray:
@@ -82,13 +103,12 @@ def _checked_scores(model: Recommender, histories: Ragged) -> np.ndarray:
     return scores
 
 
-def _top(ranking: Ranking, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _top(ranking: Ranking, items: np.ndarray, scores: np.ndarray) -> np.ndarray:
     if ranking.candidates is None:
-        return best_items(ranking.restrict(rows, scores), LIST_SIZE)
+        return best_items(scores, LIST_SIZE)
     # The positive comes first among the candidates, where it would win every tie.
-    items = np.sort(ranking.candidates[rows], axis=1)
-    best = best_items(np.take_along_axis(scores, items, axis=1), SHOWN_ITEMS)
-    return np.take_along_axis(items, best, axis=1)
+    order = np.lexsort((items, -scores.astype(float)))
+    return np.take_along_axis(items, order[:, :SHOWN_ITEMS], axis=1)
 
 
 def survey_metrics(catalogue: Catalogue, ranking: Ranking, top: np.ndarray) -> np.ndarray:

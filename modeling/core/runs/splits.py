@@ -66,9 +66,17 @@ def _write(experiment: Experiment, out: Path) -> None:
             tables[f"validation-{each}"] = _cases(data, cases, validation)
         for name, table in tables.items():
             pq.write_table(pa.table(table), folder / f"{name}.parquet")
+        if experiment.others.user_ids:
+            pq.write_table(_others(experiment), folder / "other-users.parquet")
         if catalogue.vectors is not None:
             ids = data.item_ids.astype(str)
             np.savez(folder / "item_vectors.npz", item_ids=ids, vectors=catalogue.vectors)
+
+
+def _others(experiment: Experiment) -> pa.Table:
+    ids, histories = pa.array(experiment.others.user_ids), experiment.others.histories
+    items = experiment.data.item_ids[histories.values]
+    return pa.table({"user_id": ids.take(histories.owners), "item_id": items})
 
 
 def _rows(data: Interactions, rows: np.ndarray) -> dict[str, pa.Array]:

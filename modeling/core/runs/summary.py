@@ -4,12 +4,11 @@ import json
 import platform
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
-from itertools import count, takewhile
+from itertools import count, product, takewhile
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from jobs.errors import UserError
@@ -17,12 +16,12 @@ from modeling.core.config import (
     CASES_FILE,
     CATALOGUE_FILE,
     JUDGED,
+    LIST_SIZE,
     METRICS,
     RESULTS_FILE,
     SERENDIPITY,
     is_approximation,
 )
-from modeling.core.data.features import load_titles
 from modeling.core.data.folds import MIN_JUDGED_USERS
 from modeling.core.data.tensorfile import FORMAT_VERSION, read_arrays
 from modeling.core.evaluation.metrics import auc, metric
@@ -30,8 +29,9 @@ from modeling.core.evaluation.protocols import NEGATIVES, Sampler, usable_protoc
 from modeling.core.evaluation.statistics import TEST_NAME, holm, interval, paired_test
 from modeling.core.runs.experiment import Experiment
 from modeling.core.runs.outside import headline
+from modeling.core.runs.reranking import WEIGHTS
 from modeling.core.runs.saved import SHOWN_HISTORY, save_catalogue
-from modeling.core.runs.scoring import LIST_SIZE, SHOWN_ITEMS
+from modeling.core.runs.scoring import SHOWN_ITEMS
 
 REFERENCES = ("serenenhance-plus", "serenenhance")
 SURVEY_METRICS = ("content_unexpectedness", "npmi", "serendipity")
@@ -73,13 +73,12 @@ class Pooled:
 def summarise(experiment: Experiment) -> dict[str, Any]:
     """Call once every model has run. Writes the results, the cases and the catalogue."""
     config, folds = experiment.config, experiment.split.folds
-    titles = load_titles(experiment.files, experiment.data)
     samplers = []
     for fold in folds:
         catalogue = experiment.catalogue(fold)
         samplers.append(experiment.sampler(fold, catalogue))
         if fold.number == 1:
-            save_catalogue(experiment.folder / CATALOGUE_FILE, catalogue, experiment.data, titles)
+            save_catalogue(experiment.folder / CATALOGUE_FILE, catalogue, experiment.data)
     tested = {target: _tested(samplers, target) for target in folds[0].test}
     pooled, headers = _pooled(experiment)
     reference = config.reference or next(name for name in [*REFERENCES, *pooled] if name in pooled)
@@ -99,16 +98,18 @@ def summarise(experiment: Experiment) -> dict[str, Any]:
         ],
         "survey": [_survey(name, each) for name, each in pooled.items() if "survey" in each.arrays],
         "mixes": _mixes(pooled, headers, config.target, list(main.pools)),
+        "trade_offs": _trade_offs(pooled, config.target, list(main.pools)),
+        "other_users": len(experiment.others.user_ids),
         "fits": {name: headers[name] for name in config.models},
         "outside": {name: headers[name][0]["file"] for name in config.outside},
         "targets": {target: _facts(each) for target, each in tested.items()},
         "dropped": experiment.split.dropped,
         "vectors": experiment.features.source,
         "notes": [note for each in tested.values() for note in each.notes]
-        + _notes(experiment, main),
+        + _notes(experiment, main, samplers[0].described),
         "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
     }
-    _write_cases(experiment, pooled, main, shown, titles)
+    _write_cases(experiment, pooled, main, shown)
     (experiment.folder / RESULTS_FILE).write_text(text := json.dumps(results))
     return json.loads(text)
 
@@ -166,7 +167,10 @@ def _tested(samplers: list[Sampler], target: str) -> Tested:
         protocol: np.concatenate([each.pools for each in rankings])
         for protocol, rankings in protocols.rankings.items()
     }
-    seen = [sampler.fold.seen[each.items] for sampler, each in zip(samplers, cases, strict=True)]
+    seen = [
+        (sampler.fold.seen | (sampler.other_counts > 0))[each.items]
+        for sampler, each in zip(samplers, cases, strict=True)
+    ]
     rows = np.concatenate([each.rows for each in cases])
     return Tested(rows, users, np.concatenate(seen), pools, protocols.notes)
 
@@ -240,6 +244,22 @@ def _mixes(
     return rows
 
 
+def _trade_offs(
+    pooled: dict[str, Pooled], target: str, protocols: list[str]
+) -> list[dict[str, Any]]:
+    """Accuracy and unexpectedness of each re-ranked model, at each weight."""
+    rows = []
+    for (name, results), protocol in product(pooled.items(), protocols):
+        if (values := results.arrays.get(f"{target}/{protocol}/trade_off")) is None:
+            continue
+        for weight, (above, distance) in zip(WEIGHTS, values.transpose(1, 2, 0, 3), strict=True):
+            row = {"model": name, "protocol": protocol, "weight": weight}
+            for kind in METRICS:
+                row |= results.figure(kind, metric(kind, above.astype(int), tied=np.array(0)))
+            rows.append(row | results.figure("content_unexpectedness", distance.astype(float)))
+    return rows
+
+
 def _facts(tested: Tested) -> dict[str, Any]:
     return {
         "cases": len(tested.users),
@@ -256,7 +276,7 @@ def _facts(tested: Tested) -> dict[str, Any]:
     }
 
 
-def _notes(experiment: Experiment, main: Tested) -> list[str]:
+def _notes(experiment: Experiment, main: Tested, described: np.ndarray) -> list[str]:
     notes = []
     if (users := len(np.unique(main.users))) < FEW_USERS:
         notes.append(f"Only {users} users were tested, so read the intervals, not the means.")
@@ -266,15 +286,13 @@ def _notes(experiment: Experiment, main: Tested) -> list[str]:
             f"The judged protocol is left out. It needs {MIN_JUDGED_USERS} tested users who have "
             "a positive, a judged no and a review before both."
         )
-    has_text = pc.any(pc.not_equal(experiment.data.texts, "")).as_py()
-    described = experiment.catalogue(first).described
     if described.mean() < 0.5:
         notes.append(
             f"{(~described).sum():,} of the {len(described):,} items have no vector, so models "
             "that use content know nothing about most items. Import the dataset with its corpus, "
             "item metadata or item vectors."
         )
-    if experiment.features.source == "ids" and has_text:
+    if experiment.features.source == "ids" and experiment.data.texts.written.any():
         notes.append(
             "Too few items have text to make vectors from, so the models use only the histories."
         )
@@ -291,10 +309,10 @@ def _write_cases(
     pooled: dict[str, Pooled],
     tested: Tested,
     protocol: str,
-    titles: np.ndarray,
 ) -> None:
     """What the case study shows, so that the web process needs neither model nor dataset."""
     data, target = experiment.data, experiment.config.target
+    titles = np.array(experiment.item_facts.titles, object)
     tests = [fold.test[target] for fold in experiment.split.folds]
     histories = [each.histories[case] for each in tests for case in range(len(each))]
     columns = {
@@ -302,7 +320,7 @@ def _write_cases(
         "user_id": data.user_ids[tested.users],
         "item_id": data.item_ids[data.items[tested.rows]],
         "title": titles[data.items[tested.rows]],
-        "review": data.texts.take(tested.rows),
+        "review": data.texts.take(tested.rows).to_list(),
         "history": [titles[history[-SHOWN_HISTORY:]] for history in histories],
     }
     for name, each in pooled.items():

@@ -27,12 +27,12 @@ def windows(profiles: Ragged, length: int, size: int, rng: np.random.Generator) 
 def next_steps(
     profiles: Ragged, length: int, per_user: int, rng: np.random.Generator
 ) -> tuple[Ragged, np.ndarray]:
-    """About `per_user` random steps of each history: the items before each, and its item."""
+    """About `per_user` random steps of each history: the items before each, and its place."""
     owners = profiles.owners
     chosen = rng.random(len(owners)) * (profiles.lengths[owners] - 1) < per_user
     steps = np.flatnonzero(chosen & (np.arange(len(owners)) > profiles.offsets[owners]))
     starts = np.maximum(profiles.offsets[owners[steps]], steps - length)
-    return Ragged.from_spans(profiles.values, starts, steps), profiles.values[steps]
+    return Ragged.from_spans(profiles.values, starts, steps), steps
 
 
 def shuffled(count: int, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

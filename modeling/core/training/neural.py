@@ -117,21 +117,25 @@ class NextItem(TorchRecommender):
         self.train_stage(training, losses, schedule, labels=True)
 
     def relevance_losses(self, rng: np.random.Generator) -> Iterator[Tensor]:
-        steps = next_steps(self.catalogue.profiles, self.settings.length, STEPS_PER_USER, rng)
-        return self.case_losses(*steps, CASE_BATCH, rng)
+        profiles = self.catalogue.profiles
+        histories, places = next_steps(profiles, self.settings.length, STEPS_PER_USER, rng)
+        return self.case_losses(histories, profiles.values[places], CASE_BATCH, rng)
 
     def case_losses(
         self, histories: Ragged, items: np.ndarray, size: int, rng: np.random.Generator
     ) -> Iterator[Tensor]:
-        """Each case picks its item from the batch's items and as many random ones."""
         for rows in shuffled(len(items), size, rng):
             state = self.network.encode(
                 self.tensor(histories.take(rows).last(self.settings.length))
             )
-            drawn = rng.choice(self.catalogue.seen, min(len(rows), self.settings.negatives))
-            candidates, columns = np.unique(np.append(items[rows], drawn), return_inverse=True)
-            scores = self.network.match(state, self.tensor(candidates))
-            yield F.cross_entropy(scores, self.tensor(columns[: len(rows)]))
+            yield self.choice_loss(state, items[rows], rng)
+
+    def choice_loss(self, state: Any, items: np.ndarray, rng: np.random.Generator) -> Tensor:
+        """Each case picks its item from the batch's items and as many random ones."""
+        drawn = rng.choice(self.catalogue.seen, min(len(items), self.settings.negatives))
+        candidates, columns = np.unique(np.append(items, drawn), return_inverse=True)
+        scores = self.network.match(state, self.tensor(candidates))
+        return F.cross_entropy(scores, self.tensor(columns[: len(items)]))
 
     @torch.no_grad()
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:

@@ -7,7 +7,15 @@ from django.core.management import CommandParser
 from jobs.commands import Command as Base
 from jobs.errors import UserError
 from modeling import services
-from modeling.core.config import DEFAULT_MODELS, DEVICES, JUDGED, MODELS, TARGETS, parse_settings
+from modeling.core.config import (
+    DEFAULT_MODELS,
+    DEVICES,
+    JUDGED,
+    MODELS,
+    RERANKERS,
+    TARGETS,
+    parse_settings,
+)
 from modeling.core.evaluation import tables
 from releases.services import find_dataset
 from urcw.core.reading import reading_from
@@ -34,8 +42,9 @@ class Command(Base):
             action="append",
             dest="models",
             metavar="M",
-            help=f"one of {', '.join(MODELS)}; all; or package.module:Class. Repeat it for "
-            f"several (default: {', '.join(DEFAULT_MODELS)})",
+            help=f"one of {', '.join(MODELS)}; all; or package.module:Class. Add "
+            f"+{' or +'.join(RERANKERS)} to re-rank it. Repeat it for several "
+            f"(default: {', '.join(DEFAULT_MODELS)})",
         )
         parser.add_argument("--target", choices=TARGETS, help="next-item needs no labels")
         parser.add_argument("--device", choices=DEVICES, help="auto takes a GPU if there is one")
@@ -97,7 +106,8 @@ class Command(Base):
     def _show(self, summary: dict[str, Any]) -> dict[str, Any]:
         run = services.find_run(summary["run"])
         self.say(f"\n{run}\n")
-        self.say(tables.all_tables(run.results, run.results["protocol"])["table4"].text())
+        shown = tables.all_tables(run.results, run.results["protocol"])
+        self.say("\n\n".join(shown[n].text() for n in ("table4", "trade-off") if n in shown))
         if JUDGED in tables.protocols(run.results):
             self.say(f"\n{tables.comparison(run.results, JUDGED).text()}")
         self.say(f"Intervals and other protocols: {settings.SERENLAB_URL}{run.get_absolute_url()}")

@@ -37,7 +37,7 @@ def test_every_model_is_tested_saved_and_loaded(folder, rows, tmp_path, text):
     results = api.train(data, tmp_path, models=["all"], folds=1, epochs=1, dimensions=16)
     assert results["vectors"] == ("tfidf" if text else "ids")
     names = [row["model"] for row in results["survey"]]
-    baselines = ("sasrec", "bert4rec", "purs", "desr", "snpr")
+    baselines = ("sasrec", "bert4rec", "purs", "desr", "snpr", "haes", "nsr")
     assert set(names) == {*MODELS, *(f"{name}+labels" for name in baselines)}
     for row in results["rows"]:
         assert row["hr@1"] <= row["ndcg@5"] <= row["hr@5"] <= row["hr@10"] + 1e-9

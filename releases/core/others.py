@@ -1,0 +1,59 @@
+"""A sample of the histories of a corpus's other users: ids only, for pre-training relevance."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from jobs.errors import UserError
+from releases.core.vectors import match_ids
+from urcw.core.spreadsheet import unguard
+
+COLUMNS = ["user_id", "item_id"]
+MAX_USERS = 100_000
+MIN_ITEMS = 2
+MAX_ITEMS = 200
+
+
+def sample_other_histories(
+    corpus: Iterable[pa.RecordBatch], rows: pa.Table, users: int, seed: int
+) -> pa.Table:
+    """The latest of the items in `rows`, oldest first, for at most `users` users who are not in it.
+
+    Each user with at least two such items is equally likely to be drawn.
+    """
+    items = pc.unique(rows["item_id"]).drop_null()
+    own = pc.utf8_lower(pc.unique(rows["user_id"]))
+    found = pa.concat_tables(_by_others(batch, items, own) for batch in corpus)
+    pairs = found.group_by(COLUMNS).aggregate([("timestamp", "min")])
+    sizes = pairs.group_by("user_id").aggregate([("item_id", "count")])
+    eligible = sizes.filter(pc.field("item_id_count") >= MIN_ITEMS)["user_id"].sort()
+    drawn = eligible.take(np.random.default_rng(seed).permutation(len(eligible))[:users])
+    pairs = pairs.filter(pc.is_in(pairs["user_id"], drawn.combine_chunks()))
+    pairs = pairs.sort_by([(name, "ascending") for name in ("user_id", "timestamp_min", "item_id")])
+    owners = pc.index_in(pairs["user_id"], pc.unique(pairs["user_id"])).to_numpy()
+    from_end = owners.searchsorted(owners, "right") - np.arange(len(owners))
+    return pairs.select(COLUMNS).filter(from_end <= MAX_ITEMS)
+
+
+def _by_others(batch: pa.RecordBatch, items: pa.Array, own: pa.Array) -> pa.Table:
+    """The published files lower-case their ids, so a user is the dataset's own in any case."""
+    ids = items.take(match_ids(batch["item_id"], items))
+    table = pa.table([batch["user_id"], ids, batch["timestamp"]], [*COLUMNS, "timestamp"])
+    return table.filter(pc.invert(pc.is_in(pc.utf8_lower(batch["user_id"]), own))).drop_null()
+
+
+def read_other_histories(path: Path) -> pa.Table:
+    options = csv.ConvertOptions(
+        column_types=dict.fromkeys(COLUMNS, pa.string()), include_columns=COLUMNS
+    )
+    try:
+        table = csv.read_csv(
+            path, parse_options=csv.ParseOptions(newlines_in_values=True), convert_options=options
+        )
+    except (pa.ArrowException, OSError):
+        raise UserError(f"{path.name} is damaged, or was not written by SerenLab.") from None
+    return pa.table({name: unguard(table[name]) for name in COLUMNS})
