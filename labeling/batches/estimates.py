@@ -13,6 +13,7 @@ from labeling.core.discovery.beliefs import Seen
 from labeling.core.discovery.estimate import Estimate, Interval, draws_of
 from labeling.core.discovery.returns import Curve, curve, outlook
 from labeling.models import Batch, Hit, Review
+from labeling.studies.shipped import serendipity
 from urcw.core.keywords import PRESETS, Query
 from urcw.core.matching import mark_texts
 from urcw.core.text import readable
@@ -79,7 +80,8 @@ def _why_not(batch: Batch) -> str:
 
 def keyword_sets(batch: Batch) -> dict[str, Query]:
     """Those whose recall a page shows unasked: the study's own, the presets, and saved sets."""
-    sets = {name: Query(keywords) for name, keywords in PRESETS.items()}
+    presets = PRESETS if batch.study.question == serendipity()["question"] else {}
+    sets = {name: Query(keywords) for name, keywords in presets.items()}
     for saved in KeywordSet.objects.order_by("-pk")[:SETS_SHOWN]:
         sets[saved.name] = Query.from_json(saved.query)
     used = batch.study.batches.filter(mining__corpus=batch.mining.corpus_id)

@@ -69,7 +69,9 @@ def forecast(batch: Batch) -> Forecast:
     begun = batch.reviews.filter(label=None).aggregate(all=cast)["all"]
     if batch.wanted_positives:
         missing = max(batch.wanted_positives - batch.positive, 0)
-        reviews = min(reviews, ceil(missing / PAPER_POSITIVES))
+        # Discovery's random share finds next to none.
+        likely = max(1 - batch.random_share, 0.01) if batch.discovery else 1
+        reviews = min(reviews, ceil(missing / (PAPER_POSITIVES * likely)))
         begun = 0
     rates = Rates(2 + PAPER_TIES, FAILURES_AFTER_QUIZ if batch.has_quiz else PAPER_FAILURES)
     words = mean_words(batch)

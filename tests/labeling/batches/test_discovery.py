@@ -11,6 +11,7 @@ from jobs.pages import admin_url
 from jobs.runner import run_attempt, run_here
 from labeling.batches import draws, rounds
 from labeling.batches import services as batches
+from labeling.batches.forecast import forecast
 from labeling.engine import batch_state, leases
 from labeling.engine.demand import people_needed
 from labeling.models import Batch, Review
@@ -55,6 +56,11 @@ def test_it_stops_at_the_wanted_positives_and_at_the_cap(command, truth):
         command("simulate_crowd", batch, "--truth", truth, *PERFECT)
         assert 0 < fresh(batch).labelled <= batch.reviews.count() < 100
     assert fresh(batch).committed_cents <= 500
+
+
+def test_the_forecast_for_wanted_positives_allows_for_the_random_share(command):
+    shares = (discover(command, "--wanted-positives", 10, "--random-share", x) for x in (0, 0.5))
+    assert [forecast(batch).reviews for batch in shares] == [40, 79]
 
 
 def test_a_worker_sees_the_raising_sentence_marked(command):
