@@ -25,7 +25,7 @@ from modeling.core.runs.experiment import Experiment, choose_device
 from modeling.core.runs.outside import evaluate_outside, import_scores
 from modeling.core.runs.saved import Recommendation, SavedModel, load
 from modeling.core.runs.summary import summarise
-from releases.core.manifest import read_manifest, sha256
+from releases.core.manifest import model_notes, read_manifest, sha256
 
 __all__ = [
     "Catalogue",
@@ -75,7 +75,8 @@ def train(
         device = choose_device(config.device, name)
         for group in experiment.pending(name, device):
             experiment.run(name, group, device, listener)
-    results = summarise(experiment) | provenance
+    results = summarise(experiment)
+    results |= provenance | {"notes": results["notes"] + provenance.get("notes", [])}
     (experiment.folder / RESULTS_FILE).write_text(json.dumps(results))
     return results
 
@@ -110,6 +111,7 @@ def _provenance(folder: Path, files: dict[str, Path]) -> dict[str, Any]:
     return {
         "simulated": manifest["simulated"],
         "checksum": manifest["checksum"] if unchanged else None,
+        "notes": model_notes(manifest),
     }
 
 

@@ -140,6 +140,7 @@ class RunForm(ReadingForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         del self.fields["time_format"], self.fields["date_order"]
+        self.fields["column"].help_text = "Which column plays a role, such as score=prediction."
         self.fields["seeds"].required = False
         # A browser shows a list's first choice in place of a value that is not on offer.
         for name in ("dataset", "encoder"):

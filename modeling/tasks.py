@@ -18,6 +18,7 @@ from modeling.core.runs.supervisor import supervise
 from modeling.models import Fit, Run
 from modeling.run_folder import RunFolder
 from modeling.services import drop_stray_files, experiment_order, summary
+from releases.core.manifest import model_notes
 from releases.services import checksum_notes
 
 SAVE_SECONDS = 2.0
@@ -87,7 +88,7 @@ def _summarise(attempt: Attempt, run: Run) -> None:
             attempt.progress(1, 1, "Making the tables")
     path = folder.local / RESULTS_FILE
     results = json.loads(path.read_text()) | {"simulated": run.simulated, "checksum": run.checksum}
-    results["notes"] += checksum_notes(run.dataset)
+    results["notes"] += [*model_notes(run.dataset.manifest), *checksum_notes(run.dataset)]
     path.write_text(json.dumps(results))
 
     def finish(made: dict[str, str]) -> None:

@@ -17,25 +17,25 @@ from modeling.core.evaluation import tables
 from modeling.models import Run
 from tests.modeling.test_judged import with_noes
 from tests.modeling.test_pages import form, url
-from tests.modeling.toy import histories
 
 QUICK = {"folds": 2, "dimensions": 16}
 
 
 def popularity(splits, *, targets="*", everything=False, top=False):
     """The built-in popularity model, as outside code would write it."""
-    items, parts = sorted(set(histories()["item_id"]) | set(with_noes(histories())["item_id"])), []
+    parts = []
     for fold in sorted(splits.glob("fold*")):
+        items = pd.read_parquet(fold / "items.parquet")["item_id"].tolist()
         counts = pd.read_parquet(fold / "visible.parquet")["item_id"].value_counts()
         for path in fold.glob(f"test-{targets}.parquet"):
             for case in pd.read_parquet(path).to_dict("records"):
                 lists = [case.get(name, []) for name in ("matched", "uniform", "judged")]
                 wanted = [case["item_id"], *(item for each in lists for item in each)]
-                wanted = everything or wanted
+                wanted = items if everything else wanted
                 parts += [(case["case"], item, counts.get(item, 0), 0) for item in wanted]
                 if top:
                     blocked = set(case["excluded"]) - {case["item_id"]}
-                    best = [item for item in counts.index if item not in blocked and item in items]
+                    best = [item for item in counts.index if item not in blocked]
                     parts += [(case["case"], item, counts[item], 1) for item in best[:10]]
     return pd.DataFrame(parts, columns=["case", "item", "score", "top"])
 
@@ -64,9 +64,7 @@ def figures(results, model):
 def test_the_same_scores_give_the_same_figures_under_every_protocol(folder, rows, tmp_path):
     rows = with_noes(rows)
     api.export_splits(data := folder(rows), tmp_path / "splits", **QUICK)
-    results = train(
-        data, tmp_path, popularity(tmp_path / "splits", everything=set(rows["item_id"]))
-    )
+    results = train(data, tmp_path, popularity(tmp_path / "splits", everything=True))
     assert {"uniform", "full", "judged"} <= set(tables.protocols(results))
     assert figures(results, "mine") == figures(results, "popularity")
     mine, built_in = ({**row, "model": ""} for row in results["survey"])

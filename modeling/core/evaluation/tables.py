@@ -196,9 +196,10 @@ def comparison(results: Results, protocol: str) -> Table:
             untested = ", so nothing is tested there" if name == results["reference"] else ""
             remarks.append(f"They do not cover its empty cells{untested}.")
     title = f"All models, {protocol} protocol (the paper's Table 4)"
+    heads = [(target.capitalize(), kind.upper()) for target, kind in columns]
     if protocol == JUDGED:
         title = "All models, judged protocol: positives against the same user's noes"
-    heads = [(target.capitalize(), kind.upper()) for target, kind in columns]
+        heads = [("", name) for _, name in heads]
     return Table(title, heads, cells, remarks)
 
 

@@ -35,7 +35,7 @@ def case_id(splits: str, target: str, row: int) -> str:
 
 
 def export_splits(experiment: Experiment, out: Path) -> None:
-    """A folder per fold: the visible rows, the cases of each part, and the item vectors."""
+    """A folder per fold: the items and their vectors, the visible rows, and each part's cases."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out} is not empty. Name a new folder.")
     try:
@@ -54,6 +54,7 @@ def _write(experiment: Experiment, out: Path) -> None:
         folder.mkdir(parents=True)
         catalogue = experiment.catalogue(fold)
         tables = {
+            "items": {"item_id": data.item_ids, "title": catalogue.titles},
             "visible": _rows(data, np.flatnonzero(fold.visible)),
             f"train-{target}": _cases(data, fold.train, {}),
         }

@@ -35,7 +35,9 @@ class Command(Base):
             parts = [f"{rank:>3}", f"{item['score']:>8.3f}", item["item_id"]]
             if item["title"] != item["item_id"]:
                 parts.append("".join(filter(str.isprintable, item["title"])))
-            if shares := ", ".join(f"{name} {share:.0%}" for name, share in item["shares"].items()):
+            if shares := ", ".join(
+                f"{name} {share:z.0%}" for name, share in item["shares"].items()
+            ):
                 parts.append(f"({shares})")
             self.say("  ".join(parts))
         if run.simulated:
