@@ -3,6 +3,8 @@
 import numpy as np
 
 POINTS = 60
+# Each growth of the money by this factor is taken to find as many positives as the last did.
+STEP = 4 / 3
 
 Curve = list[tuple[int, float]]
 """Cents spent, and the positives that they bought."""
@@ -24,17 +26,19 @@ def curve(answers: np.ndarray, positives: np.ndarray, cents: int) -> Curve:
 
 
 def outlook(points: Curve, cents: int, left: float) -> Curve:
-    """How a curve goes on if each doubling of the money finds as many as the last, of those `left`.
+    """How a curve goes on, if its latest pace falls as the money grows, until none are `left`.
 
-    >>> outlook([(0, 0), (50, 30), (100, 40)], cents=100, left=25)[-1]
-    (200, 50.0)
+    >>> outlook([(0, 0), (90, 30), (120, 40)], cents=40, left=25)[-1]
+    (160, 50.0)
+    >>> outlook([(0, 0), (90, 40), (120, 40)], cents=40, left=25)[-1]
+    (160, 40.0)
     """
     if not points:
         return []
     spent, found = np.array(points).T
-    last_doubling = found[-1] - np.interp(spent[-1] / 2, spent, found)
+    latest = found[-1] - np.interp(spent[-1] / STEP, spent, found)
     later = spent[-1] + np.linspace(0, cents, 5)
-    more = np.minimum(last_doubling * np.log2(later / spent[-1]), max(left, 0))
+    more = np.minimum(latest * np.log(later / spent[-1]) / np.log(STEP), max(left, 0))
     return _points(later, found[-1] + more)
 
 
