@@ -52,7 +52,7 @@ class UserAdmin(Pages):
     def add(self, request: HttpRequest) -> HttpResponseBase | None:
         def create(form: NewUserForm) -> HttpResponse:
             password = accounts.new_password()
-            user = accounts.add_user(password=password, **form.cleaned_data)
+            user = accounts.add_user(password=password, by=request.user, **form.cleaned_data)
             return self._show_password(request, user, password)
 
         intro = "For colleagues. Crowd workers need no account."
@@ -69,17 +69,23 @@ class UserAdmin(Pages):
         form = RoleForm(request.POST)
         if not form.is_valid():
             raise UserError("Choose a role.")
-        accounts.set_role(user, **form.cleaned_data)
+        accounts.set_role(user, by=request.user, **form.cleaned_data)
         messages.success(request, f"Saved {user}.")
         return redirect("admin:index") if user == request.user else None
 
     @page("change", post=True)
     def reset_password(self, request: HttpRequest, user: User) -> HttpResponse:
         password = accounts.new_password()
-        accounts.set_password(user, password)
+        accounts.set_password(user, password, by=request.user)
         if user == request.user:
             update_session_auth_hash(request, user)
         return self._show_password(request, user, password)
+
+    @page("delete", post=True)
+    def remove(self, request: HttpRequest, user: User) -> HttpResponse:
+        accounts.remove_user(user, by=request.user)
+        messages.success(request, f"Removed {user}.")
+        return redirect("admin:auth_user_changelist")
 
     def _show_password(self, request: HttpRequest, user: User, password: str) -> HttpResponse:
         """On a page of its own, which a reload cannot turn into a second reset."""

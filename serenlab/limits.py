@@ -9,6 +9,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils import timezone
 
+from labeling.core.worker_names import spelling
 from serenlab.models import LoginAttempt
 
 LOGIN_WINDOW = timedelta(minutes=15)
@@ -56,7 +57,7 @@ def begin_login(address: str, username: str) -> LoginAttempt | None:
     username cannot lock its owner out.
     """
     LoginAttempt.objects.filter(at__lt=timezone.now() - LOGIN_WINDOW).delete()
-    username = username.replace("\0", "").strip().lower()[:150]
+    username = spelling(username.replace("\0", "").strip())[:150]
     attempt = LoginAttempt.objects.create(address=address, username=username)
     names = list(LoginAttempt.objects.filter(address=address).values_list("username", flat=True))
     if len(names) > LOGINS_PER_ADDRESS or names.count(username) > LOGINS_PER_ACCOUNT:

@@ -14,5 +14,6 @@ urlpatterns = [
     re_path(r"^(?:admin/(?:auth|jobs|labeling|modeling|urcw)/)?$", home),
     path("health/", views.health, name="health"),
     path("admin/login/", views.login),
+    path("admin/password_change/", admin.site.admin_view(views.password_change)),
     path("admin/", admin.site.urls),
 ]

@@ -1,4 +1,4 @@
-"""The two pages that anyone may open, besides the workers'."""
+"""The health check, and Django's pages for signing in and changing a password."""
 
 from django.contrib import admin
 from django.db import Error as DatabaseError
@@ -8,6 +8,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from jobs.services import silent_services
+from labeling.engine.audit import audit_account
 from serenlab.limits import LOGIN_WINDOW, begin_login, client_address, forget_failures
 
 
@@ -36,4 +37,11 @@ def login(request: HttpRequest) -> HttpResponse:
     response = admin.site.login(request)
     if response.status_code == 302:
         forget_failures(attempt)
+    return response
+
+
+def password_change(request: HttpRequest) -> HttpResponse:
+    response = admin.site.password_change(request)
+    if response.status_code == 302:
+        audit_account("changed their password", request.user, str(request.user))
     return response

@@ -42,7 +42,7 @@ def approve(assignment: Assignment, *, by: Any) -> None:
             action, payment.note = "reversed a rejection", ""
         payment.state, payment.error, payment.refusals = State.OWED, "", 0
         payment.save()
-        audit(assignment.batch, action, by, f"Assignment {assignment}")
+        _audit(assignment, action, by)
 
 
 def approve_held(batch: Batch, *, by: Any) -> int:
@@ -70,7 +70,7 @@ def reject(assignment: Assignment, ground: str, message: str, *, by: Any) -> Non
         _order(
             assignment, Assignment.Order.REJECT, ground, message, provider.least_rejection_length
         )
-        audit(assignment.batch, "rejected", by, f"Assignment {assignment}: {Ground(ground).label}")
+        _audit(assignment, "rejected", by, Ground(ground).label)
 
 
 def request_return(assignment: Assignment, message: str, *, by: Any) -> None:
@@ -79,7 +79,7 @@ def request_return(assignment: Assignment, message: str, *, by: Any) -> None:
         raise UserError(f"On {provider.title}, submitted work cannot be returned.")
     with study_lock(assignment.batch.study_id):
         _order(assignment, Assignment.Order.RETURN, "", message, 1)
-        audit(assignment.batch, "asked for a return", by, f"Assignment {assignment}")
+        _audit(assignment, "asked for a return", by)
 
 
 def _order(assignment: Assignment, order: str, ground: str, message: str, least: int) -> None:
@@ -113,8 +113,7 @@ def grant_bonus(assignment: Assignment, cents: int, reason: str, *, key: UUID, b
             key=key,
             note=reason.strip(),
         )
-        amount = format_money(cents, batch.currency)
-        audit(batch, "granted a bonus", by, f"{amount} on assignment {assignment}")
+        _audit(assignment, "granted a bonus", by, format_money(cents, batch.currency))
 
 
 def close_unapprovable(assignment: Assignment, *, pay: bool, by: Any) -> None:
@@ -132,7 +131,7 @@ def close_unapprovable(assignment: Assignment, *, pay: bool, by: Any) -> None:
             reason = "For the work that you did before your submission ended."
             grant_bonus(assignment, payment.cents, reason, key=uuid4(), by=by)
         else:
-            audit(batch, "declined late work", by, f"Assignment {assignment}")
+            _audit(assignment, "declined late work", by)
 
 
 def settle_bonus(batch: Batch, payment_id: int, verdict: str, *, by: Any) -> None:
@@ -154,6 +153,10 @@ def settle_bonus(batch: Batch, payment_id: int, verdict: str, *, by: Any) -> Non
             detail=f"No answer came. The outcome was entered by {by or 'a researcher'}.",
         )
         amount = format_money(payment.cents, batch.currency)
-        audit(
-            batch, "settled a bonus", by, f"{amount} on assignment {payment.assignment}: {verdict}"
-        )
+        detail = f"{amount} on assignment {payment.assignment}: {verdict}"
+        audit(batch, "settled a bonus", by, detail, worker_id=payment.worker_id)
+
+
+def _audit(assignment: Assignment, action: str, by: Any, more: str = "") -> None:
+    detail = f"Assignment {assignment}: {more}" if more else f"Assignment {assignment}"
+    audit(assignment.batch, action, by, detail, worker_id=assignment.worker_id)

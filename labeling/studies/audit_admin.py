@@ -1,17 +1,97 @@
-from django.contrib import admin
+"""The audit trail's page."""
 
-from jobs.pages import Pages
-from labeling.models import AuditEntry
+from collections.abc import Sequence
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet, Subquery
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+
+from jobs.pages import Pages, number_or_404
+from labeling.models import AuditEntry, Batch, Enrolment, Hit, Study
+
+# These concern a worker's whole study, and change labels in each batch that the worker worked in.
+CHANGE_LABELS = ("discarded", "restored", "removed their answers")
+
+
+class BatchFilter(admin.SimpleListFilter):
+    title = "batch"
+    parameter_name = "batch__id__exact"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(str(pk), name) for pk, name in Batch.objects.values_list("pk", "name")]
+
+    def queryset(self, request: HttpRequest, entries: QuerySet[AuditEntry]) -> QuerySet[AuditEntry]:
+        if not (chosen := self.value()):
+            return entries
+        batch = number_or_404(chosen)
+        work_before = Hit.objects.filter(
+            batch=batch,
+            batch__study=OuterRef("study"),
+            worker=OuterRef("worker"),
+            submitted_at__lte=OuterRef("at"),
+        )
+        changed_labels = Q(action__in=CHANGE_LABELS) & Exists(work_before)
+        return entries.filter(Q(batch=batch) | changed_labels)
 
 
 @admin.register(AuditEntry)
 class AuditAdmin(Pages):
-    list_display = ["at", "by", "action", "study", "batch", "worker", "detail_text"]
     list_display_links = None
-    list_filter = ["study", "batch", "action"]
-    list_select_related = ["study", "batch", "worker"]
-    search_fields = ["by", "detail"]
+    list_filter = ["study", BatchFilter, "action"]
+    show_full_result_count = False
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
+        entries = super().get_queryset(request)
+        if not self.may(request, "auth.view_user"):
+            entries = entries.exclude(study=None)
+        enrolment = Enrolment.objects.filter(
+            study=OuterRef("study"), worker=OuterRef("worker"), provisional=False
+        )
+        # Fetched apart, since a join would decode a batch's whole wording again for each entry.
+        return entries.annotate(enrolment_id=Subquery(enrolment.values("pk"))).prefetch_related(
+            Prefetch("study", Study.objects.only("name")),
+            Prefetch("batch", Batch.objects.only("name")),
+            "worker",
+        )
+
+    def get_list_display(self, request: HttpRequest) -> list[str]:
+        worker = "worker_name" if self._may_name_workers(request) else "worker_pseudonym"
+        return ["at", "by", "action", "study_name", "batch_name", worker, "detail_text"]
+
+    def get_search_fields(self, request: HttpRequest) -> Sequence[str]:
+        names = ["worker__ref"] if self._may_name_workers(request) else []
+        return ["by", "action", "detail", "worker__pseudonym", *names]
+
+    def _may_name_workers(self, request: HttpRequest) -> bool:
+        return self.may(request, "labeling.change_enrolment")
+
+    @admin.display(description="study")
+    def study_name(self, entry: AuditEntry) -> str | None:
+        return entry.study.name if entry.study else None
+
+    @admin.display(description="batch")
+    def batch_name(self, entry: AuditEntry) -> str | None:
+        return entry.batch.name if entry.batch else None
+
+    @admin.display(description="worker")
+    def worker_name(self, entry: Any) -> str | None:
+        return entry.worker and _linked(entry.enrolment_id, entry.worker.ref)
+
+    @admin.display(description="worker")
+    def worker_pseudonym(self, entry: Any) -> str | None:
+        return entry.worker and _linked(entry.enrolment_id, entry.worker.pseudonym)
 
     @admin.display(description="detail")
     def detail_text(self, entry: AuditEntry) -> str:
         return entry.detail
+
+
+def _linked(enrolment_id: int | None, name: str) -> str:
+    """Someone who was paid on a marketplace may never have reached the study."""
+    if enrolment_id is None:
+        return name
+    address = reverse("admin:labeling_enrolment_change", args=[enrolment_id])
+    return format_html('<a class="text-primary-600" href="{}">{}</a>', address, name)

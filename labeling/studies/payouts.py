@@ -77,7 +77,8 @@ def decide_late_work(payment: Payment, pay: bool, *, by: Any) -> None:
         if pay:
             _reserve(batch, payment.cents)
         amount = format_money(payment.cents, batch.currency)
-        audit(batch, "accepted late work" if pay else "declined late work", by, amount)
+        action = "accepted late work" if pay else "declined late work"
+        audit(batch, action, by, amount, worker_id=payment.worker_id)
 
 
 def grant_bonus(enrolment: Enrolment, cents: int, reason: str, key: UUID, *, by: Any) -> None:

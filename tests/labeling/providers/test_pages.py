@@ -16,6 +16,7 @@ from labeling.models import AuditEntry, Batch, Payment, Study, Worker
 from labeling.providers import sync
 from labeling.providers.standins.server import Fault
 from tests.labeling import crowd
+from tests.labeling.providers.harness import give_bonus
 
 WHY = "No answers reached us, so there is nothing that we could use. <b>Sorry.</b> " * 2
 
@@ -274,3 +275,17 @@ def test_a_finished_prolific_batch_says_what_closing_gives_back(prolific, client
         override(review, True, by=None)
     prolific.sync()
     assert "get back the $1.60" in text(client_as("researcher").get(url(batch, "marketplace")))
+
+
+def test_a_viewer_reads_no_reason_for_a_bonus_even_where_a_refusal_quotes_it(market, client_as):
+    batch = market.publish()
+    person = market.work()
+    market.sync()
+    bonus = give_bonus(person)
+    market.sync()
+    Payment.objects.filter(pk=bonus.pk).update(state="failed", error=f"Bad reason: {bonus.note}")
+    batch.calls.update(detail=f"Bad reason: {bonus.note}")
+    pages = [url(batch, "submission", person), url(batch, "marketplace"), url(batch, "calls")]
+    for role, reads in (("researcher", True), ("viewer", False)):
+        assert [bonus.note in text(client_as(role).get(page)) for page in pages] == [reads] * 3
+    assert AuditEntry.objects.get(action="granted a bonus").worker == bonus.worker
