@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from labeling.core.ranking.ranker import CHUNK, Ranker
 from urcw.core import limits
 from urcw.core.keywords import Query
 from urcw.core.matching import mark_texts
+from urcw.core.spreadsheet import write_csv_file
 from urcw.core.store import Shard
 from urcw.core.text import readable
 from urcw.models import Corpus
@@ -79,12 +81,18 @@ def _score_here(
         yield scored
 
 
-def start_ranking(corpus: Corpus, ranker: Ranker, within: Query, top: int) -> Job:
-    """The job's result has the `rows` and `scores` of the likeliest reviews, best first."""
+def start_ranking(
+    corpus: Corpus, ranker: Ranker, within: Query, top: int, out: Path | None = None
+) -> Job:
+    """The job's result has the `rows` and `scores` of the likeliest reviews, best first.
+
+    It also writes those reviews to `out`, if that is given.
+    """
     if not 1 <= top <= limits.CANDIDATES:
         raise UserError(f"Ask for between 1 and {limits.CANDIDATES:,} reviews.")
     check_query(corpus, within)
     args = {"corpus_id": corpus.pk, "within": within.to_json(), "top": top}
+    args["out"] = str(out.absolute()) if out else None
     with transaction.atomic():
         job = create_job("rank_corpus", title=f"Rank {corpus}", args=args, subject=corpus)
         scratch_folder(job.pk).mkdir(parents=True, exist_ok=True)
@@ -93,12 +101,18 @@ def start_ranking(corpus: Corpus, ranker: Ranker, within: Query, top: int) -> Jo
 
 
 @task(Queue.BULK)
-def rank_corpus(attempt: Attempt, corpus_id: int, within: dict[str, Any], top: int) -> Result:
+def rank_corpus(
+    attempt: Attempt, corpus_id: int, within: dict[str, Any], top: int, out: str | None
+) -> Result:
     began = time.perf_counter()
     ranker = Ranker.load(scratch_folder(attempt.job.pk) / RANKER)
     corpus = Corpus.objects.get(pk=corpus_id)
-    rows, scores = best_rows(score_corpus(corpus, ranker, Query.from_json(within), attempt), top)
+    query = Query.from_json(within)
+    rows, scores = best_rows(score_corpus(corpus, ranker, query, attempt), top)
     seconds = round(time.perf_counter() - began, 3)
+    if out:
+        tables = ranking_tables(corpus, ranker, query, rows.tolist(), scores.tolist())
+        write_csv_file(tables, Path(out))
     return {"rows": rows.tolist(), "scores": scores.tolist(), "seconds": seconds}
 
 

@@ -5,11 +5,15 @@ makes the round trip exact.
 """
 
 import io
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from jobs.errors import UserError
 
 ROWS = 20_000
 DANGEROUS = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"
@@ -43,3 +47,20 @@ def unguard(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column
     guarded = pc.match_substring_regex(column, f"^'{DANGEROUS}")
     return pc.if_else(guarded, pc.utf8_slice_codeunits(column, 1), column)
+
+
+def write_csv_file(tables: Iterable[pa.Table], out: Path) -> None:
+    """The file appears whole or not at all. A pipe or a device is written to directly."""
+    special = out.exists() and not out.is_file()
+    draft = out if special else out.with_name(f".{out.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            for number, table in enumerate(tables):
+                write_csv(table, file, header=not number)
+        if not special:
+            draft.replace(out)
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}.") from error
+    finally:
+        if not special:
+            draft.unlink(missing_ok=True)

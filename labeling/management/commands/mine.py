@@ -49,10 +49,10 @@ class Command(BaseCommand):
     def run(self, **options: Any) -> dict[str, Any]:
         corpus, query = find_corpus(options["corpus"]), query_from_options(options)
         out = options["out"]
-        if options["queue"] and (out or options["examples"] or options["discover"]):
-            raise UserError(
-                "--out, --examples and --discover need the result at once. Leave out --queue."
-            )
+        if options["queue"] and options["discover"] and not out:
+            raise UserError("--discover --queue needs --out, the file that the worker will write.")
+        if options["queue"] and not options["discover"] and (out or options["examples"]):
+            raise UserError("--out and --examples need the result at once. Leave out --queue.")
         if options["top"] is not None and not options["discover"]:
             raise UserError("--top needs --discover. Without it, every match is kept.")
         if out and (out.is_dir() or not os.access(out.parent, os.W_OK)):
@@ -64,7 +64,8 @@ class Command(BaseCommand):
         if options["discover"]:
             return self._discover(corpus, query, study, examples, options)
 
-        result = self.finish(start_mining(corpus, query, may_be_empty=True))
+        opened = options["keyword_set"] or options["preset"] or ""
+        result = self.finish(start_mining(corpus, query, opened=opened, may_be_empty=True))
         width = max(len(f"{count:,}") for count in result["keywords"].values())
         for keyword in query.keywords:
             self.say(f"{result['keywords'][keyword]:>{width},}  {keyword}")
@@ -117,39 +118,29 @@ class Command(BaseCommand):
         )
         ranker = corpus_learner(study, corpus, keywords).learn(labels)
         top = TOP if options["top"] is None else options["top"]
-        result = self.finish(start_ranking(corpus, ranker, query, top))
+        out = options["out"]
+        result = self.finish(start_ranking(corpus, ranker, query, top, out))
         rows, scores = result["rows"], result["scores"]
         self.say(
             f"Ranked {corpus.reviews:,} reviews ({result['seconds']:.2f} s), and kept the "
             f"likeliest {len(rows):,}."
         )
-        self._give(ranking_tables(corpus, ranker, query, rows, scores), options["out"], "sentence")
+        if out:
+            self.say(f"Wrote {out}.")
+        else:
+            self._show(ranking_tables(corpus, ranker, query, rows, scores), "sentence")
         return {"matches": len(rows), "seconds": result["seconds"]}
 
-    def _give(self, tables: Iterable["pa.Table"], out: Path | None, shown: str = "review") -> None:
-        """Writes the file, or else shows the first ten of a ranking."""
+    def _give(self, tables: Iterable["pa.Table"], out: Path | None) -> None:
+        from urcw.core.spreadsheet import write_csv_file
+
         if out:
-            _write(tables, out)
+            write_csv_file(tables, out)
             self.say(f"Wrote {out}.")
-            return
+        else:
+            self._show(tables, "review")
+
+    def _show(self, tables: Iterable["pa.Table"], shown: str) -> None:
+        """The first ten of a ranking."""
         for row in next(iter(tables)).slice(0, 10).to_pylist():
             self.say(f"{row['score']:.2f}  {' '.join(row[shown].split())[:100]!r}")
-
-
-def _write(tables: Iterable["pa.Table"], out: Path) -> None:
-    """The file appears whole or not at all. A pipe or a device is written to directly."""
-    from urcw.core.spreadsheet import write_csv
-
-    special = out.exists() and not out.is_file()
-    draft = out if special else out.with_name(f".{out.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            for number, table in enumerate(tables):
-                write_csv(table, file, header=not number)
-        if not special:
-            draft.replace(out)
-    except OSError as error:
-        raise UserError(f"Cannot write {out}: {error.strerror}.") from error
-    finally:
-        if not special:
-            draft.unlink(missing_ok=True)
