@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from django import forms
 from django.conf import settings
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model
@@ -75,6 +75,20 @@ def show_job(job: Job) -> HttpResponse:
     """Send a job to Celery and go to its progress page, which leads on to the job's subject."""
     enqueue(job)
     return redirect(f"{job.get_absolute_url()}?follow=1")
+
+
+class NameForm(forms.Form):
+    name = forms.CharField(max_length=100)
+
+
+def figure(name: str, title: str = "") -> Callable[[Any], str | None]:
+    """A list's column for a count that is known only once its row is `ready`."""
+
+    def column(row: Any) -> str | None:
+        return f"{getattr(row, name):,}" if row.ready else None
+
+    column.__name__ = name
+    return admin.display(column, description=title or name, ordering=name)
 
 
 class Pages(ModelAdmin):
@@ -172,6 +186,21 @@ class Pages(ModelAdmin):
         shared["max_upload_bytes"] = settings.MAX_UPLOAD_BYTES
         return TemplateResponse(
             request, template, self.admin_site.each_context(request) | shared | context
+        )
+
+    def rename_page(
+        self, request: HttpRequest, row: Any, rename: Callable[[str], None], intro: str
+    ) -> HttpResponseBase | None:
+        """Ask for a row's new name. `intro` says what keeps the old one."""
+        return self.form_page(
+            request,
+            NameForm,
+            lambda form: rename(form.cleaned_data["name"]),
+            title=f"Rename “{row.name}”",
+            submit="Rename",
+            row=row,
+            intro=intro,
+            form_options={"initial": {"name": row.name}},
         )
 
     def form_page(

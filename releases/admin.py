@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from django import forms
@@ -7,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 
 from jobs.models import Job
-from jobs.pages import Pages, page, show_job
+from jobs.pages import Pages, figure, page, show_job
 from jobs.services import jobs_for
 from labeling.core import dataset_files as names
 from labeling.models import Dataset
@@ -17,10 +18,12 @@ from releases.forms import ExportForm, ImportForm, RebuildForm
 from urcw.forms import initial_from
 from urcw.uploads import Given, keep_files
 
+COUNTS = ("reviews", "users", "positive")
+
 
 @admin.register(Dataset)
 class DatasetAdmin(Pages):
-    list_display = ["__str__", "state", "source", "reviews", "users", "positive", "created_at"]
+    list_display = ["__str__", "state", "source", *map(figure, COUNTS), "created_at"]
     list_filter = ["source", "simulated"]
     search_fields = ["name", "checksum"]
     show_add_link = False
@@ -133,16 +136,10 @@ class DatasetAdmin(Pages):
 
     @page("change")
     def rename(self, request: HttpRequest, dataset: Dataset) -> HttpResponseBase | None:
-        class RenameForm(forms.Form):
-            name = forms.CharField(max_length=100, initial=dataset.name)
-
-        return self.form_page(
+        return self.rename_page(
             request,
-            RenameForm,
-            lambda form: services.rename(dataset, form.cleaned_data["name"]),
-            title=f"Rename “{dataset.name}”",
-            submit="Rename",
-            row=dataset,
+            dataset,
+            partial(services.rename, dataset),
             intro="Every version gets the new name, and keeps its number and checksum. Files "
             "never change, so each datasheet keeps the name that it was made with.",
         )

@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from django.db.models import Q, QuerySet
+
 from jobs.models import Job
 from labeling.batches import draws
 from labeling.batches import services as batches
@@ -23,6 +25,8 @@ from urcw.models import Corpus, Mining
 from urcw.services import start_import, start_mining
 
 NAME = "demo"
+CORPUS = "demo sample books"
+FIRST = "demo simulated"
 MODELS = ("serenenhance", "base", "content", "popularity")
 EPOCHS = 30
 WIDE = "demo discovery"
@@ -32,7 +36,13 @@ WIDE_TERMS = {"size": 400, "random_share": 0.3, "simulated": True}
 def demo_study() -> Study:
     """A study of its own, so that the demo touches no real study's budget or workers."""
     studies.find_study()
-    return Study.objects.filter(name=NAME).first() or studies.create_study(NAME, by=NAME)
+    ours = Q(name=NAME) | Q(batches__in=_first_batch())
+    return Study.objects.filter(ours).first() or studies.create_study(NAME, by=NAME)
+
+
+def _first_batch() -> QuerySet[Batch]:
+    """It leads to the demo's study and corpus, even after they have been renamed."""
+    return Batch.objects.filter(name=FIRST, simulated=True)
 
 
 def _batch(name: str, mining: Mining, **terms: Any) -> Batch:
@@ -50,10 +60,11 @@ def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[
     """Returns the finished run, and an invitation to a real batch with HITs open."""
     with TemporaryDirectory() as folder:
         sample = write_sample(Path(folder))
-        corpora = Corpus.objects.filter(name="demo sample books", ready=True)
+        ours = Q(name=CORPUS) | Q(minings__batches__in=_first_batch())
+        corpora = Corpus.objects.filter(ours, ready=True).distinct().order_by("pk")
         if not corpora.exists():
-            finish(start_import("demo sample books", [sample.reviews], items=sample.items))
-        corpus = corpora.get()
+            finish(start_import(CORPUS, [sample.reviews], items=sample.items))
+        corpus = corpora[0]
         say(f"1. Imported {corpus.reviews:,} made-up reviews by {corpus.users:,} readers.")
 
         minings = corpus.minings.filter(ready=True, kind=Mining.Kind.KEYWORDS).order_by("pk")
@@ -62,7 +73,7 @@ def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[
         mining = minings[0]
         say(f"2. The paper's keywords matched {mining.matches:,} of them.")
 
-        batch = _batch("demo simulated", mining, simulated=True)
+        batch = _batch(FIRST, mining, simulated=True)
         _label(batch, sample.truth, finish)
         say(f"3. A simulated crowd labelled {batch.labelled:,} texts, {batch.positive:,} as yes.")
 

@@ -17,6 +17,7 @@ from jobs.models import Job
 from jobs.services import create_job, end_job, jobs_for
 from urcw.core.keywords import PRESETS, Query
 from urcw.core.reading import Reading
+from urcw.keyword_sets import name_of_set
 from urcw.models import Candidate, Corpus, KeywordSet, Mining
 
 if TYPE_CHECKING:
@@ -97,7 +98,19 @@ def start_import(
                 by=by,
             )
     except IntegrityError:
-        raise UserError(f"There is already a corpus named “{name}”. Choose another name.") from None
+        raise _name_taken("corpus", name) from None
+
+
+def rename_corpus(corpus: Corpus, name: str) -> None:
+    """Only commands know a corpus by its name: its folder and its rows go by keys."""
+    name = _checked_name(name)
+    try:
+        with transaction.atomic():
+            Corpus.objects.filter(pk=corpus.pk).update(name=name)
+            _require_ready(corpus)
+            _require_idle(corpus, corpus)
+    except IntegrityError:
+        raise _name_taken("corpus", name) from None
 
 
 def start_indexing(corpus: Corpus, by: Any = None) -> Job:
@@ -110,13 +123,20 @@ def start_indexing(corpus: Corpus, by: Any = None) -> Job:
 
 
 def start_mining(
-    corpus: Corpus, query: Query, by: Any = None, *, may_be_empty: bool = False
+    corpus: Corpus, query: Query, by: Any = None, *, opened: str = "", may_be_empty: bool = False
 ) -> Job:
-    """If nothing matches, no Mining is kept, and the job fails unless it `may_be_empty`."""
+    """If nothing matches, no Mining is kept, and the job fails unless it `may_be_empty`.
+
+    `opened` names the keyword set that the query began as.
+    """
     check_query(corpus, query)
     with transaction.atomic():
         mining = new_mining(
-            corpus, keywords=list(query.keywords), query=query.to_json(), created_by=by
+            corpus,
+            keywords=list(query.keywords),
+            query=query.to_json(),
+            keyword_set=name_of_set(query, opened),
+            created_by=by,
         )
         args = {"mining_id": mining.pk, "may_be_empty": may_be_empty}
         return create_job("mine", title=f"Mine {corpus.name}", args=args, subject=mining, by=by)
@@ -147,18 +167,23 @@ def check_query(corpus: Corpus, query: Query) -> None:
 
 
 def save_keyword_set(
-    name: str, query: Query, *, replace: KeywordSet | None = None, by: Any = None
+    name: str,
+    query: Query,
+    *,
+    corpus: Corpus | None = None,
+    replace: KeywordSet | None = None,
+    by: Any = None,
 ) -> KeywordSet:
     name = _checked_name(name)
     if name in PRESETS:
         raise UserError(f"“{name}” is a preset. Choose another name.")
     saved = replace or KeywordSet(created_by=by)
-    saved.name, saved.query = name, query.to_json()
+    saved.name, saved.query, saved.corpus = name, query.to_json(), corpus
     try:
         with transaction.atomic():
             saved.save()
     except IntegrityError:
-        raise UserError(f"There is already a set named “{name}”. Choose another name.") from None
+        raise _name_taken("set", name) from None
     return saved
 
 
@@ -168,8 +193,7 @@ def delete_unused(row: Corpus | Mining) -> None:
         # First, so that no mining or batch can start from it after the checks.
         type(row).objects.filter(pk=row.pk).update(ready=False)
         for subject in [row, *_minings(row)]:
-            if job := jobs_for(subject).filter(state__in=Job.ACTIVE).first():
-                raise UserError(f"The job “{job.title}” is at work on “{row}”. Cancel it first.")
+            _require_idle(row, subject)
         if _minings(row).filter(batches__isnull=False).exists():
             raise UserError(f"“{row}” cannot be deleted, since a batch draws on it.")
         _minings(row).update(ready=False)
@@ -209,6 +233,15 @@ def _require_ready(corpus: Corpus) -> None:
             f"The import of “{corpus.name}” has not finished. Wait for it or, if it was "
             "interrupted, import it again."
         )
+
+
+def _require_idle(row: Corpus | Mining, subject: Corpus | Mining) -> None:
+    if job := jobs_for(subject).filter(state__in=Job.ACTIVE).first():
+        raise UserError(f"The job “{job.title}” is at work on “{row}”. Cancel it first, or wait.")
+
+
+def _name_taken(noun: str, name: str) -> UserError:
+    return UserError(f"There is already a {noun} named “{name}”. Choose another name.")
 
 
 def _checked_name(name: str) -> str:

@@ -13,10 +13,11 @@ from django.urls import reverse
 
 from jobs.errors import UserError
 from jobs.pages import Pages, page, show_job
-from labeling.keyword_lab.forms import CompareForm, LabForm, MarkForm, SimilarForm, named_queries
+from labeling.keyword_lab.forms import CompareForm, LabForm, MarkForm, SimilarForm
 from labeling.keyword_lab.marks import mark_snippet
 from labeling.studies.services import find_study
 from urcw.downloads import csv_download
+from urcw.keyword_sets import all_sets, form_values
 from urcw.models import Corpus, KeywordSet, Mining
 from urcw.services import save_keyword_set, start_mining
 
@@ -27,8 +28,8 @@ def _lab_url(**parameters: Any) -> str:
 
 @admin.register(KeywordSet)
 class KeywordLab(Pages):
-    list_display = ["name", "keywords", "created_by", "created_at"]
-    list_select_related = ["created_by"]
+    list_display = ["name", "keywords", "corpus", "created_by", "created_at"]
+    list_select_related = ["corpus", "created_by"]
     add_label = "Open the lab"
     empty_text = "Sets that you save in the keyword lab are listed here."
     search_fields = ["name"]
@@ -49,12 +50,14 @@ class KeywordLab(Pages):
         initial: dict[str, Any] = {}
         if mining := _chosen(Mining, given.get("mining")):
             initial = mining.query | {"corpus": mining.corpus_id}
+            # Only an unchanged set, or else Enter would save the old keywords over the new.
+            same = KeywordSet.objects.filter(name=mining.keyword_set, query=mining.query)
+            initial["saved"] = same.first()
         elif name := given.get("set"):
-            queries = named_queries()
-            if name in queries:
-                initial = queries[name] | {"saved": KeywordSet.objects.filter(name=name).first()}
-            else:
-                messages.error(request, f"There is no keyword set named “{name}”.")
+            try:
+                initial = form_values(name)
+            except UserError as error:
+                messages.error(request, str(error))
         return self._lab(request, LabForm(initial=initial | given))
 
     def _lab(self, request: HttpRequest, form: LabForm, error: str = "") -> HttpResponse:
@@ -68,7 +71,7 @@ class KeywordLab(Pages):
             form=form,
             saved=saved,
             name=(request.POST or request.GET).get("name", saved.name if saved else ""),
-            sets=list(named_queries()),
+            sets=all_sets().values(),
             any_corpus=Corpus.objects.filter(ready=True).exists(),
             filtered=any(form[name].value() not in (None, "", []) for name in form.advanced),
         )
@@ -138,7 +141,9 @@ class KeywordLab(Pages):
     def mine(self, request: HttpRequest) -> HttpResponse:
         form = LabForm(request.POST)
         try:
-            return show_job(start_mining(_valid(form)["corpus"], form.query, request.user))
+            data = _valid(form)
+            opened = data["saved"].name if data["saved"] else ""
+            return show_job(start_mining(data["corpus"], form.query, request.user, opened=opened))
         except UserError as error:
             return self._lab(request, form, str(error))
 
@@ -154,12 +159,14 @@ class KeywordLab(Pages):
         form, name = LabForm(request.POST), request.POST.get("name", "")
         try:
             data = _valid(form)
-            saved = save_keyword_set(name, form.query, replace=replace, by=request.user)
+            saved = save_keyword_set(
+                name, form.query, corpus=data["corpus"], replace=replace, by=request.user
+            )
         except UserError as error:
             return self._lab(request, form, str(error))
         messages.success(request, f"Saved “{saved}”.")
         study = data["study"].pk if data["study"] else ""
-        return redirect(_lab_url(set=saved.name, corpus=data["corpus"].pk, study=study))
+        return redirect(_lab_url(set=saved.name, study=study))
 
     @page("delete", post=True)
     def remove(self, request: HttpRequest, saved: KeywordSet) -> HttpResponse:

@@ -3,15 +3,10 @@ from typing import Any
 from django import forms
 
 from labeling.models import Study
-from urcw.core.keywords import PRESETS, Query
+from urcw.core.keywords import Query
 from urcw.forms import QueryForm
+from urcw.keyword_sets import all_sets
 from urcw.models import Corpus, KeywordSet
-
-
-def named_queries() -> dict[str, dict[str, Any]]:
-    """The presets and the saved sets, by name."""
-    presets = {name: {"keywords": keywords} for name, keywords in PRESETS.items()}
-    return presets | dict(KeywordSet.objects.values_list("name", "query"))
 
 
 class LabForm(QueryForm):
@@ -72,10 +67,10 @@ class CompareForm(forms.Form):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._queries = named_queries()
-        choices = [(name, name) for name in self._queries]
+        self._sets = all_sets()
+        choices = [(name, name) for name in self._sets]
         for name in ("first", "second"):
             self.fields[name].choices = choices  # type: ignore[attr-defined]
 
     def query(self, field: str) -> Query:
-        return Query.from_json(self._queries[self.cleaned_data[field]])
+        return Query.from_json(self._sets[self.cleaned_data[field]].query)

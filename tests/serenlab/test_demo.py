@@ -5,12 +5,17 @@ from django.test import Client
 
 from labeling.models import Batch, Study
 from modeling.models import Run
+from urcw.models import Corpus
 
 
 @pytest.mark.django_db(transaction=True)
 def test_the_demo_does_the_whole_job_once_and_leaves_real_hits_open(command, monkeypatch):
     monkeypatch.setattr("serenlab.demo.EPOCHS", 2)
-    first, second = command("demo", "--no-serve"), command("demo", "--no-serve")
+    first = command("demo", "--no-serve")
+    Corpus.objects.update(name="renamed")
+    Study.objects.filter(name="demo").update(name="renamed")
+    second = command("demo", "--no-serve")
+    assert (Corpus.objects.count(), Study.objects.count()) == (1, 2)
     assert Run.objects.get().simulated
     assert second == first | {"password": second["password"]}
     assert dict(Batch.objects.values_list("simulated", "state")) == {True: "open", False: "open"}

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -6,8 +7,12 @@ from django.urls import reverse
 
 from jobs.errors import UserError
 from jobs.models import Job
+from jobs.pages import admin_url
 from jobs.runner import run_here
 from tests.urcw.helpers import write_lines
+from urcw import services
+from urcw.core import limits
+from urcw.core.keywords import Query
 from urcw.models import Corpus, Mining
 from urcw.services import open_store, start_import
 
@@ -142,3 +147,64 @@ def test_a_failed_import_names_the_field_and_leads_back_to_its_form(researcher, 
         1,
         "text=review",
     ]
+
+
+@pytest.fixture
+def books(command, tmp_path):
+    """The older of two corpora, so that no form chooses it by default."""
+    path = write_lines(tmp_path / "a.json", [f"A hidden gem, number {n}" for n in range(7)])
+    command("import_corpus", "books", path), command("import_corpus", "films", path)
+    return Corpus.objects.get(name="books")
+
+
+def test_a_renamed_corpus_keeps_its_reviews_and_frees_its_name(researcher, books, command):
+    def rename(name):
+        return researcher.post(admin_url(books, "rename"), {"name": name}, follow=True).text
+
+    assert "already a corpus named “films”" in rename("films")
+    services.start_indexing(books)
+    assert "“Index books” is at work" in rename("novels")
+    assert Corpus.objects.get(pk=books.pk).name == "books"
+    finish()
+    rename(" novels ")
+    assert command("mine", "novels", "--keyword", "gem")["matches"] == 7
+    with pytest.raises(UserError, match="There are: films, novels"):
+        services.find_corpus("books")
+
+
+def test_a_set_opens_on_its_corpus_and_a_mining_keeps_its_name(researcher, books):
+    for name in ("gems", "twin"):
+        services.save_keyword_set(name, Query(["hidden gem"], min_length=3), corpus=books)
+    add = reverse("admin:urcw_mining_add")
+    assert all(f"?set={name}" in researcher.get(add).text for name in ("extended", "twin"))
+    page = researcher.get(add, {"set": "twin"})
+    assert "<details open>" in page.text
+    form = {field.name: field.value() or "" for field in page.context["form"]}
+    assert (form["corpus"], form["keywords"]) == (books.pk, "hidden gem")
+
+    researcher.post(f"{add}?set=twin", form)
+    researcher.post(f"{add}?set=twin", form | {"keywords": "gem"})
+    assert list(Mining.objects.values_list("keyword_set", flat=True)) == ["", "twin"]
+    assert "(the set “twin”)" in researcher.get(admin_url(Mining.objects.last())).text
+
+
+def test_all_matches_download_though_only_some_are_candidates(researcher, books, monkeypatch):
+    monkeypatch.setattr(limits, "CANDIDATES", 3)
+    run_here(services.start_mining(books, Query(["gem"])))
+    mining = Mining.objects.get()
+    assert admin_url(mining, "all_matches") in researcher.get(admin_url(mining)).text
+    files = [researcher.get(admin_url(mining, name)) for name in ("candidates", "all_matches")]
+    assert [file.getvalue().count(b"hidden gem") for file in files] == [3, 7]
+
+
+def test_a_running_mining_has_no_counts_and_an_ended_one_does_not_go_on(researcher, books):
+    job = services.start_mining(books, Query(["gem"]))
+
+    def seen():
+        listed = researcher.get(reverse("admin:urcw_mining_changelist")).text
+        matches = re.search(r'<td class="field-matches[^>]*>(.*?)</td>', listed, re.DOTALL)[1]
+        return matches.strip(), "goes on" in researcher.get(job.get_absolute_url()).text
+
+    assert seen() == ("-", True)
+    finish()
+    assert seen() == ("7", False)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
@@ -13,7 +14,7 @@ from django.shortcuts import redirect
 
 from jobs.errors import UserError
 from jobs.files import drop_upload
-from jobs.pages import Pages, page, show_job
+from jobs.pages import Pages, figure, page, show_job
 from jobs.services import jobs_for
 from urcw import services
 from urcw.forms import NO_COLUMN, ColumnsForm, ImportForm, initial_from
@@ -26,7 +27,7 @@ PREVIEW_LIFE = timedelta(hours=12)
 
 @admin.register(Corpus)
 class CorpusAdmin(Pages):
-    list_display = ["name", "state", "review_count", "user_count", "item_count", "created_at"]
+    list_display = ["name", "state", *map(figure, ("reviews", "users", "items")), "created_at"]
     add_label = "Import reviews"
     empty_text = "A corpus is a collection of reviews to mine. Import one to begin."
     search_fields = ["name"]
@@ -34,18 +35,6 @@ class CorpusAdmin(Pages):
     @admin.display(description="state")
     def state(self, corpus: Corpus) -> str:
         return "Indexed" if corpus.indexed else "Searchable" if corpus.ready else "Importing"
-
-    @admin.display(description="reviews", ordering="reviews")
-    def review_count(self, corpus: Corpus) -> str:
-        return f"{corpus.reviews:,}"
-
-    @admin.display(description="users", ordering="users")
-    def user_count(self, corpus: Corpus) -> str:
-        return f"{corpus.users:,}"
-
-    @admin.display(description="items", ordering="items")
-    def item_count(self, corpus: Corpus) -> str:
-        return f"{corpus.items:,}"
 
     def add(self, request: HttpRequest) -> HttpResponseBase | None:
         def receive(form: ImportForm) -> HttpResponseBase:
@@ -140,6 +129,16 @@ class CorpusAdmin(Pages):
     @page("change", post=True)
     def build_index(self, request: HttpRequest, corpus: Corpus) -> HttpResponse:
         return show_job(services.start_indexing(corpus, request.user))
+
+    @page("change")
+    def rename(self, request: HttpRequest, corpus: Corpus) -> HttpResponseBase | None:
+        return self.rename_page(
+            request,
+            corpus,
+            partial(services.rename_corpus, corpus),
+            intro="Its minings and batches follow, and commands need the new name. Datasets that "
+            "are already made keep the old one in their files.",
+        )
 
     @page("delete", post=True)
     def remove(self, request: HttpRequest, corpus: Corpus) -> HttpResponse:

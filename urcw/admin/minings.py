@@ -8,12 +8,13 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 
 from jobs.errors import UserError
-from jobs.pages import Pages, page, show_job
+from jobs.pages import Pages, figure, page, show_job
 from jobs.services import jobs_for
 from urcw import services
 from urcw.core.keywords import Query
 from urcw.downloads import csv_download
 from urcw.forms import QueryForm
+from urcw.keyword_sets import all_sets, form_values
 from urcw.models import Mining
 from urcw.snippets import snippet
 
@@ -22,7 +23,14 @@ CANDIDATES_SHOWN = 20
 
 @admin.register(Mining)
 class MiningAdmin(Pages):
-    list_display = ["__str__", "matches", "texts", "created_by", "created_at"]
+    list_display = [
+        "__str__",
+        "state",
+        figure("matches"),
+        figure("texts"),
+        "created_by",
+        "created_at",
+    ]
     add_label = "Mine candidates"
     empty_text = "A mining keeps the reviews that match some keywords, as candidates for a batch."
     list_filter = ["corpus"]
@@ -31,10 +39,16 @@ class MiningAdmin(Pages):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Mining]:
         return super().get_queryset(request).exclude(kind=Mining.Kind.DISCOVERY)
 
+    def state(self, mining: Mining) -> str:
+        return "Ready" if mining.ready else "Searching"
+
     def add(self, request: HttpRequest) -> HttpResponseBase | None:
+        opened = request.GET.get("set", "")
+        initial = form_values(opened) if opened and request.method == "GET" else {}
+
         def mine(form: QueryForm) -> HttpResponse:
             corpus = form.cleaned_data["corpus"]
-            return show_job(services.start_mining(corpus, form.query, request.user))
+            return show_job(services.start_mining(corpus, form.query, request.user, opened=opened))
 
         return self.form_page(
             request,
@@ -43,6 +57,10 @@ class MiningAdmin(Pages):
             title="Mine candidates",
             submit="Mine",
             intro="The reviews that match become candidates, from which batches are drawn.",
+            template="urcw/mine.html",
+            form_options={"initial": initial},
+            sets=all_sets().values(),
+            unfolded=initial.keys() & set(QueryForm.advanced),
         )
 
     def detail(self, request: HttpRequest, mining: Mining) -> HttpResponse:
@@ -68,6 +86,13 @@ class MiningAdmin(Pages):
 
         _require_ready(mining)
         return csv_download(f"candidates-{mining.pk}.csv", candidate_tables(mining))
+
+    @page("view")
+    def all_matches(self, request: HttpRequest, mining: Mining) -> StreamingHttpResponse:
+        from urcw.selectors import match_tables
+
+        _require_ready(mining)
+        return csv_download(f"matches-{mining.pk}.csv", match_tables(mining))
 
     @page("view")
     def table(self, request: HttpRequest, mining: Mining) -> StreamingHttpResponse:

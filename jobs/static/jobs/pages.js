@@ -4,6 +4,7 @@
 //   <canvas data-chart="ID">:       a Chart.js chart; ID names a json_script with its config.
 //   <input data-when="NAME=VALUE">: its field shows only while the form has that value.
 //   <form data-confirm="QUESTION">: asks first.
+//   <a data-carry="NAME...">:       takes along what the page's fields of those names hold.
 //   <button data-copy="TEXT">:      copies the text.
 (() => {
   const PALETTE = ["#7c3aed", "#0d9488", "#d97706", "#2563eb", "#db2777", "#65a30d", "#64748b"];
@@ -75,6 +76,15 @@
     if (size <= limit) return;
     target.setCustomValidity(`Uploads are limited to ${limit / 2 ** 20} MB. Put larger files in the inbox folder.`);
     target.reportValidity();
+  });
+
+  document.addEventListener("click", ({ target }) => {
+    if (!target.dataset?.carry) return;
+    const address = new URL(target.href);
+    for (const name of target.dataset.carry.split(" ")) {
+      for (const field of document.getElementsByName(name)) address.searchParams.set(name, field.value);
+    }
+    target.href = address;
   });
 
   document.addEventListener("click", async ({ target }) => {

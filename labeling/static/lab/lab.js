@@ -58,11 +58,16 @@
     const fresh = cards.filter((card) => !before.has(card.dataset.keyword));
     for (const card of cards) card.open = before.get(card.dataset.keyword) ?? fresh.length === 1;
     const focused = results.contains(document.activeElement) ? document.activeElement : null;
+    const top = focused?.getBoundingClientRect().top;
     results.replaceChildren(...part.children);
     if (!focused?.dataset.row) return;
     const keyword = focused.closest("details").dataset.keyword;
     const same = `[data-row="${focused.dataset.row}"][value="${focused.value}"]`;
-    cards.find((card) => card.dataset.keyword === keyword)?.querySelector(same)?.focus({ preventScroll: true });
+    const button = cards.find((card) => card.dataset.keyword === keyword)?.querySelector(same);
+    if (!button) return;
+    button.focus({ preventScroll: true });
+    // A keyword above that has the same review gains a snippet too. The button must not move.
+    scrollBy({ top: button.getBoundingClientRect().top - top, behavior: "instant" });
   }
 
   // The address keeps the work through a reload or a sign-in, and can be sent to a colleague.
@@ -113,14 +118,6 @@
     const sameName = over?.dataset.name === event.target.value.trim();
     (sameName ? over : document.getElementById("save-new")).click();
   });
-
-  for (const link of form.querySelectorAll(".lab-set")) {
-    link.addEventListener("click", () => {
-      const address = new URL(link.href);
-      for (const name of ["corpus", "study"]) address.searchParams.set(name, form.elements[name].value);
-      link.href = address;
-    });
-  }
 
   function press(buttons, answer) {
     for (const button of buttons.children) button.ariaPressed = String(button.value === answer);

@@ -1,5 +1,7 @@
 """What a researcher typed or marked in the lab is never lost, or put in the wrong place."""
 
+from urllib.parse import urlencode
+
 import pytest
 from django.contrib.sessions.models import Session
 from django.urls import reverse
@@ -8,7 +10,7 @@ from playwright.sync_api import expect
 from labeling.models import SnippetMark
 from tests.conftest import PASSWORD
 from tests.urcw.helpers import write_lines
-from urcw.models import KeywordSet
+from urcw.models import Corpus, KeywordSet
 
 LONG_LIST = "\n".join(f"hidden gem of the kind number {number}" for number in range(120))
 
@@ -86,3 +88,35 @@ def test_a_list_outlasts_a_reload_and_the_end_of_the_sign_in(page, keywords):
     page.get_by_role("button", name="Save as a new set").click()
     shows(page.locator("body"), "Saved “new”")
     assert saved_sets()["new"] == keywords.split("\n")
+
+
+@pytest.mark.parametrize("keywords", ["gem", "hidden gem\ngem"])
+def test_a_mark_leaves_its_button_under_the_pointer(page, command, tmp_path, keywords):
+    texts = [f"Hidden gem number {number}" for number in range(6)]
+    command("import_corpus", "many", write_lines(tmp_path / "many.json", texts))
+    query = urlencode({"corpus": Corpus.objects.get(name="many").pk, "keywords": keywords})
+    page.goto(f"{page.url.partition('?')[0]}?{query}")
+    shows(page.locator("#total"), "6 of 6")
+    page.evaluate(
+        "for (const card of document.querySelectorAll('#results details')) card.open = true"
+    )
+    card = page.locator("#results details").last
+    button = card.get_by_role("button", name="Yes").first
+    button.scroll_into_view_if_needed()
+    before = button.bounding_box()
+    button.click()
+    shows(card, "from 1 of 1")
+    assert button.bounding_box() == pytest.approx(before, abs=1)
+
+
+def test_a_saved_set_opens_on_its_corpus_and_a_preset_on_the_one_in_use(page):
+    page.select_option("#id_corpus", label="unrated")
+    page.get_by_role("link", name="extended").click()
+    page.wait_for_url("**set=extended*")
+    page.fill("#name", "plain")
+    page.get_by_role("button", name="Save", exact=True).click()
+    shows(page.locator("body"), "Saved “plain”")
+    page.select_option("#id_corpus", label="rated")
+    with page.expect_event("load"):
+        page.get_by_role("link", name="plain").click()
+    expect(page.locator("#id_corpus option:checked")).to_have_text("unrated")
