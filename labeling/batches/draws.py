@@ -12,7 +12,7 @@ from jobs.errors import UserError
 from jobs.runner import Attempt
 from labeling.batches import rounds
 from labeling.batches.intake import Drawn, add_reviews, require_unclosed, taken_texts
-from labeling.batches.terms import apply_terms, chosen_terms, set_terms
+from labeling.batches.terms import apply_terms, chosen_terms, require_drawn, set_terms
 from labeling.core.draw import draw_order
 from labeling.engine import sql
 from labeling.engine.audit import audit
@@ -73,7 +73,7 @@ def empty_draft(name: str, study: Study, mining: Mining, *, by: Any = None, **te
             raise UserError("This mining is unfinished or deleted. Choose another.")
         if terms.get("per_keyword") and mining.kind != Mining.Kind.KEYWORDS:
             raise UserError("Only a batch of keywords' matches can draw equally from each keyword.")
-        apply_terms(batch, terms, words=0)
+        apply_terms(batch, terms | {"drawing": True}, words=0)
     return batch
 
 
@@ -100,7 +100,7 @@ def fill_draft(
         _draw(batch, None if size is None else size - batch.size)
     if not batch.size:
         raise UserError(EXHAUSTED)
-    set_terms(batch, terms)
+    set_terms(batch, terms | {"drawing": False})
     audit(batch, "created", by, f"{batch.size:,} reviews from {batch.mining}")
 
 
@@ -139,14 +139,20 @@ def _require(batch: Batch, *states: Batch.State, otherwise: str) -> None:
 
 def extend_batch(batch: Batch, size: int | None, *, by: Any) -> int:
     """Draw more of the mining's candidates. Returns how many."""
-    require_unclosed(batch)
-    terms = chosen_terms(batch)
-    added = rounds.grow(batch, size) if batch.discovery else _draw(batch, size)
+    terms, this = chosen_terms(batch), Batch.objects.filter(pk=batch.pk)
+    with study_lock(batch.study_id):
+        require_unclosed(batch)
+        require_drawn(batch)
+        this.filter(state=Batch.State.DRAFT).update(drawing=True)
+    try:
+        added = rounds.grow(batch, size) if batch.discovery else _draw(batch, size)
+        if this.filter(state=Batch.State.DRAFT).exists():
+            set_terms(batch, terms)
+    finally:
+        this.update(drawing=False)
     if not added:
         raise UserError(EXHAUSTED)
     audit(batch, "extended", by, f"{added:,} more reviews")
-    if Batch.objects.filter(pk=batch.pk, state=Batch.State.DRAFT).exists():
-        set_terms(batch, terms)
     return added
 
 

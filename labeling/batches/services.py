@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from jobs.errors import UserError
 from labeling.batches.draws import delete_draft, discard_draft
+from labeling.batches.terms import require_drawn
 from labeling.core.money import format_money
 from labeling.engine import budget
 from labeling.engine.audit import audit
@@ -32,6 +33,7 @@ def prepare_batch(batch: Batch) -> Account | None:
     """Check that a draft can be published. Returns the account that would pay, if there is one."""
     if batch.state != State.DRAFT:
         raise UserError(f"“{batch}” is already published.")
+    require_drawn(batch)
     batch.wording = dict(current_wording(batch.study))
     if batch.gold and not batch.study.gold.filter(active=True).exists():
         raise UserError("The study has no gold reviews. Add some, or turn gold off for this batch.")
@@ -53,6 +55,7 @@ def publish_batch(batch: Batch, *, by: Any = None, confirmed: bool = False) -> N
     if account and not batch.simulated and not confirmed:
         raise UserError(f"Publishing spends real money from {account.name}. Confirm it first.")
     with study_lock(batch.study_id):
+        require_drawn(batch)
         won = Batch.objects.filter(pk=batch.pk, state=State.DRAFT).update(
             state=State.OPEN,
             published_at=timezone.now(),
@@ -91,6 +94,7 @@ def make_simulated(batch: Batch, *, by: Any) -> None:
     """Cut a batch off from real money and exclusions. It must have no real work in it."""
     with study_lock(batch.study_id):
         batch.refresh_from_db()
+        require_drawn(batch)
         if batch.simulated:
             return
         if batch.hits.exclude(submitted_at=None).exists() or batch.payments.exists():

@@ -90,6 +90,14 @@ def apply_terms(batch: Batch, terms: dict[str, Any], words: float) -> None:
     batch.save()
 
 
+def require_drawn(batch: Batch) -> None:
+    if Batch.objects.filter(pk=batch.pk, drawing=True).exists():
+        raise UserError(
+            f"“{batch}” is still drawing its reviews, whose length sets the pay. Try again when "
+            "it is done. If a crash cut the draw short, delete the draft and make it again."
+        )
+
+
 def set_terms(batch: Batch, terms: dict[str, Any]) -> None:
     """Give a draft these terms, and for the others the defaults for its texts."""
     words = mean_words(batch)
@@ -102,5 +110,6 @@ def set_terms(batch: Batch, terms: dict[str, Any]) -> None:
 
 def change_terms(batch: Batch, *, by: Any, **terms: Any) -> None:
     """Change a draft's pay, timing or checks."""
+    require_drawn(batch)
     set_terms(batch, terms)
     audit(batch, "changed the terms", by)

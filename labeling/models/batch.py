@@ -37,6 +37,8 @@ class Batch(models.Model):
     key = models.CharField(max_length=40, unique=True, default=new_token)
     state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
     state_reason = models.TextField(blank=True)
+    # A draft gets its texts in many transactions, and only then the pay that suits their length.
+    drawing = models.BooleanField(default=False)
     simulated = models.BooleanField(default=False)
     pilot = models.BooleanField(default=False)
     seed = models.BigIntegerField(default=0)

@@ -8,6 +8,7 @@ from django.forms import model_to_dict
 from jobs.errors import UserError
 from labeling.batches import draws
 from labeling.batches import services as batches
+from labeling.batches.terms import change_terms
 from labeling.models import Batch
 from labeling.providers import wire
 from labeling.studies import services as studies
@@ -81,6 +82,43 @@ def test_extending_a_draft_measures_its_texts_again(db):
     for batch in (draft, typed):
         draws.extend_batch(batch, None, by=None)
     assert (pay(draft), pay(typed)) == ((205, 69), (205, 7))
+
+
+@pytest.mark.parametrize("extending", [False, True])
+def test_a_draft_can_only_be_deleted_while_it_draws(researcher, monkeypatch, extending):
+    draft = extending and make_batch(LONG, size=1, publish=False)
+    draw = draws._draw
+
+    def draw_and_interfere(batch, size):
+        added = draw(batch, size)
+        for act in (
+            lambda: batches.publish_batch(fresh(batch)),
+            lambda: batches.make_simulated(fresh(batch), by=None),
+            lambda: draws.extend_batch(fresh(batch), 1, by=None),
+            lambda: change_terms(fresh(batch), by=None, reward_cents=1),
+        ):
+            with pytest.raises(UserError, match="still drawing"):
+                act()
+        page = researcher.get(f"/admin/labeling/batch/{batch.pk}/change/").text
+        assert "still drawing" in page
+        assert ("/publish/" in page, "/remove/" in page) == (False, True)
+        return added
+
+    monkeypatch.setattr(draws, "_draw", draw_and_interfere)
+    if draft:
+        draws.extend_batch(draft, None, by=None)
+    else:
+        draft = make_batch(LONG, publish=False)
+    batches.publish_batch(draft)
+    assert (draft.state, draft.size, *pay(draft)) == ("open", 6, 355, 119)
+
+
+def test_a_draft_with_nothing_more_to_draw_can_still_be_published(db):
+    draft = make_batch(publish=False)
+    with pytest.raises(UserError, match="Every candidate"):
+        draws.extend_batch(draft, None, by=None)
+    batches.publish_batch(draft)
+    assert draft.state == "open"
 
 
 def test_a_new_question_asks_what_becomes_of_the_examples_and_the_quiz(researcher):
