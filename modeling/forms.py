@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.utils.html import format_html
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.models import Dataset
 from modeling.core.config import (
@@ -49,7 +50,9 @@ def _about(model: str) -> str:
 class DatasetField(forms.ModelChoiceField):
     def label_from_instance(self, obj: Any) -> str:
         simulated = ", simulated" if obj.simulated else ""
-        return f"{obj} ({obj.users:,} users, {obj.positive:,} positives{simulated})"
+        return (
+            f"{obj} ({counted(obj.users, 'user')}, {counted(obj.positive, 'positive')}{simulated})"
+        )
 
 
 class RunForm(ReadingForm):

@@ -7,6 +7,7 @@ from django.db.models import Count, Model, QuerySet, Sum
 from django.http import HttpRequest
 from django.urls import reverse
 
+from jobs.counts import counted, noun_for
 from jobs.models import Job
 from jobs.pages import admin_url
 from jobs.services import silent_services
@@ -40,14 +41,14 @@ def _add(model: str, query: str = "") -> str:
 def _stage(name: str, rows: QuerySet[Any], field: str, unit: str, preposition: str) -> Stage:
     meta = rows.model._meta
     totals = rows.aggregate(rows=Count("pk"), number=Sum(field, default=0))
-    noun = meta.verbose_name if totals["rows"] == 1 else meta.verbose_name_plural
-    detail = f"{preposition} {totals['rows']:,} {noun}"
+    noun = f"{meta.verbose_name}|{meta.verbose_name_plural}"
+    detail = f"{preposition} {counted(totals['rows'], noun)}"
     url = reverse(f"admin:{meta.app_label}_{meta.model_name}_changelist")
-    return Stage(name, totals["number"], unit, detail, url)
+    return Stage(name, totals["number"], noun_for(totals["number"], unit), detail, url)
 
 
 def stages() -> list[Stage]:
-    label = _stage("Label", Batch.objects.all(), "labelled", "labels", "in")
+    label = _stage("Label", Batch.objects.all(), "labelled", "label", "in")
     simulated = Batch.objects.filter(simulated=True).aggregate(all=Sum("labelled"))["all"]
     if simulated:
         label = label._replace(detail=f"{label.detail}; {simulated:,} simulated")
@@ -55,10 +56,10 @@ def stages() -> list[Stage]:
         label = label._replace(detail=f"{label.detail}; {by_a_model:,} model-labelled")
     runs = Run.objects.exclude(finished_at=None).count()
     return [
-        _stage("Import", Corpus.objects.filter(ready=True), "reviews", "reviews", "in"),
-        _stage("Mine", keyword_and_file_minings(), "matches", "matches", "from"),
+        _stage("Import", Corpus.objects.filter(ready=True), "reviews", "review", "in"),
+        _stage("Mine", keyword_and_file_minings(), "matches", "match|matches", "from"),
         label,
-        _stage("Export", Dataset.objects.filter(ready=True), "positive", "positives", "in"),
+        _stage("Export", Dataset.objects.filter(ready=True), "positive", "positive", "in"),
         Stage("Train", runs, "runs", "finished", reverse("admin:modeling_run_changelist")),
     ]
 
@@ -78,7 +79,9 @@ def next_step() -> Step:
             return Step(f"Find the reviews in “{row}” that hint at serendipity.", "Mine", url)
         case Mining():
             url = _add("labeling_batch", f"?mining={row.pk}")
-            return Step(f"Send the {row.texts:,} candidates to workers.", "Create a batch", url)
+            return Step(
+                f"Send the {counted(row.texts, 'candidate')} to workers.", "Create a batch", url
+            )
         case Batch():
             return _batch_step(row)
         case Dataset():
@@ -109,7 +112,7 @@ def _after(batch: Batch) -> Step:
     if batch.pilot or not batch.positive:
         url = discover if batch.discovery else _add("labeling_batch", f"?mining={batch.mining_id}")
         return Step(f"“{batch}” has ended. Go on with another.", "Create a batch", url)
-    found = f"“{batch}” found {batch.positive:,} positives."
+    found = f"“{batch}” found {counted(batch.positive, 'positive')}."
     together = [batch]
     if batch.discovery:
         # It did not send again what the study's earlier batches had labelled.

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from jobs.counts import counted
 from jobs.models import Job
 from labeling.batches import draws
 from labeling.batches import services as batches
@@ -65,7 +66,10 @@ def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[
         if not corpora.exists():
             finish(start_import(CORPUS, [sample.reviews], items=sample.items))
         corpus = corpora[0]
-        say(f"1. Imported {corpus.reviews:,} made-up reviews by {corpus.users:,} readers.")
+        say(
+            f"1. Imported {counted(corpus.reviews, 'made-up review')} by "
+            f"{counted(corpus.users, 'reader')}."
+        )
 
         minings = corpus.minings.filter(ready=True, kind=Mining.Kind.KEYWORDS).order_by("pk")
         if not minings.exists():
@@ -75,7 +79,10 @@ def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[
 
         batch = _batch(FIRST, mining, simulated=True)
         _label(batch, sample.truth, finish)
-        say(f"3. A simulated crowd labelled {batch.labelled:,} texts, {batch.positive:,} as yes.")
+        say(
+            f"3. A simulated crowd labelled {counted(batch.labelled, 'text')}, {batch.positive:,} "
+            "as yes."
+        )
 
         if not Batch.objects.filter(name=WIDE).exists():
             finish(start_discovery(WIDE, demo_study(), corpus, WIDE_TERMS))
@@ -93,7 +100,10 @@ def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[
     if not datasets.exists():
         finish(start_export(NAME, [batch, wide]))
     dataset = datasets[0]
-    say(f"5. Exported {dataset.reviews:,} reviews by the {dataset.users:,} readers with a yes.")
+    say(
+        f"5. Exported {counted(dataset.reviews, 'review')} by the "
+        f"{counted(dataset.users, 'reader')} with a yes."
+    )
 
     runs = dataset.runs.exclude(finished_at=None).order_by("pk")
     if not runs.exists():

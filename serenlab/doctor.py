@@ -14,6 +14,7 @@ from django.db import connection
 
 from jobs import files
 from jobs.commands import migrate_if_needed
+from jobs.counts import counted
 from jobs.logs import redact
 from jobs.models import Job
 from jobs.services import SERVICES, abandoned, silent_services
@@ -43,7 +44,7 @@ def _database() -> Found:
     release = ".".join(map(str, connection.get_database_version()))
     yield "ok", f"{connection.display_name} {release}, {connection.settings_dict['NAME']}"
     if lost := Job.objects.filter(abandoned(), parent=None).count():
-        yield "warning", f"{lost} interrupted job(s) will go on once the workers run."
+        yield "warning", f"{counted(lost, 'interrupted job')} will go on once the workers run."
 
 
 def _broker() -> Found:

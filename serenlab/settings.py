@@ -84,6 +84,7 @@ TEMPLATES = [
         "DIRS": [_PACKAGE / "templates", _PACKAGE.parent / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
+            "builtins": ["jobs.templatetags.counts"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -5,6 +5,8 @@ import uuid
 from django.conf import settings
 from django.db import models
 
+from jobs.counts import counted
+
 
 class Made(models.Model):
     """Who made a row, and when."""
@@ -92,8 +94,7 @@ class Mining(Made):
             return f"Mining {self.pk} of {self.corpus} (listed in {self.file})"
         if self.keyword_set:
             return f"Mining {self.pk} of {self.corpus} (the set “{self.keyword_set}”)"
-        plural = "" if len(self.keywords) == 1 else "s"
-        return f"Mining {self.pk} of {self.corpus} ({len(self.keywords)} keyword{plural})"
+        return f"Mining {self.pk} of {self.corpus} ({counted(len(self.keywords), 'keyword')})"
 
 
 class Candidate(models.Model):

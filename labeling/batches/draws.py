@@ -7,6 +7,7 @@ from typing import Any
 from django.db import connection
 from django.db.models import F
 
+from jobs.counts import counted
 from jobs.database import chunks
 from jobs.errors import UserError
 from jobs.runner import Attempt
@@ -101,7 +102,7 @@ def fill_draft(
     if not batch.size:
         raise UserError(EXHAUSTED)
     set_terms(batch, terms | {"drawing": False})
-    audit(batch, "created", by, f"{batch.size:,} reviews from {batch.mining}")
+    audit(batch, "created", by, f"{counted(batch.size, 'review')} from {batch.mining}")
 
 
 def delete_draft(batch: Batch) -> None:
@@ -152,7 +153,7 @@ def extend_batch(batch: Batch, size: int | None, *, by: Any) -> int:
         this.update(drawing=False)
     if not added:
         raise UserError(EXHAUSTED)
-    audit(batch, "extended", by, f"{added:,} more reviews")
+    audit(batch, "extended", by, counted(added, "more review"))
     return added
 
 

@@ -4,6 +4,7 @@ from math import ceil
 from statistics import fmean
 from typing import Any
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.core import further
 from labeling.core.reading_time import count_words, seconds_to_judge
@@ -80,8 +81,8 @@ def apply_terms(batch: Batch, terms: dict[str, Any], words: float) -> None:
     batch.budget_cents = given.get("budget_cents")
     if batch.lease_minutes * 60 < batch.expected_seconds:
         raise UserError(
-            f"The time allowed for a HIT is less than the {batch.expected_seconds:,} seconds "
-            "that it is expected to take."
+            "The time allowed for a HIT is less than the "
+            f"{counted(batch.expected_seconds, 'second')} that it is expected to take."
         )
     if provider.options_form:
         defaults = {name: f.initial for name, f in provider.options_form.base_fields.items()}

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from math import sqrt
 from statistics import NormalDist
 
+from jobs.counts import counted
+
 Z = NormalDist().inv_cdf(0.975)
 
 
@@ -50,5 +52,5 @@ def prevalence(positive: int, labelled: int) -> str:
     low, high = wilson(positive / labelled, labelled)
     return (
         f"{positive / labelled:.1%} (95% interval {low:.1%} to {high:.1%}): {positive:,} of "
-        f"{labelled:,} texts chosen at random"
+        f"{counted(labelled, 'text')} chosen at random"
     )

@@ -5,6 +5,7 @@ from uuid import UUID, uuid4
 
 from django.utils import timezone
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.core.money import format_money
 from labeling.engine.audit import audit
@@ -53,7 +54,7 @@ def approve_held(batch: Batch, *, by: Any) -> int:
             state=State.UNDECIDED, assignment__in=held.values("ref")
         )
         if count := refs.update(state=State.OWED):
-            audit(batch, "approved", by, f"{count} held submissions")
+            audit(batch, "approved", by, counted(count, "held submission"))
         return count
 
 

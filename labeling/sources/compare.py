@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from jobs.counts import counted
 from jobs.database import snapshot
 from jobs.errors import UserError
 from labeling.core.comparison import Confusion, confusion
@@ -76,9 +77,10 @@ def compare(study: Study, a: str, b: str) -> Comparison:
     counts = confusion(first.labels, second.labels)
     if not counts.reviews:
         raise UserError(
-            f"No review has a label from both “{first.title}” ({len(first.labels):,} labels) and "
-            f"“{second.title}” ({len(second.labels):,}). Reviews match by their exact text, or by "
-            "id where neither has the text."
+            f"No review has a label from both “{first.title}” "
+            f"({counted(len(first.labels), 'label')}) and “{second.title}” "
+            f"({len(second.labels):,}). Reviews match by their exact text, or by id where neither "
+            "has the text."
         )
     return Comparison(first, second, counts)
 

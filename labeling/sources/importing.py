@@ -9,6 +9,7 @@ from typing import Any
 from django.db import transaction
 
 from jobs import files
+from jobs.counts import counted
 from jobs.database import chunks
 from jobs.errors import UserError
 from jobs.models import Job
@@ -115,7 +116,7 @@ def import_votes(
     if recorded.changed:
         notes.append(f"Votes that replaced their voter's earlier answer: {recorded.changed:,}.")
     if known := votes - recorded.new - recorded.changed:
-        notes.append(f"{known:,} of the file's {votes:,} votes were already there.")
+        notes.append(f"Already there: {known:,} of the file's {counted(votes, 'vote')}.")
     totals = counts(source)
     if surplus := totals["votes"] - totals["counted"]:
         notes.append(

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import Count
 from django.urls import reverse
 
+from jobs.counts import counted
 from jobs.database import chunks
 from jobs.errors import UserError
 from labeling.core.worker_names import next_numbered, spelling
@@ -89,7 +90,7 @@ def invite(study: Study, names: Sequence[str], *, by: Any = None) -> dict[str, V
     for some in chunks(list(distinct.values()), AT_ONCE):
         with pool.locked():
             visits |= _enrol(study, pool.find_or_add(some))
-    audit(study, "invited", by, _workers(len(visits)))
+    audit(study, "invited", by, counted(len(visits), "worker"))
     return visits
 
 
@@ -101,17 +102,13 @@ def invite_unnamed(study: Study, count: int, *, by: Any = None) -> dict[str, Vis
     for some in chunks(range(count), AT_ONCE):
         with pool.locked():
             visits |= _enrol(study, pool.find_or_add(next_numbered(pool.workers, len(some))))
-    audit(study, "invited", by, _workers(count))
+    audit(study, "invited", by, counted(count, "worker"))
     return visits
 
 
 def _check_count(count: int) -> None:
     if count < 1 or count > MAX_INVITATIONS:
         raise UserError(f"Invite between 1 and {MAX_INVITATIONS:,} workers at a time.")
-
-
-def _workers(count: int) -> str:
-    return "1 worker" if count == 1 else f"{count:,} workers"
 
 
 def _enrol(study: Study, workers: Sequence[Worker]) -> dict[str, Visit]:

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.data.ragged import Histories
@@ -52,8 +53,8 @@ class Reranker:
             and np.diff(np.sort(order)).all()
         ):
             raise UserError(
-                f"{type(self).__name__}.order must return {count} different columns, from 0 to "
-                f"{size - 1}, for each of the {cases} cases."
+                f"{type(self).__name__}.order must return {counted(count, 'different column')}, "
+                f"from 0 to {size - 1}, for each of the {counted(cases, 'case')}."
             )
         return order
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.core import dataset_files as names
 from releases.core.rows import text_hashes
@@ -20,8 +21,8 @@ COLUMNS = {
 }
 KEY = ["file", "item_id", "text_sha256"]
 LACKING = {
-    names.ITEMS: "the title and categories of {:,} of the release's {:,} items",
-    names.ITEM_REVIEWS: "{:,} of the release's {:,} reviews by people outside the dataset",
+    names.ITEMS: ("the title and categories of {:,} of the release's {}", "item"),
+    names.ITEM_REVIEWS: ("{:,} of the release's {} by people outside the dataset", "review"),
 }
 
 Context = dict[str, pa.Table]
@@ -56,10 +57,11 @@ def restore_context(keys: pa.Table, found: Context) -> Context:
         wanted = keys.filter(pc.equal(keys["file"], name))
         places = pc.index_in(_joined(wanted), _joined(_keys(name, table)))
         if places.null_count:
+            phrase, noun = LACKING[name]
+            lacking = phrase.format(places.null_count, counted(len(wanted), noun))
             raise UserError(
-                f"The corpus lacks {LACKING[name].format(places.null_count, len(wanted))}. Import "
-                "the files that the release's datasheet names, with their item metadata, and "
-                "rebuild from them."
+                f"The corpus lacks {lacking}. Import the files that the release's datasheet "
+                "names, with their item metadata, and rebuild from them."
             )
         context[name] = table.take(places)
     return context

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from releases.core.rows import text_hashes, with_status
 from urcw.core.spreadsheet import write_csv
@@ -41,8 +42,12 @@ def restore(keys: pa.Table, reviews: pa.Table) -> pa.Table:
         changed = len(missing.merge(held[KEY[:3]].drop_duplicates()))
         first = missing.iloc[0]
         raise UserError(
-            f"The corpus lacks {len(missing):,} of the release's {len(keys):,} reviews"
-            + (f"; {changed:,} of these are there with another text" if changed else "")
+            f"The corpus lacks {len(missing):,} of the release's {counted(len(keys), 'review')}"
+            + (
+                f"; {counted(changed, 'of these is|of these are')} there with another text"
+                if changed
+                else ""
+            )
             + (f". The first is by “{first.user_id}” on “{first.item_id}”" if first.user_id else "")
             + ". Import the files that the release's datasheet names, and rebuild from them."
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.core.dataset_files import ALL, MANIFEST, Manifest, check_format
 from urcw.core.sources import find_sources
@@ -79,7 +80,7 @@ def find_release(path: Path, scratch: Path) -> Path | None:
         return None
     if len(folders) > 1:
         raise UserError(
-            f"{path.name} holds {len(folders)} datasets. Unzip it, and name one folder."
+            f"{path.name} holds {counted(len(folders), 'dataset')}. Unzip it, and name one folder."
         )
     scratch.mkdir()
     for member, source in members.items():

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from urcw.core.sources import check_expansion
 from urcw.core.values import as_text
@@ -101,11 +102,13 @@ def _check_shapes(file: str, ids: _StoredArray, vectors: _StoredArray) -> None:
     height, width = vectors.shape
     if height > MAX_IDS or ids.bytes > MAX_ID_BYTES:
         raise UserError(
-            f"{file} has {height:,} ids in {ids.bytes // 10**6:,} MB, and the limits are "
+            f"{file} has {counted(height, 'id')} in {ids.bytes // 10**6:,} MB, and the limits are "
             f"{MAX_IDS:,} and {MAX_ID_BYTES // 10**6} MB. Keep only the dataset's items."
         )
     if width > MAX_WIDTH:
-        raise UserError(f"A vector in {file} has {width:,} numbers. The limit is {MAX_WIDTH:,}.")
+        raise UserError(
+            f"A vector in {file} has {counted(width, 'number')}. The limit is {MAX_WIDTH:,}."
+        )
     if vectors.dtype.kind not in "fiu":
         raise UserError(f"The vectors in {file} must all be finite numbers.")
 

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from jobs.progress import Progress, silent
 from urcw.core import limits
@@ -129,7 +130,7 @@ def write_items(
         for batch in (batch for source in files for batch in item_batches(source, skip)):
             writer.write(batch)
             report["rows"] += len(batch)
-            progress(0, None, f"Reading item metadata ({report['rows']:,} rows)")
+            progress(0, None, f"Reading item metadata ({counted(report['rows'], 'row')})")
     return report
 
 

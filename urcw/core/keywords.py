@@ -20,6 +20,7 @@ from functools import cached_property, lru_cache
 from operator import add
 from typing import Any, NamedTuple
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.inflect import forms
@@ -160,8 +161,8 @@ class Query:
             "rating up to {:g}": self.max_rating,
             "since {}": self.since,
             "until {}": self.until,
-            "at least {:,} characters": self.min_length,
-            "at most {:,} characters": self.max_length,
+            "at least {}": _characters(self.min_length),
+            "at most {}": _characters(self.max_length),
         }
         said = [form.format(value) for form, value in bounds.items() if value is not None]
         return [f"without {text}" for text in self.exclude] + said
@@ -173,6 +174,10 @@ class Query:
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Query":
         return cls(**saved)
+
+
+def _characters(length: int | None) -> str | None:
+    return None if length is None else counted(length, "character")
 
 
 def find_spans(query: Query, text: str) -> list[list[int]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.columns import ALIASES, OWN_ALIASES, Aliases, key, layout_of
@@ -109,7 +110,8 @@ class TableFile:
         same = [name for name in same if "." not in name] or same
         if len(same) > 1:
             raise UserError(
-                f"{self.source.name} has {len(same)} columns named “{same[0]}”. Rename all but one."
+                f"{self.source.name} has {counted(len(same), 'column')} named “{same[0]}”. Rename "
+                "all but one."
             )
         return same[0] if same else ""
 
@@ -148,7 +150,7 @@ def read_table(
         rows, size = rows + len(chunk.table), size + tables[-1].nbytes
         if rows > limit.rows or size > limit.bytes:
             raise UserError(
-                f"{file.source.name} is too large: the limit is {limit.rows:,} rows and "
+                f"{file.source.name} is too large: the limit is {counted(limit.rows, 'row')} and "
                 f"{limit.bytes // limits.MB:,} MB. Use a part of it."
             )
     if say:

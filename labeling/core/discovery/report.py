@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from jobs.counts import counted
 from labeling.core.money import format_money
 
 FEW_DRAWS = 100
@@ -23,7 +24,10 @@ def findings(estimate: Mapping[str, Any], currency: str) -> Iterator[tuple[str, 
     for name, recall in estimate["keyword_recall"].items():
         yield f"Recall of keywords, {name}", _share(recall)
     if left_out := estimate["left_out"]:
-        yield "Not covered", f"{left_out:,} texts that other batches hold, and nobody has judged"
+        yield (
+            "Not covered",
+            f"{counted(left_out, 'text')} that other batches hold, and nobody has judged",
+        )
     if estimate["next_positives"] is not None:
         more = format_money(estimate["next_cents"], currency)
         yield f"Positives that the next {more} may buy", f"about {estimate['next_positives']:,.0f}"

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from jobs.commands import Command as BaseCommand
+from jobs.counts import counted
 from labeling.sources.compare import compare
 from labeling.studies.services import find_study
 
@@ -24,7 +25,7 @@ class Command(BaseCommand):
 
     def run(self, **options: Any) -> dict[str, Any]:
         result = compare(find_study(options["study"]), options["a"], options["b"]).summary()
-        lines = ["{a} against {b}, on {reviews:,} reviews:".format(**result)]
+        lines = [f"{result['a']} against {result['b']}, on {counted(result['reviews'], 'review')}:"]
         for name, title in FIGURES.items():
             if interval := result["intervals"][name]:
                 low, high = interval

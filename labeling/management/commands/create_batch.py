@@ -8,6 +8,7 @@ from django import forms
 from django.conf import settings
 
 from jobs.commands import Command as Base
+from jobs.counts import counted
 from jobs.errors import UserError
 from jobs.services import create_job
 from labeling.batches.draws import check_name, discard_draft
@@ -117,15 +118,15 @@ class Command(Base):
         if made["missing"]:
             self.say(f"Rows of the file that are not in the corpus: {made['missing']:,}.")
         has = "will discover up to" if batch.discovery else "has"
-        self.say(f"Batch “{batch}” {has} {batch.size:,} reviews, and is {batch.state}.")
+        self.say(f"Batch “{batch}” {has} {counted(batch.size, 'review')}, and is {batch.state}.")
         reward, wage = (
             format_money(cents, batch.currency) for cents in (batch.reward_cents, cost.hourly_cents)
         )
         self.say(
-            f"At {cost.words:,} words a review, a HIT takes about {duration(cost.seconds)}. "
-            f"It pays {reward}, which is {wage} an hour."
+            f"At {counted(cost.words, 'word')} a review, a HIT takes about "
+            f"{duration(cost.seconds)}. It pays {reward}, which is {wage} an hour."
         )
-        self.say(f"It should take about {cost.expected.hits:,} HITs and cost {amount}.")
+        self.say(f"It should take about {counted(cost.expected.hits, 'HIT')} and cost {amount}.")
         if cost.over_budget:
             left = format_money(cost.available_cents or 0, batch.currency)
             self.say(f"The budget has {left} left. Work stops there until you top it up.")

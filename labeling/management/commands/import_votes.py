@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from jobs.commands import Command as BaseCommand
+from jobs.counts import counted
 from labeling.models import Source
 from labeling.sources.importing import start_vote_import
 from labeling.studies.services import find_study
@@ -50,8 +51,9 @@ class Command(BaseCommand):
         result = self.finish(job)
         lines = [
             *result["notes"],
-            "{source} has {votes:,} votes on {reviews:,} reviews: {labelled:,} labels, of which "
-            "{positive:,} are yes.".format(**result),
+            f"{result['source']} has {counted(result['votes'], 'vote')} on "
+            f"{counted(result['reviews'], 'review')}: {counted(result['labelled'], 'label')}, of "
+            f"which {counted(result['positive'], 'is|are')} yes.",
         ]
         if result["split"]:
             lines.append(f"Reviews without a label, because two votes differ: {result['split']:,}.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from jobs.commands import Command as BaseCommand
 from jobs.commands import progress_bar
+from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.models import Study
 from labeling.studies.cues import cues_of
@@ -76,8 +77,9 @@ class Command(BaseCommand):
             self.say(f"No review in “{corpus}” matches. Try other keywords.")
         else:
             self.say(
-                f"{mining.matches:,} of {corpus.reviews:,} reviews match ({result['seconds']:.2f} "
-                f"s). Mining {mining.pk} holds {mining.texts:,} distinct texts."
+                f"{mining.matches:,} of {counted(corpus.reviews, 'review')} matched "
+                f"({result['seconds']:.2f} s). Mining {mining.pk} holds "
+                f"{counted(mining.texts, 'distinct text')}."
             )
             if mining.copied < mining.matches:
                 self.say(f"A random {mining.copied:,} are kept as candidates, and can be ranked.")
@@ -122,7 +124,7 @@ class Command(BaseCommand):
         result = self.finish(start_ranking(corpus, ranker, query, top, out))
         rows, scores = result["rows"], result["scores"]
         self.say(
-            f"Ranked {corpus.reviews:,} reviews ({result['seconds']:.2f} s), and kept the "
+            f"Ranked {counted(corpus.reviews, 'review')} ({result['seconds']:.2f} s), and kept the "
             f"likeliest {len(rows):,}."
         )
         if out:

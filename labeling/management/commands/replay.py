@@ -4,6 +4,7 @@ from typing import Any
 
 from jobs.commands import Command as BaseCommand
 from jobs.commands import progress_bar
+from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.core.voting.adaptive import CERTAINTY, MAX_VOTES, MOST_CERTAIN, Adaptive
 from labeling.core.voting.rule import tiebreak
@@ -73,8 +74,9 @@ class Command(BaseCommand):
             "set_aside": outcome.set_aside,
         }
         self.say(
-            "{positive:,} of {tasks:,} tasks are labelled yes, at {votes_per_task:.2f} votes for "
-            "each. Workers set aside: {set_aside:,}.".format(**result)
+            f"Labelled yes: {result['positive']:,} of {counted(result['tasks'], 'task')}, at "
+            f"{result['votes_per_task']:.2f} votes for each. Workers set aside: "
+            f"{outcome.set_aside:,}."
         )
         if result["error"] is None:
             self.say("The file has no gold answer, so the error is not known.")

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from jobs.commands import Command as Base
+from jobs.counts import counted
 from labeling.batches.services import find_batch
 from labeling.batches.simulation import Crowd, start_simulation
 from labeling.core.forecast import PAPER_POSITIVES
@@ -40,15 +41,16 @@ class Command(Base):
         batch, reading = find_batch(options["batch"]), reading_from(options)
         result = self.finish(start_simulation(batch, truth, crowd, reading=reading, say=self.say))
         self.say(
-            "{workers:,} simulated workers did {hits:,} HITs. Of their {judgements_collected:,} "
-            "judgements, {judgements_counted:,} count.\n"
-            "{labelled:,} of {reviews:,} reviews are labelled, {positive:,} of them yes.".format(
-                **result
-            )
+            f"{counted(result['workers'], 'simulated worker')} did "
+            f"{counted(result['hits'], 'HIT')}. Of their "
+            f"{counted(result['judgements_collected'], 'judgement')}, "
+            f"{counted(result['judgements_counted'], 'counts|count')}.\nLabelled: "
+            f"{result['labelled']:,} of {counted(result['reviews'], 'review')}, "
+            f"{result['positive']:,} of them yes."
         )
         if seeded := result["seeded_truths"]:
             self.say(
-                f"{seeded:,} reviews had no given truth, so they got a seeded one at the paper's "
-                f"rate of {PAPER_POSITIVES:.1%}."
+                f"{counted(seeded, 'review')} had no given truth, and got a seeded one at the "
+                f"paper's rate of {PAPER_POSITIVES:.1%}."
             )
         return result

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from jobs.commands import Command as Base
+from jobs.counts import counted
 from labeling.batches.services import find_batch
 from labeling.core.money import format_money
 from labeling.providers.sync import start_reconciling
@@ -19,7 +20,10 @@ class Command(Base):
         batch.refresh_from_db()
         committed = format_money(found["committed_cents"], batch.currency)
         self.say(f"“{batch}” is {batch.status}. {batch.state_reason}".strip())
-        self.say(f"{found['open_places']:,} places are open, and {committed} is committed.")
+        self.say(
+            f"{counted(found['open_places'], 'place is|places are')} open, and {committed} is "
+            "committed."
+        )
         self.say(
             f"Payments unpaid: {found['unpaid']:,}. Awaiting your decision: {found['undecided']:,}."
         )

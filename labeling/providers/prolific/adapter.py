@@ -12,6 +12,7 @@ from typing import Any
 from django.db.models import Q
 from django.utils.html import linebreaks
 
+from jobs.counts import counted
 from labeling.core.money import format_money
 from labeling.engine import budget
 from labeling.engine.demand import places_wanted
@@ -155,7 +156,7 @@ class ProlificAdapter(Adapter):
         with self.lock.transaction():
             self.looked_up(listing.ref, done=total >= asked > 0)
             if total > asked:
-                text = f"Prolific has {total} places, but SerenLab asked for {asked}."
+                text = f"Prolific has {counted(total, 'place')}, but SerenLab asked for {asked}."
                 ledger.note_difference(self.batch, text)
             self.lock.store(total_places=total, stopped=stopped)
             self._follow_reward(study.reward_cents)

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from modeling.core.config import JUDGED, NEXT_ITEM, RELEVANCE, SERENDIPITY, RunConfig
 from modeling.core.data.interactions import Interactions
@@ -108,9 +109,9 @@ def split(data: Interactions, config: RunConfig) -> Split:
     needed = max(MIN_USERS, MIN_TEST_USERS * parts)
     if len(users) < needed:
         raise UserError(
-            f"Too few positives to train on: {len(users)} users have a positive with an earlier "
-            f"review to predict it from, and {needed} are needed. Label more reviews, or choose "
-            "the next-item target, which needs no labels."
+            f"Too few positives to train on: {counted(len(users), 'user has|users have')} a "
+            f"positive with an earlier review to predict it from, and {needed} are needed. Label "
+            "more reviews, or choose the next-item target, which needs no labels."
         )
     cases = {SERENDIPITY: serendipity, RELEVANCE: _relevance_cases(data, serendipity)}
     groups = np.array_split(np.random.default_rng(config.seed).permutation(users), parts)
@@ -216,8 +217,8 @@ def _leave_one_out(data: Interactions, config: RunConfig) -> Split:
     test, validation, train = (cases_from_end(distance) for distance in (1, 2, 3))
     if min(len(train), len(validation)) < MIN_USERS:
         raise UserError(
-            f"Too few histories to train on: {len(train)} users reviewed four or more items, "
-            f"and {MIN_USERS} are needed."
+            f"Too few histories to train on: {counted(len(train), 'user')} reviewed four or more "
+            f"items, and {MIN_USERS} are needed."
         )
     visible = np.arange(len(data)) < cutoffs(2)[data.users]
     sample = np.random.default_rng(config.seed).permutation(len(validation))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from modeling.core.config import JUDGED, METRICS, NEXT_ITEM, PROTOCOLS
 from modeling.core.data.catalogue import Catalogue
@@ -293,6 +294,6 @@ def check_catalogue(folds: list[Fold]) -> None:
     )
     if fewest < MIN_FULL_CANDIDATES:
         raise UserError(
-            f"Too few items to rank: some user has only {fewest} items left that they have not "
-            f"reviewed, and {MIN_FULL_CANDIDATES} are needed."
+            f"Too few items to rank: some user has only {counted(fewest, 'item')} left that they "
+            f"have not reviewed, and {MIN_FULL_CANDIDATES} are needed."
         )

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.core.answers import as_answers
 from modeling.core.config import JUDGED, LIMITS, LIST_SIZE, NEXT_ITEM, RunConfig, scores_file
@@ -105,7 +106,7 @@ def _parse(table: pa.Table, data: Interactions, splits: str, file: str) -> Score
     if "seed" in table.column_names:
         seeds = pc.unique(table["seed"])
         if len(seeds) > (most := LIMITS["seeds"][1]):
-            raise UserError(f"{file} has {len(seeds):,} seeds, and the limit is {most}.")
+            raise UserError(f"{file} has {counted(len(seeds), 'seed')}, and the limit is {most}.")
         repeats += pc.index_in(table["seed"], seeds).to_numpy().astype(np.int8)
     if "top" in table.column_names:
         top = np.asarray(as_answers(table["top"], file, "top mark").fill_null(False), bool)

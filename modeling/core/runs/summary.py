@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from modeling.core.config import (
     CASES_FILE,
@@ -279,7 +280,10 @@ def _facts(tested: Tested) -> dict[str, Any]:
 def _notes(experiment: Experiment, main: Tested, described: np.ndarray) -> list[str]:
     notes = []
     if (users := len(np.unique(main.users))) < FEW_USERS:
-        notes.append(f"Only {users} users were tested, so read the intervals, not the means.")
+        notes.append(
+            f"Only {counted(users, 'user was|users were')} tested, so read the intervals, not the "
+            "means."
+        )
     first = experiment.split.folds[0]
     if experiment.data.noes.any() and SERENDIPITY in first.test and JUDGED not in first.test:
         notes.append(
@@ -288,9 +292,9 @@ def _notes(experiment: Experiment, main: Tested, described: np.ndarray) -> list[
         )
     if described.mean() < 0.5:
         notes.append(
-            f"{(~described).sum():,} of the {len(described):,} items have no vector, so models "
-            "that use content know nothing about most items. Import the dataset with its corpus, "
-            "item metadata or item vectors."
+            f"{(~described).sum():,} of the {counted(len(described), 'item')} have no vector, so "
+            "models that use content know nothing about most items. Import the dataset with its "
+            "corpus, item metadata or item vectors."
         )
     if experiment.features.source == "ids" and experiment.data.texts.written.any():
         notes.append(

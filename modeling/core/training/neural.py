@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from modeling.core.data.catalogue import Catalogue
 from modeling.core.data.ragged import Ragged
@@ -174,4 +175,4 @@ class _LogSumExp(torch.autograd.Function):
 
 def check_heads(width: int, heads: int) -> None:
     if width % heads:
-        raise UserError(f"The width, {width}, must be a multiple of the {heads} heads.")
+        raise UserError(f"The width, {width}, must be a multiple of the {counted(heads, 'head')}.")

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.columns import find_header, layout_of
@@ -197,7 +198,7 @@ class Delimited(Format):
         drop(beyond, too_wide)
         fields = np.sum([column.is_valid().to_numpy() for column in cells.columns], axis=0)
         for count in np.unique(fields[(fields < self._fewest) & keep]):
-            found = "1 field" if count == 1 else f"{count} fields"
+            found = counted(count, "field")
             drop(fields == count, f"it has {found} where the header has {width}")
         table = table if keep.all() else table.filter(keep)
         if written_here(self.names):

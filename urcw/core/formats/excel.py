@@ -9,6 +9,7 @@ from itertools import islice
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.columns import find_header, reach
@@ -35,8 +36,8 @@ class Excel(Format):
         self._take_header(heads[self._sheet], number)
         if len(heads) > 1:
             self.notes = [
-                f"Of the {len(heads)} sheets in {source.name}, only “{self._sheet}” is read. To "
-                "read another, save it as a file of its own."
+                f"Of the {counted(len(heads), 'sheet')} in {source.name}, only “{self._sheet}” is "
+                "read. To read another, save it as a file of its own."
             ]
 
     def chunks(

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from jobs.commands import Command as BaseCommand
+from jobs.counts import counted
 from jobs.errors import UserError
 from urcw.core.reading import reading_from
 from urcw.models import Corpus
@@ -50,8 +51,8 @@ class Command(BaseCommand):
         report = corpus.report
         self.say("\n".join([*report["reading"], *report["notes"]]))
         self.say(
-            f"Imported {corpus.reviews:,} reviews by {corpus.users:,} users on {corpus.items:,} "
-            f"items as “{corpus.name}”."
+            f"Imported {counted(corpus.reviews, 'review')} by {counted(corpus.users, 'user')} on "
+            f"{counted(corpus.items, 'item')} as “{corpus.name}”."
         )
         if report["without_text"]:
             self.say(f"Without text, and kept for histories: {report['without_text']:,}.")
