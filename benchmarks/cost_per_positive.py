@@ -36,6 +36,8 @@ SETUPS = {
     "All, and a model screens": EVERYTHING | {"part": {"screens": True}},
     "All, and a model votes": EVERYTHING | {"part": {"votes": True}},
     "All, and a model does both": EVERYTHING | BOTH,
+    "All, certainty 0.8": EVERYTHING | {"certainty": 0.8},
+    "Both, certainty 0.8": EVERYTHING | BOTH | {"certainty": 0.8},
     "Both, with the tie-break": EVERYTHING | BOTH | {"rule": "tiebreak"},
 }
 MODEL_ACCURACY = 0.85

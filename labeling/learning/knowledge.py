@@ -20,7 +20,7 @@ from urcw.core.store import Store
 from urcw.models import Corpus, Mining
 from urcw.services import open_store
 
-BACKGROUND, MATCHES = 10_000, 500
+BACKGROUND, MATCHES, MOST_SCREENED_OUT = 10_000, 500, 1_000
 # Bounds the memory where reviews are very long.
 BACKGROUND_CHARACTERS = 5_000
 
@@ -59,11 +59,17 @@ def batch_labels(batch: Batch) -> dict[str, bool]:
     """The same for a published batch, with its own examples and its votes so far."""
     shown = {example["text"]: example["answer"] for example in batch.wording["examples"]}
     newest = batch.ranker_examples.order_by("-pk").values_list("text", "label")[:MOST_EXAMPLES]
-    given = dict(reversed(list(newest)))
+    given = _screened_out(batch) | dict(reversed(list(newest)))
     own = Q(batch=batch, votes__gt=0) | Q(batch=batch, label__isnull=False)
     if batch.simulated:
         return _judged(own, shown | given)
     return _judged(own | _real_labels(batch.study_id), shown | _taught(batch.study) | given)
+
+
+def _screened_out(batch: Batch) -> dict[str, bool]:
+    """Behind a screen, people read few noes, and the ranker would have little to contrast."""
+    out = batch.reviews.filter(model_part=Review.ModelPart.SCREENED_OUT).order_by("text_hash")
+    return dict.fromkeys(out.values_list("candidate__text", flat=True)[:MOST_SCREENED_OUT], False)
 
 
 def _real_labels(study_id: int) -> Q:
@@ -79,7 +85,7 @@ def _judged(which: Q, given: Mapping[str, bool] | None = None) -> dict[str, bool
     """A review without a label teaches by the way its votes lean, which makes feedback quicker."""
     known = dict(given or {})
     fields = ("candidate__text", "label", "votes", "yeses")
-    # What a model alone decided teaches only through its source, if a researcher allows that.
+    # What a model alone decided must not crowd out people's labels, or spread to other batches.
     reviews = Review.objects.filter(which).exclude(origin=Review.Origin.MODEL)
     latest = reviews.order_by("-pk").values_list(*fields)[:MOST_EXAMPLES]
     for text, label, votes, yeses in reversed(list(latest)):

@@ -93,7 +93,13 @@ def test_a_screen_leaves_the_random_share_and_the_yields_to_people(model, ranked
     (prevalence,) = quality.prevalences(batch.judge)
     assert prevalence.model_share == 1 / 60
     assert prevalence.estimate.low < 0.5 < prevalence.estimate.high
-    assert not set(batch_labels(batch)) & set(others.values_list("candidate__text", flat=True))
+
+
+def test_what_is_screened_out_teaches_only_its_own_batchs_ranker(model):
+    batch = crowd.make_batch(texts(0, 1), random_share=0)
+    ask(make_judge(), batch, screens=True)
+    assert batch_labels(batch)["Dull, 0."] is False
+    assert "Dull, 0." not in batch_labels(crowd.make_batch(1))
 
 
 def test_a_screen_does_not_tilt_the_adaptive_rule_on_the_random_share(model):
