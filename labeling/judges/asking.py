@@ -43,17 +43,17 @@ def ask_model(attempt: Attempt, judge_id: int, batch_id: int = 0, source_id: int
     if where.url != judge.endpoint:
         raise UserError("The model's address is not the one that was confirmed. Ask again.")
 
-    if isinstance(target, Batch):
-        _use_earlier_votes(judge, target)
+    if batch := _served(judge, target):
+        _use_earlier_votes(judge, batch)
     hashes = texts.unasked(judge, target)
     with closing(Client(where, judge.source.model_name, judge.reasoning_tokens)) as client:
         asking = Asking(attempt, judge, target, client, len(hashes))
         outcomes = asking.run(texts.read(target, hashes))
     if uses_of(judge.source):
         apply_uses(judge.source, by=attempt.job.created_by)
-    if isinstance(target, Batch) and target.ranked and target.judge_screens:
+    if (batch := _served(judge, target)) and batch.ranked and batch.judge_screens:
         # The ranker's queue held reviews that are now screened out.
-        remember(target, ranked_at=(0, 0))
+        remember(batch, ranked_at=(0, 0))
     judge.refresh_from_db(fields=["committed_microcents"])
     return {
         "asked": outcomes.total(),
@@ -64,8 +64,13 @@ def ask_model(attempt: Attempt, judge_id: int, batch_id: int = 0, source_id: int
     }
 
 
+def _served(judge: Judge, target: Target) -> Batch | None:
+    """The target as it is now, if it is a batch that has this judge and has not been deleted."""
+    return judge.batches.filter(pk=target.pk).first() if isinstance(target, Batch) else None
+
+
 def _use_earlier_votes(judge: Judge, batch: Batch) -> None:
-    waiting = batch.reviews.filter(model_part=Review.ModelPart.WAITING, batch__judge=judge)
+    waiting = batch.reviews.filter(model_part=Review.ModelPart.WAITING)
     for some in chunks(list(waiting.values_list("text_hash", flat=True))):
         known = judge.source.reviews.filter(text_hash__in=some, cast__isnull=False)
         with study_lock(batch.study_id):
@@ -151,8 +156,8 @@ class Asking:
             record_votes(self.judge.source, [Cast(question.subject, reply.vote)])
             first = Source.objects.filter(pk=self.judge.source_id, asked_on=None)
             first.update(asked_on=call.sent_at.date())
-            if isinstance(self.target, Batch) and self.target.judge_id == self.judge.pk:
-                apply_votes(self.target, {question.subject.hash: reply.vote})
+            if batch := _served(self.judge, self.target):
+                apply_votes(batch, {question.subject.hash: reply.vote})
 
     def _follow_up(self, question: Question, reply: Reply) -> None:
         if reply.outcome == Outcome.DENIED:

@@ -56,7 +56,8 @@ class AskForm(forms.Form):
         label="Cast the first vote",
         required=False,
         help_text="Outside the random share, one person who agrees with the model can settle a "
-        "review. Such labels are model-assisted. With neither box, it reads only for comparison.",
+        "review. Such labels are model-assisted. With neither box, it keeps the part that it has "
+        "in the batch, or else reads only for comparison.",
     )
 
     def __init__(self, *args: Any, judge: Judge, **options: Any) -> None:

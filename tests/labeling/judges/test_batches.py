@@ -8,13 +8,14 @@ import pytest
 from jobs.errors import UserError
 from jobs.models import Job
 from jobs.runner import run_here
-from labeling.batches.draws import extend_batch
+from labeling.batches.draws import delete_draft, extend_batch
 from labeling.batches.reports import batch_report
 from labeling.batches.simulation import Crowd, simulate
 from labeling.core.voting.adaptive import Adaptive
 from labeling.core.voting.assisted import MODEL_VOTER, assisted
 from labeling.core.voting.rule import Vote, tiebreak
 from labeling.engine import leases
+from labeling.engine.batch_state import close_batch
 from labeling.engine.stops import Stopped
 from labeling.judges import quality, services
 from labeling.learning.knowledge import batch_labels
@@ -157,6 +158,25 @@ def test_late_work_on_a_screened_out_review_gives_it_back_to_people(model):
     assert crowd.state(batch, "label") == [False]
     crowd.send(hit, True)
     assert crowd.state(batch, "label", "wanted") == [(None, 1)]
+
+
+def test_deleting_a_draft_while_the_model_reads_it_loses_no_vote(model):
+    batch, judge = crowd.make_batch(3, publish=False, ranked=True), make_judge(concurrency=1)
+
+    def delete(done, total, message):
+        if done == 1 and batch.pk:
+            delete_draft(batch)
+
+    job = services.start_asking(services.plan(judge, batch, screens=True))
+    assert run_here(job, delete)["votes"] == len(model.requests)
+
+
+def test_what_a_closed_batch_screened_out_can_be_freed_for_a_later_one(model):
+    batch = crowd.make_batch(texts(0, 2), random_share=0)
+    ask(make_judge(), batch, screens=True)
+    close_batch(batch, by=None)
+    services.stop_using(batch)
+    assert crowd.make_batch(mining=batch.mining).size == 2
 
 
 def test_a_part_is_refused_where_it_would_mix_things(model):
