@@ -21,7 +21,7 @@ MAX_VOCABULARY = 30_000
 
 def encode(
     parts: Sequence[Texts],
-    fit_on: np.ndarray,
+    fit_on: Sequence[Texts],
     encoder: str,
     dimensions: int,
     cache: Path | None,
@@ -30,20 +30,20 @@ def encode(
 ) -> np.ndarray:
     """A half-precision vector for each text of `parts`, end to end.
 
-    An encoder that needs fitting sees only the texts at `fit_on`.
+    An encoder that needs fitting sees only a sample of `fit_on`.
     """
     # A GPU's vectors differ from a CPU's in their last digits. The offline encoder uses no GPU.
     device = "cpu" if encoder == OFFLINE_ENCODER else device
-    digest = hashlib.sha256(json.dumps([encoder, dimensions, device, len(fit_on)]).encode())
-    for array in (fit_on, *(part.digests for part in parts)):
-        digest.update(array.tobytes())
+    *starts, total = np.cumsum([0, *map(len, parts)]).tolist()
+    digest = hashlib.sha256(json.dumps([encoder, dimensions, device, total]).encode())
+    for part in (*parts, *fit_on):
+        digest.update(part.digests.tobytes())
     path = cache / f"{digest.hexdigest()}.safetensors" if cache else None
     if path and path.exists():
         return read_arrays(path)[0]["vectors"]
-    *starts, total = np.cumsum([0, *map(len, parts)]).tolist()
     progress(0, total, "Preparing the text encoder")
     if encoder == OFFLINE_ENCODER:
-        model: _Offline | _Pretrained = _Offline(_sample(parts, fit_on), dimensions)
+        model: _Offline | _Pretrained = _Offline(_sample(fit_on), dimensions)
     else:
         model = _Pretrained(encoder, device)
     vectors, done = None, 0
@@ -61,8 +61,9 @@ def encode(
     return vectors
 
 
-def _sample(parts: Sequence[Texts], fit_on: np.ndarray) -> list[str]:
-    chosen, texts = np.sort(np.random.default_rng(0).permutation(fit_on)[:MAX_FIT_TEXTS]), []
+def _sample(parts: Sequence[Texts]) -> list[str]:
+    shuffled = np.random.default_rng(0).permutation(sum(map(len, parts)))
+    chosen, texts = np.sort(shuffled[:MAX_FIT_TEXTS]), []
     for part in parts:
         texts += part.take(chosen[chosen < len(part)]).to_list()
         chosen = chosen[chosen >= len(part)] - len(part)

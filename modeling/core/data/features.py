@@ -69,22 +69,21 @@ def load_features(
         items, no_rows = data.item_numbers(pa.array(ids.tolist())), np.full(len(ids), -1)
         return Features("file", vectors.astype(np.float32), items, no_rows, config.dimensions)
 
-    # The encoder is fitted once, so it may see only rows that are visible in every fold.
     written = data.texts.written & ~data.revealing
-    rows = np.flatnonzero(written & np.any([fold.visible for fold in folds], axis=0))
-    safe = np.all([fold.visible[rows] for fold in folds], axis=0)
-    parts = [(data.items[rows], data.texts.take(rows)), *_outside_texts(files, data, cache)]
-    items = np.concatenate([each for each, _ in parts])
-    outside = len(items) - len(rows)
-    fit_on = np.flatnonzero(np.pad(safe, (0, outside), constant_values=True))
-    if len(fit_on) < MIN_TEXTS_PER_ITEM * len(data.item_ids):
+    outside = list(_outside_texts(files, data, cache))
+    # The encoder is fitted once, so it may see only rows that are visible in every fold.
+    safe = written & np.all([fold.visible for fold in folds], axis=0)
+    fit_on = [data.texts.take(safe), *(texts for _, texts in outside)]
+    rows = np.flatnonzero(written & np.any([_usable_rows(fold) for fold in folds], axis=0))
+    items = np.concatenate([data.items[rows], *(items for items, _ in outside)])
+    if not len(items) or sum(map(len, fit_on)) < MIN_TEXTS_PER_ITEM * len(data.item_ids):
         return Features("ids", np.empty((0, 0)), rows[:0], rows[:0], config.dimensions)
-    texts = [each for _, each in parts]
+    parts = [data.texts.take(rows), *(texts for _, texts in outside)]
     return Features(
         config.encoder,
-        encode(texts, fit_on, config.encoder, config.dimensions, cache, progress, config.device),
+        encode(parts, fit_on, config.encoder, config.dimensions, cache, progress, config.device),
         items,
-        np.pad(rows, (0, outside), constant_values=-1),
+        np.pad(rows, (0, len(items) - len(rows)), constant_values=-1),
         config.dimensions,
     )
 

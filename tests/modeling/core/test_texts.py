@@ -63,7 +63,7 @@ def test_columns_are_joined_without_their_gaps(stored):
 def test_each_vector_belongs_to_its_own_text(stored):
     first = stored(review=["red fox", "blue whale", "red whale"]).take(np.array([2, 0, 1]))
     second = stored(review=["blue whale", "red whale", "red fox"])
-    vectors = encode([first, second], np.array([1, 3]), "tfidf", 8, None, lambda *_: None)
+    vectors = encode([first, second], [second], "tfidf", 8, None, lambda *_: None)
     np.testing.assert_array_equal(vectors[:3], vectors[[4, 5, 3]])
     assert len(np.unique(vectors, axis=0)) == 3
 
@@ -74,7 +74,7 @@ def test_encoded_texts_are_cached_by_their_content(stored, tmp_path):
     def vectors(reviews):
         steps.clear()
         parts = [stored(review=reviews)]
-        return encode(parts, np.arange(3), "tfidf", 8, tmp_path, lambda *step: steps.append(step))
+        return encode(parts, parts, "tfidf", 8, tmp_path, lambda *step: steps.append(step))
 
     first = vectors(reviews)
     assert (vectors(reviews) == first).all()
