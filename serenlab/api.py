@@ -16,7 +16,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import django
 import pandas as pd
@@ -34,7 +34,7 @@ from urcw.core.store import SCHEMA
 
 __all__ = ["Lab", "Run", "UserError"]
 
-Table = pd.DataFrame | Path | str
+Table: TypeAlias = pd.DataFrame | Path | str
 Result = dict[str, Any]
 ALLOW_EVENT_LOOP = "DJANGO_ALLOW_ASYNC_UNSAFE"
 
