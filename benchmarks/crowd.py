@@ -24,13 +24,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+from tests.labeling.browser import right_option
 from tests.servers import Postgres, Site, signed_in
 
 WORDS = re.findall(r"\w+", "the a book story plot I liked read author characters ending of and")
 ACCURACY = 0.889
 FORM = re.compile(r'<form method="post" action="([^"]+)"')
 REVIEW = re.compile(r"\[(\d+)\]")
-CHECK = re.compile(r"choose “(\w+)”")
+CHECK = re.compile(r"<legend>([^<]*“[^<]*)</legend>")
 
 
 def write_corpus(path, reviews):
@@ -74,8 +75,9 @@ class Worker:
         for at, number in enumerate(REVIEW.findall(page)):
             truth = zlib.crc32(number.encode()) % 1000 < 256
             form[f"r{at}"] = "yes" if truth == (self.rng.random() < ACCURACY) else "no"
-        for at, word in enumerate(CHECK.findall(page)):
-            form[f"q{at}"] = re.search(f'name="q{at}" value="(.)" required> {word}<', page)[1]
+        for at, word in enumerate(map(right_option, CHECK.findall(page))):
+            form[f"q{at}"] = re.search(f'name="q{at}" value="(.)"[^>]*> {word}<', page)[1]
+        form |= {"seconds": ",".join("20" for _ in REVIEW.findall(page)), "copies": 0, "leaves": 0}
         return form
 
     def work(self, most, all_idle):

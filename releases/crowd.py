@@ -13,6 +13,7 @@ from labeling.batches.further import further_answers, summaries
 from labeling.batches.reports import Report, batch_report
 from labeling.core.found import how_found
 from labeling.core.shares import Yield
+from labeling.learning.integrity import figures, flagged_in
 from labeling.models import Batch, Hit, Judgement, Review
 from releases.core import rows
 from releases.further import with_answers, with_verdicts
@@ -57,7 +58,7 @@ JUDGEMENTS = pa.schema(
     }
 )
 # Publishing these answers would spoil them for the study's later batches.
-SECRET_WORDING = ("quiz", "checks")
+SECRET_WORDING = ("quiz", "second_quiz", "checks")
 
 Part = Review.ModelPart
 MODEL_VOTE = {Part.YES: 1, Part.NO: 0, Part.SCREENED_OUT: 0, Part.CHECKED: 0}
@@ -93,6 +94,7 @@ def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
         listed = list(batches.values())
         report, further = batch_report(listed), further_answers(listed)
         estimates = {pk: _estimate(batch) for pk, batch in batches.items()}
+        integrity = figures(listed, [each for batch in listed for each in flagged_in(batch)])
         too_fast = Hit.objects.filter(
             batch__in=batches, state=Hit.State.DONE, too_fast=True
         ).count()
@@ -122,6 +124,7 @@ def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
             "origins": dict(Counter(row["origin"] for row in labelled)),
             "workers": len({vote[1] for vote in votes}),
             "hits_too_fast": too_fast,
+            "integrity": integrity,
             "further": summaries(listed, further),
             "cant_tell": further.cant_tell.total(),
             "shared_texts": sum(times > 1 for times in times_judged.values()),

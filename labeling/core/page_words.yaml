@@ -49,6 +49,7 @@ consent_any_hit: "A HIT is one task: some reviews and two quick checks."
 consent_quiz: "Before your first, there is a quiz of {count} question. | Before your first, there is a quiz of {count} questions."
 consent_quiz_unpaid: The quiz is not paid.
 consent_heading: Your consent
+consent_activity: Please answer by yourself, without AI tools. To check that answers come from people, we also record how long you spend on each review, how many times you copy text, and how many times you leave the page. We never record your keystrokes, what you copy, or where you go. These counts never change your pay or end your work automatically, and they are removed with your answers.
 consent_controller: "Data controller: {controller}"
 consent_legal_basis: "Legal basis: {legal_basis}"
 consent_retention: "How long the data is kept: {retention}"
@@ -77,9 +78,11 @@ hit_expired_marketplace: It is paid only if the site that sent you still takes i
 hit_expired_grace: "It is paid in full if you do so within {time} of its expiry."
 hit_expired_late: It is now so late that the researcher will decide whether to pay for it.
 hit_incomplete: Nothing was saved yet. Please answer every question.
+hit_recorded: Please answer without AI tools. As you agreed, this page records your time on each review, and counts copying and leaving the page.
 step_instructions: "Step 1: Read the instructions"
 step_reviews: "Step 2: Judge the reviews"
 step_checks: "Step 3: Two quick checks"
+concept_check: "A made-up review: “{review}” {question}"
 review_number: "Review {number} of {total}"
 answer_yes: "Yes"
 answer_no: "No"

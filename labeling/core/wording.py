@@ -2,9 +2,10 @@
 
 import random
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 CHECKS_PER_HIT = 2
+ENOUGH_CONCEPT_CHECKS = 24
 NEEDED_TEXTS = ("title", "question", "instructions", "consent")
 
 Shuffled = tuple[int, list[int]]
@@ -22,6 +23,8 @@ class Choice(TypedDict):
     options: list[str]
     """The right answer comes first."""
     explanation: str
+    answer: NotRequired[bool]
+    """Only a concept check has it: whether its made-up review is a yes."""
 
 
 class Further(TypedDict):
@@ -46,6 +49,7 @@ class Wording(TypedDict):
     quiz: list[Choice]
     quiz_pass_percent: int
     checks: list[Choice]
+    """The attention checks, and then the concept checks."""
     # A batch that version 0.1.0 published has none of the rest.
     language: str
     direction: str
@@ -56,6 +60,19 @@ class Wording(TypedDict):
     retention: str
     cant_tell: bool
     further_questions: list[Further]
+    second_quiz: list[Choice]
+    records_activity: bool
+    """Whether `consent` names what labeling.core.activity records."""
+
+
+def quiz_for(wording: Wording, tries: int) -> list[Choice]:
+    """The questions after so many failed tries. Without a second quiz, the first comes again."""
+    second = wording.get("second_quiz")
+    return second if tries and second else wording["quiz"]
+
+
+def is_concept_check(check: Choice) -> bool:
+    return "answer" in check
 
 
 def shuffle(bank: Sequence[Choice], positions: Sequence[int], rng: random.Random) -> list[Shuffled]:
@@ -64,9 +81,18 @@ def shuffle(bank: Sequence[Choice], positions: Sequence[int], rng: random.Random
 
 
 def deal_checks(bank: Sequence[Choice], number: int, rng: random.Random) -> list[Shuffled]:
-    """A HIT's checks. Successive numbers go round the bank."""
-    first = number * CHECKS_PER_HIT
-    return shuffle(bank, [(first + step) % len(bank) for step in range(CHECKS_PER_HIT)], rng)
+    """A concept check and an attention check, or else two attention checks.
+
+    Successive numbers go round the bank.
+    """
+    concepts = sum(map(is_concept_check, bank))
+    attention = len(bank) - concepts
+    if not concepts:
+        first = number * CHECKS_PER_HIT
+        return shuffle(bank, [(first + step) % attention for step in range(CHECKS_PER_HIT)], rng)
+    concept = attention + number % concepts
+    yes_then_no = [0, 1] if bank[concept]["answer"] else [1, 0]
+    return [(concept, yes_then_no), *shuffle(bank, [number % attention], rng)]
 
 
 def missed(questions: Sequence[Shuffled], picks: Sequence[int]) -> list[int]:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from django.utils import timezone
 
-from labeling.core.wording import Shuffled, Wording, missed, shuffle
+from labeling.core.wording import Shuffled, Wording, missed, quiz_for, shuffle
 from labeling.engine import sql
 from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop, Stopped
@@ -117,7 +117,8 @@ def give_consent(enrolment: Enrolment, version: int) -> None:
 def quiz_questions(enrolment: Enrolment, wording: Wording) -> list[Shuffled]:
     """The quiz as this worker's present try shows it. Each try has its own order of options."""
     rng = random.Random(f"{enrolment.worker.pseudonym} {enrolment.quiz_tries}")
-    return shuffle(wording["quiz"], range(len(wording["quiz"])), rng)
+    bank = quiz_for(wording, enrolment.quiz_tries)
+    return shuffle(bank, range(len(bank)), rng)
 
 
 def take_quiz(enrolment: Enrolment, wording: Wording, picks: Sequence[int]) -> None:

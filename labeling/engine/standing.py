@@ -21,6 +21,7 @@ NO_ANSWERS: dict[str, Any] = {
     "cant_tell": [],
     "flagged": [],
     "comment": "",
+    "activity": None,
     "judged": 0,
 }
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from labeling.core import blocking
+from labeling.core.activity import Activity, may_record
 from labeling.core.further import Value
 from labeling.core.wording import missed
 from labeling.engine import sql
@@ -23,7 +24,7 @@ PENDING_HOLD = timedelta(minutes=30)
 SUBMISSION = (
     *("state", "holding", "due_at", "reserved_cents", "submitted_at", "answers", "picks"),
     *("flagged", "comment", "seconds", "too_fast", "checks_missed", "gold_right", "judged"),
-    *("cant_tell", "further"),
+    *("cant_tell", "further", "activity"),
 )
 RECORD = ("hits", "seconds", "failed", "too_fast", "gold_right", "gold_wrong")
 
@@ -38,6 +39,8 @@ class Answers:
     comment: str = ""
     cant_tell: list[int] = field(default_factory=list)
     further: list[dict[str, Value]] = field(default_factory=list)
+    # The same answers, sent again a little later, are still the same.
+    activity: Activity | None = field(default=None, compare=False)
 
 
 def _fresh(hit_id: int) -> Hit:
@@ -71,6 +74,8 @@ def _submit(hit_id: int, answers: Answers) -> Hit:
     hit.answers, hit.picks = answers.reviews, answers.picks
     hit.flagged, hit.comment = answers.flagged, answers.comment
     hit.cant_tell, hit.further = answers.cant_tell, answers.further
+    if may_record(hit.batch.wording, hit.visit.enrolment.consents):
+        hit.activity = answers.activity
     hit.seconds = round((now - hit.leased_at).total_seconds())
     hit.too_fast = hit.seconds < len(hit.items) * hit.visit.enrolment.study.min_seconds
     hit.checks_missed = len(missed(hit.checks, hit.picks))

@@ -149,7 +149,7 @@ class Hit(models.Model):
     cant_tell = models.JSONField(default=list)
     # For each item, {further question's name: answer}. Empty if the batch asks none.
     further = models.JSONField(default=list)
-    # A labeling.core.integrity.Activity. Null unless the worker agreed to its being recorded.
+    # A labeling.core.activity.Activity. Null unless the worker agreed to its being recorded.
     activity = models.JSONField(null=True)
     comment = models.TextField(blank=True)
     seconds = models.PositiveIntegerField(null=True)

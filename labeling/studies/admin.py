@@ -22,11 +22,14 @@ Response = HttpResponseBase | None
 NOUNS = {
     "example": "example",
     "quiz": "quiz question",
-    "check": "quality check",
+    "retry": "question for the second try",
+    "check": "attention check",
+    "concept": "concept check",
     "further": "further question",
 }
 FORMS: dict[str, type[forms.TextForm]] = {
     "example": forms.ExampleForm,
+    "concept": forms.ConceptCheckForm,
     "further": forms.FurtherQuestionForm,
 }
 
@@ -36,6 +39,8 @@ def _parts(study: Study, kind: str) -> QuerySet[Any]:
         return study.gold.all()
     if kind == "further":
         return study.further_questions.all()
+    if kind == "concept":
+        return study.concept_checks.all()
     if kind not in NOUNS:
         raise Http404
     return study.examples.all() if kind == "example" else study.questions.filter(kind=kind)
@@ -82,12 +87,16 @@ class StudyAdmin(LedgerPages, CuePages, FilePages):
         )
 
     def detail(self, request: HttpRequest, study: Study) -> HttpResponse:
-        context = {"remarks": studies.remarks_on(study), "further": _parts(study, "further")}
+        context: dict[str, Any] = {
+            "remarks": studies.remarks_on(study),
+            "further": _parts(study, "further"),
+        }
+        context["consent"] = studies.consent_text(study)
         return self.render(request, "studies/study.html", study, tab="wording", **context)
 
     @page("view")
     def quality(self, request: HttpRequest, study: Study) -> HttpResponse:
-        context = {kind: _parts(study, kind) for kind in ("quiz", "check")}
+        context = {kind: _parts(study, kind) for kind in ("quiz", "retry", "check", "concept")}
         context["gold"] = study.gold.filter(active=True)
         return self.render(request, "studies/quality.html", study, tab="quality", **context)
 

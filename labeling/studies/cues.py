@@ -35,10 +35,11 @@ def set_cues(study: Study, lists: dict[str, str], *, by: Any) -> None:
 
 
 def has_answer_keys(study: Study) -> bool:
-    """Whether it has examples, a quiz, gold reviews or cues, which hold for one question."""
+    """Whether it has anything that holds for one question only, such as examples or a quiz."""
     return (
         study.examples.exists()
-        or study.questions.filter(kind=Question.Kind.QUIZ).exists()
+        or study.questions.exclude(kind=Question.Kind.CHECK).exists()
+        or study.concept_checks.exists()
         or study.gold.filter(active=True).exists()
         or any(cues_of(study))
     )

@@ -25,7 +25,9 @@ MOST_BYTES = 5 * 2**20
 LISTS: dict[str, tuple[type[ModelForm], dict[str, str]]] = {
     "examples": (forms.ExampleForm, {}),
     "quiz": (forms.QuestionForm, {"kind": Question.Kind.QUIZ}),
+    "second_quiz": (forms.QuestionForm, {"kind": Question.Kind.RETRY}),
     "checks": (forms.QuestionForm, {"kind": Question.Kind.CHECK}),
+    "concept_checks": (forms.ConceptCheckForm, {}),
     "further_questions": (forms.FurtherQuestionForm, {}),
 }
 # Fields with one entry on each line, which a file gives as a list.

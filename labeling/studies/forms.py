@@ -11,7 +11,7 @@ from labeling.core.page_words import ENGLISH, LONGEST, fault_in, shared_key
 from labeling.core.ranking.cues import Cues
 from labeling.core.wording import NEEDED_TEXTS
 from labeling.fields import MoneyField
-from labeling.models import CueList, Example, FurtherQuestion, Gold, Question, Study
+from labeling.models import ConceptCheck, CueList, Example, FurtherQuestion, Gold, Question, Study
 from labeling.studies.cues import MOST_CHARACTERS, has_answer_keys
 from urcw.core.keywords import Query, find_spans
 
@@ -97,7 +97,7 @@ class StudyForm(TextForm):
             *("title", "question", "instructions", "consent", "contact", "protocol"),
             *("controller", "legal_basis", "retention", "name", "language", "direction"),
             *("currency", "quiz_pass_percent", "max_hits", "block_after", "min_seconds"),
-            "cant_tell",
+            *("cant_tell", "records_activity"),
         ]
         widgets = _rows(instructions=12, consent=12)
 
@@ -107,7 +107,8 @@ class StudyForm(TextForm):
         reworded = self.is_bound and self.instance.question and "question" in self.changed_data
         if reworded and has_answer_keys(self.instance):
             self.fields["drop_answer_keys"] = forms.TypedChoiceField(
-                label="The examples, quiz, gold reviews and cues were made for the old question",
+                label="The examples, quiz, concept checks, gold reviews and cues were made for "
+                "the old question",
                 choices=[
                     ("drop", "Remove them: this is another question"),
                     ("keep", "Keep them: I only reworded it"),
@@ -173,6 +174,13 @@ class QuestionForm(TextForm):
         if len(set(options)) < len(options) or len(options) > 9:
             raise forms.ValidationError("Give at most eight wrong answers, all different.")
         return wrong
+
+
+class ConceptCheckForm(TextForm):
+    class Meta:
+        model = ConceptCheck
+        fields = ["text", "answer"]
+        widgets = _rows(text=3)
 
 
 class FurtherQuestionForm(TextForm):

@@ -16,11 +16,15 @@ instructions: |-
 consent: |-
   This is a research study about how people discover books, films and other products. You will read reviews that customers published online, and answer one or a few questions about each.
 
+  We need your own judgement, so please do not use AI tools, such as chatbots, to read or answer.
+
   You must be 18 or older. Taking part is your choice. The reviews are real, so a few may be rude or upsetting: you can skip any of them, and your pay stays the same.
 
   We store your worker id or the name on your invitation, your answers, their times, and any comment you leave. Your answers may be published for research under a random code, without your id or name.
 
   You can withdraw at any time with the link at the foot of each page, and keep what you have earned. You can ask us to remove your answers until they have been published.
+# Ends the consent text with a paragraph that names what is recorded.
+records_activity: true
 
 # These reviews are made up.
 examples:
@@ -67,7 +71,34 @@ quiz:
   - 'Yes: the reviewer enjoyed it'
   explanation: Chance alone is not enough. The reviewer must be glad of the find.
 
-# Each check says what to choose and needs no knowledge, as marketplaces require.
+# Whoever fails the quiz is shown its explanations, so their second try asks these.
+second_quiz:
+- prompt: Which of these reviewers describes a lucky find?
+  right: One who ran into a book unplanned, and loved it
+  wrong:
+  - One who searched for a book by name, and loved it
+  - One who ran into a book unplanned, and hated it
+  - One who liked a book about a lucky accident
+- prompt: “I had waited two years for this sequel and ordered it at once. Superb!” What is your answer?
+  right: 'No: the reviewer was looking for it'
+  wrong:
+  - 'Yes: the reviewer enjoyed it'
+  - 'Yes: it was found by chance'
+  - 'No: the reviewer did not value it'
+- prompt: “I noticed this on the wrong shelf while hunting for a map. It changed how I cook.” What is your answer?
+  right: 'Yes: it was unplanned and proved useful'
+  wrong:
+  - 'No: the reviewer had planned to buy it'
+  - 'No: the chance happens to a character'
+  - 'Yes: the reviewer had been searching for it'
+- prompt: “I bought Happy Accident because I own all her other albums. Lovely songs.” What is your answer?
+  right: 'No: the accident is only in the title'
+  wrong:
+  - 'Yes: the review says “Happy Accident”'
+  - 'Yes: the reviewer liked the songs'
+  - 'No: the reviewer disliked the album'
+
+# Each attention check says what to choose and needs no knowledge, as marketplaces require.
 checks:
 - prompt: To show that you are reading, please choose “Window”.
   right: Window
@@ -117,6 +148,57 @@ checks:
   - Spring
   - Summer
   - Winter
+
+# These reviews are made up too. Each states outright what decides its answer.
+concept_checks:
+- text: I was looking for a train timetable and ran into this novel by pure chance. I loved every page.
+  answer: true
+- text: The shop sent this album by mistake. I had never heard of it, and now it is my favourite.
+  answer: true
+- text: I stumbled upon this film while flipping channels. It was wonderful, and I am so glad I saw it.
+  answer: true
+- text: 'I clicked on the wrong title by accident. Lucky me: it is the best book I have read all year.'
+  answer: true
+- text: I went in to escape the rain and happened to notice this teapot. I adore it and use it daily.
+  answer: true
+- text: Someone had left this book on my bus seat. I opened it by chance and enjoyed it enormously.
+  answer: true
+- text: I was not looking for a game, but I came across this one by accident. I have had great fun with it.
+  answer: true
+- text: I picked this film at random, knowing nothing about it. What a delight! I loved it.
+  answer: true
+- text: I stumbled across this guide while searching for something else. It taught me so much.
+  answer: true
+- text: I took a wrong turn and found this cafe by chance. I had the best lunch of my life.
+  answer: true
+- text: I had never heard of this singer until I caught her on the radio by accident. Now I am a huge fan.
+  answer: true
+- text: I meant to order a pencil and got this pen by mistake. It writes beautifully, and I am thrilled.
+  answer: true
+- text: I had wanted this novel for months, so I ordered it on the day it came out. I loved every page.
+  answer: false
+- text: The shop sent this album by mistake. I hated it and sent it straight back.
+  answer: false
+- text: I stumbled upon this film while flipping channels. It was awful, and I wish I had never seen it.
+  answer: false
+- text: The hero stumbles upon a treasure map. I ordered it because I buy every book by this author.
+  answer: false
+- text: I compared twenty teapots for a week and chose this one on purpose. It is just what I expected.
+  answer: false
+- text: I found this book by chance on a bus. It was boring and useless, so I threw it away.
+  answer: false
+- text: I searched for this exact game by name to replace my old copy. It is as much fun as ever.
+  answer: false
+- text: Two strangers meet by accident in this film. I had planned for a year to see it, and I enjoyed it.
+  answer: false
+- text: I came across this guide by accident. It is full of errors and was a complete waste of my time.
+  answer: false
+- text: I booked this cafe a month ahead, as I do every birthday. The lunch was excellent, as always.
+  answer: false
+- text: I went out specially to buy the song Serendipity, which I already knew well. The disc was broken.
+  answer: false
+- text: I clicked on the wrong pen by accident. It leaks everywhere, and I regret buying it.
+  answer: false
 
 # Invented sentences from which the ranker starts, one on each line. Workers never see them.
 cues:

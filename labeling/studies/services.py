@@ -7,20 +7,38 @@ from django.utils.text import get_text_list
 
 from jobs.errors import UserError
 from labeling.core.money import format_money
-from labeling.core.page_words import ENGLISH, OFTEN_THE_SAME
+from labeling.core.page_words import ENGLISH, OFTEN_THE_SAME, Words
 from labeling.core.plain_yaml import parse
-from labeling.core.wording import CHECKS_PER_HIT, NEEDED_TEXTS, Choice, Further, Wording
+from labeling.core.wording import (
+    CHECKS_PER_HIT,
+    ENOUGH_CONCEPT_CHECKS,
+    NEEDED_TEXTS,
+    Choice,
+    Further,
+    Wording,
+)
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.engine.overrides import reverse_gold
-from labeling.models import CueList, Example, FurtherQuestion, Gold, Question, Review, Study
+from labeling.models import (
+    ConceptCheck,
+    CueList,
+    Example,
+    FurtherQuestion,
+    Gold,
+    Question,
+    Review,
+    Study,
+)
 from labeling.studies.cues import cue_lists
 from labeling.studies.files import add_lists, export_study, study_from
 from labeling.studies.shipped import facets, serendipity
 from urcw.core.text import text_hash
 
 # What a worker reads before agreeing.
-CONSENTED_TO = {"consent", "controller", "legal_basis", "retention"}
+CONSENTED_TO = {"consent", "controller", "legal_basis", "retention", "records_activity"}
+
+Part = Example | Question | ConceptCheck | FurtherQuestion
 
 
 def create_study(name: str, *, like: Study | None = None, by: Any = None) -> Study:
@@ -58,8 +76,12 @@ def serendipity_leftovers(study: Study) -> str:
     left = [name for name in ("title", "instructions") if getattr(study, name) == shipped[name]]
     if study.examples.filter(text__in=[each["text"] for each in shipped["examples"]]).exists():
         left.append("examples")
-    if study.questions.filter(prompt__in=[each["prompt"] for each in shipped["quiz"]]).exists():
+    quiz = [each["prompt"] for each in shipped["quiz"] + shipped["second_quiz"]]
+    if study.questions.filter(prompt__in=quiz).exists():
         left.append("quiz")
+    made_up = [each["text"] for each in shipped["concept_checks"]]
+    if study.concept_checks.filter(text__in=made_up).exists():
+        left.append("concept checks")
     prompts = [each["prompt"] for each in facets()["further_questions"]]
     if study.further_questions.filter(prompt__in=prompts).exists():
         left.append("further questions")
@@ -86,8 +108,29 @@ def untranslated(study: Study) -> str:
     return f"Phrases on the workers' pages that are still in English: {len(left)} ({some})."
 
 
+def guessable_checks(study: Study) -> str:
+    """A warning if a worker could pass the concept checks by habit or from memory."""
+    answers = list(study.concept_checks.values_list("answer", flat=True))
+    yeses, noes = answers.count(True), answers.count(False)
+    even = min(yeses, noes) >= 0.4 * len(answers)
+    if not answers or (even and len(answers) >= ENOUGH_CONCEPT_CHECKS):
+        return ""
+    return (
+        f"The concept checks are easy to guess or to remember, with {yeses} yes and {noes} no. "
+        f"Give at least {ENOUGH_CONCEPT_CHECKS}, about half of them yes."
+    )
+
+
 def remarks_on(study: Study) -> list[str]:
-    return list(filter(None, [lacking(study), untranslated(study), serendipity_leftovers(study)]))
+    remarks = (lacking, untranslated, serendipity_leftovers, guessable_checks)
+    return list(filter(None, (remark(study) for remark in remarks)))
+
+
+def consent_text(study: Study) -> str:
+    """The study's own text, and then the paragraph that names what its pages record."""
+    if not study.records_activity:
+        return study.consent
+    return f"{study.consent}\n\n{Words(ENGLISH | study.words)['consent_activity']}"
 
 
 def update_study(
@@ -101,18 +144,21 @@ def update_study(
             raise UserError("The currency cannot change once the study has batches.")
         if drop_answer_keys:
             study.examples.all().delete()
-            study.questions.filter(kind=Question.Kind.QUIZ).delete()
+            study.questions.exclude(kind=Question.Kind.CHECK).delete()
+            study.concept_checks.all().delete()
             study.gold.update(active=False, source=None)
             study.sources.update(is_gold=False, teaches=False)
             CueList.objects.filter(study=study).delete()
-            audit(study, "edited the study", by, "removed the examples, quiz, gold and cues")
+            removed = "removed the examples, quiz, concept checks, gold and cues"
+            audit(study, "edited the study", by, removed)
         elif "question" in changed:
             # The ready-made cues go with the exact question, so a reworded one needs a copy.
             CueList.objects.get_or_create(cue_lists(old), study=study)
         if not changed:
             return
         audit(study, "edited the study", by, ", ".join(changed).replace("_", " "))
-        if changed.keys() & CONSENTED_TO:
+        agreed_to, old.words = consent_text(old), changed.get("words", old.words)
+        if changed.keys() & CONSENTED_TO or consent_text(old) != agreed_to:
             changed["consent_version"] = old.consent_version + 1
         Study.objects.filter(pk=study.pk).update(**changed)
 
@@ -131,7 +177,7 @@ def set_budget(study: Study, cents: int, *, by: Any) -> None:
         audit(study, "set the budget", by, f"{old} to {new}")
 
 
-def save_part(part: Example | Question | FurtherQuestion, *, by: Any) -> None:
+def save_part(part: Part, *, by: Any) -> None:
     with transaction.atomic():
         action = "edited" if part.pk else "added"
         part.save()
@@ -147,7 +193,7 @@ def add_facets(study: Study, *, by: Any) -> None:
         audit(study, "edited the study", by, "added chance, value and unexpectedness")
 
 
-def remove_part(part: Example | Question | FurtherQuestion | Gold, *, by: Any) -> None:
+def remove_part(part: Part | Gold, *, by: Any) -> None:
     with transaction.atomic():
         audit(part.study, "edited the study", by, f"removed “{part}”")
         if isinstance(part, Gold):
@@ -156,9 +202,24 @@ def remove_part(part: Example | Question | FurtherQuestion | Gold, *, by: Any) -
             part.delete()
 
 
+def _concept_checks(study: Study) -> list[Choice]:
+    """In the order of their texts' hashes, so that the answers follow no pattern."""
+    words = Words(ENGLISH | study.words)
+    yes, no = words["answer_yes"], words["answer_no"]
+    return [
+        Choice(
+            prompt=words.say("concept_check", review=check.text, question=study.question),
+            options=[yes, no] if check.answer else [no, yes],
+            explanation="",
+            answer=check.answer,
+        )
+        for check in sorted(study.concept_checks.all(), key=lambda check: text_hash(check.text))
+    ]
+
+
 def current_wording(study: Study) -> Wording:
     """What a batch published now would freeze."""
-    banks: dict[str, list[Choice]] = {"quiz": [], "check": []}
+    banks: dict[str, list[Choice]] = {kind: [] for kind in Question.Kind.values}
     for asked in study.questions.all():
         banks[asked.kind].append(
             Choice(prompt=asked.prompt, options=asked.options, explanation=asked.explanation)
@@ -173,13 +234,15 @@ def current_wording(study: Study) -> Wording:
             {"text": example.text, "answer": example.answer, "explanation": example.explanation}
             for example in study.examples.all()
         ],
-        consent=study.consent,
+        consent=consent_text(study),
         consent_version=study.consent_version,
         contact=study.contact,
         protocol=study.protocol,
         quiz=banks["quiz"],
         quiz_pass_percent=study.quiz_pass_percent,
-        checks=banks["check"],
+        checks=banks["check"] + _concept_checks(study),
+        second_quiz=banks["retry"],
+        records_activity=study.records_activity,
         language=study.language,
         direction=study.direction,
         words=study.words,

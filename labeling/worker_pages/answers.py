@@ -6,6 +6,7 @@ from typing import Any
 from django.http import QueryDict
 from django.utils.text import normalize_newlines
 
+from labeling.core.activity import read_activity
 from labeling.core.further import Value, is_asked, values_of
 from labeling.core.wording import Further, Shuffled
 from labeling.engine.submissions import Answers
@@ -70,4 +71,5 @@ def read_answers(form: QueryDict, hit: Hit) -> Answers | None:
         comment=comment[:MAX_COMMENT],
         cant_tell=[at for at in positions if given[at] == "cant_tell"],
         further=further,
+        activity=read_activity(form, len(hit.items)),
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.template.loader import render_to_string
 
 from labeling.core.page_words import Words, words_of
-from labeling.core.wording import Choice, Further, Shuffled
+from labeling.core.wording import Choice, Further, Shuffled, is_concept_check
 from labeling.worker_pages.answers import answers_in, further_field
 
 SHOWN = ("question", "instructions", "examples", "words", "cant_tell", "further_questions")
@@ -66,20 +66,23 @@ def _render(
 
 
 def choices(
-    bank: Sequence[Choice], questions: Sequence[Shuffled], sent: Mapping[str, Any]
+    bank: Sequence[Choice], questions: Sequence[Shuffled], words: Words, sent: Mapping[str, Any]
 ) -> list[str]:
     """A quiz's questions, or a HIT's checks, with their options in the order dealt."""
     rendered = []
     for number, (at, order) in enumerate(questions):
         name, options = f"q{number}", tuple(bank[at]["options"][place] for place in order)
+        keys = (words["key_yes"], words["key_no"]) if is_concept_check(bank[at]) else ()
         render = _choice.__wrapped__ if sent else _choice
-        rendered.append(render(name, bank[at]["prompt"], options, sent.get(name)))
+        rendered.append(render(name, bank[at]["prompt"], options, keys, sent.get(name)))
     return rendered
 
 
 @lru_cache(maxsize=4096)
-def _choice(name: str, prompt: str, options: tuple[str, ...], answer: str | None) -> str:
-    numbered = [(str(place), option) for place, option in enumerate(options)]
+def _choice(
+    name: str, prompt: str, options: tuple[str, ...], keys: tuple[str, ...], answer: str | None
+) -> str:
+    numbered = [(str(at), option, keys[at] if keys else "") for at, option in enumerate(options)]
     context = {"name": name, "prompt": prompt, "options": numbered, "answer": answer}
     return render_to_string("worker_pages/choice.html", context)
 

@@ -14,7 +14,7 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from labeling.core.page_words import Words, words_of
-from labeling.core.wording import Shuffled, deal_checks, shuffle
+from labeling.core.wording import Shuffled, deal_checks, quiz_for, shuffle
 from labeling.engine import sql
 from labeling.engine.leases import GRACE
 from labeling.engine.stops import Stop
@@ -93,12 +93,12 @@ def consent(batch: Batch, offers: Sequence[Batch], *, quiz_passed: bool) -> Scre
 
 
 def quiz(batch: Batch, questions: Sequence[Shuffled], tries: int, missed: Sequence[int]) -> Screen:
-    bank = batch.wording["quiz"]
+    first, bank = batch.wording["quiz"], quiz_for(batch.wording, tries)
     values = {
-        "choices": choices(bank, questions, {}),
+        "choices": choices(bank, questions, words_of(batch.wording), {}),
         "tries": tries,
         "tries_left": QUIZ_TRIES - tries,
-        "missed": [bank[at] for at in missed if at < len(bank)],
+        "missed": [first[at] for at in missed if at < len(first)],
         "to_pass": ceil(batch.wording["quiz_pass_percent"] * len(bank) / 100),
     }
     return Screen("quiz", "quiz_title", batch, values)
@@ -119,11 +119,13 @@ def task(
     *,
     first: bool,
     repeat: bool,
+    recorded: bool,
     sent: Mapping[str, Any],
 ) -> Screen:
     """The HIT. `first` opens the instructions; `repeat` offers the next HIT.
 
-    `sent` is an incomplete form, whose answers are shown again.
+    `recorded` has the page time and count what the worker does. `sent` is an incomplete form,
+    whose answers are shown again.
     """
     expires_at: datetime | None = None
     paid_until = hit.due_at
@@ -143,13 +145,14 @@ def task(
             }
             for at, (text, spans) in enumerate(texts)
         ],
-        "choices": choices(batch.wording["checks"], hit.checks, sent),
+        "choices": choices(batch.wording["checks"], hit.checks, words, sent),
         "seconds_left": _seconds_until(expires_at),
         "paid_seconds_left": _seconds_until(paid_until),
         "grace_seconds": GRACE.total_seconds(),
         "comment": sent.get("comment", ""),
         "first": first,
         "repeat": repeat,
+        "recorded": recorded,
     }
     return Screen("task", "hit_title", batch, values)
 
@@ -181,7 +184,6 @@ def ending(batch: Batch | None, stop: Stop, way_back: Exit, study: Study | None 
 def samples(batch: Batch) -> dict[str, Screen]:
     """Every screen, filled with the batch's first reviews. Nothing is leased."""
     rng = random.Random(batch.seed)
-    bank = batch.wording["quiz"]
     reviews = batch.reviews.order_by("pk").values_list("pk", flat=True)[: batch.reviews_per_hit]
     hit = Hit(
         pk=0,
@@ -192,10 +194,14 @@ def samples(batch: Batch) -> dict[str, Screen]:
     pool = batch.provider == "pool"
     screens = {"Consent": consent(batch, [batch], quiz_passed=False)}
     if batch.has_quiz:
-        everything = range(len(bank))
-        screens["Quiz"] = quiz(batch, shuffle(bank, everything, rng), 0, [])
-        screens["Quiz, second try"] = quiz(batch, shuffle(bank, everything, rng), 1, everything)
+        all_missed = range(len(batch.wording["quiz"]))
+        for tries, name in enumerate(["Quiz", "Quiz, second try"]):
+            bank = quiz_for(batch.wording, tries)
+            screens[name] = quiz(batch, shuffle(bank, range(len(bank)), rng), tries, all_missed)
     screens["Start"] = start([batch]) if pool else offer(batch)
-    screens["HIT"] = task(batch, hit, texts_of(hit), first=True, repeat=pool, sent={})
+    recorded = bool(batch.wording.get("records_activity"))
+    screens["HIT"] = task(
+        batch, hit, texts_of(hit), first=True, repeat=pool, recorded=recorded, sent={}
+    )
     screens["Withdraw"] = withdrawal(batch, verified=True)
     return screens

@@ -16,6 +16,7 @@ from django.http import (
 )
 from django.utils import timezone
 
+from labeling.core.activity import may_record
 from labeling.engine import entry, leases, sql, standing, submissions
 from labeling.engine.entry import Step
 from labeling.engine.stops import Stop, Stopped
@@ -205,12 +206,14 @@ def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
     if hit.submitted_at or visit.revoked or hit.state == Hit.State.RETURNED:
         return _go(request, _home(visit))
     first, repeat = not visit.enrolment.hits, not visit.assignment
+    batch = sql.get(Batch, hit.batch_id)
     screen = screens.task(
-        sql.get(Batch, hit.batch_id),
+        batch,
         hit,
         screens.texts_of(hit),
         first=first,
         repeat=repeat,
+        recorded=may_record(batch.wording, visit.enrolment.consents),
         sent=request.POST,
     )
     if request.method == "POST":

@@ -18,6 +18,7 @@ from labeling.core.worker_names import split_names
 from labeling.engine import standing
 from labeling.engine.entry import worker_stop
 from labeling.engine.texts import withheld_labels
+from labeling.learning.integrity import flagged_in
 from labeling.models import Batch, Enrolment, Hit, Judgement, Review, Study, Visit
 from labeling.models.work import QUIZ_TRIES
 from labeling.providers.registry import PROVIDERS
@@ -180,7 +181,9 @@ class WorkerAdmin(Pages):
         settled &= ~Q(review__origin__in=Review.BY_A_MODEL)
         visit = invitations.invitation(enrolment) if manages else None
         removed = enrolment.answers_removed_at is not None
+        latest = hits.filter(state=Hit.State.DONE).last()
         context = {
+            "flagged_as": flagged_in(latest.batch, worker.pk) if latest else [],
             "title": worker.ref if manages else worker.pseudonym,
             "standing": standing_of(enrolment),
             "source": self.source(enrolment),

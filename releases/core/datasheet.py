@@ -11,6 +11,7 @@ from labeling.core.discovery.report import findings
 from labeling.core.found import DISCOVERY, FILE, KEYWORDS
 from labeling.core.money import format_money
 from labeling.core.shares import prevalence
+from releases.core import integrity
 
 SIMULATED = (
     "SIMULATED: these labels come, in whole or in part, from a simulated crowd. They show that "
@@ -66,6 +67,9 @@ def sections(manifest: Manifest) -> list[Section]:
     found = [_composition(manifest)]
     if crowd := manifest.get("crowd"):
         found += [_table3(crowd, manifest["counts"]), _quality(crowd), _keywords(crowd)]
+        if evidence := crowd.get("integrity"):
+            remarks, rows = integrity.remarks(evidence), integrity.rows(evidence)
+            found.append(Section("Integrity", remarks, ["What", "Value"], rows))
         if crowd.get("further"):
             found.append(_further(crowd))
         for batch in crowd["batches"]:

@@ -17,9 +17,18 @@ def pass_quiz(page):
     page.get_by_role("button", name="Check my answers").click()
 
 
+def right_option(check):
+    """The answer to a ready-made check, which quotes either that or a made-up review."""
+    quoted = re.search("“(.*)”", check)[1]
+    for made_up in serendipity()["concept_checks"]:
+        if made_up["text"] == quoted:
+            return "Yes" if made_up["answer"] == "true" else "No"
+    return quoted
+
+
 def pass_checks(page):
     for check in page.locator("fieldset.item").all():
-        check.get_by_label(re.search("“(.*)”", check.inner_text())[1]).check()
+        check.get_by_label(right_option(check.inner_text())).check()
 
 
 def judge(page, answer):

@@ -65,7 +65,8 @@ def add_pool(command, folder):
     standing.set_discarded(discarded.visit.enrolment, True, by=None)
     standing.block(discarded.visit.enrolment, "Careless.", by=None)
     payouts.start_payout(batch.study, by=None)
-    crowd.work(batch, visit=crowd.ready(batch, "Unpaid"))
+    flagged = {"seconds": [9, 1], "copies": 4, "leaves": 6}
+    crowd.work(batch, visit=crowd.ready(batch, "Unpaid"), activity=flagged)
     leases.claim(crowd.ready(batch, "Working"), batch.pk)
     crowd.invited(batch, "Invited")
     overrides.override(batch.reviews.last(), True, by=None)

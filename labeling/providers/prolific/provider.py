@@ -11,9 +11,10 @@ from django import forms
 from jobs.errors import UserError
 from labeling.core.money import format_money, hourly_cents
 from labeling.core.page_words import words_of
+from labeling.core.wording import is_concept_check, missed
 from labeling.engine.entry import admit
 from labeling.engine.stops import Stop, Stopped
-from labeling.models import Batch, Listing, Visit
+from labeling.models import Batch, Hit, Listing, Visit
 from labeling.providers import wire
 from labeling.providers.base import Exit
 from labeling.providers.ledger import rewards
@@ -55,11 +56,12 @@ class Options(MarketOptions):
         label="Let a participant do more than one HIT", required=False, initial=True
     )
     attention_checks = forms.BooleanField(
-        label="The study's checks are attention checks",
+        label="Missed attention checks are a ground to reject",
         required=False,
         initial=False,
-        help_text="Each states its own answer outright. Prolific allows no rejection for missing "
-        "a question that tests understanding, as the ready-made checks do.",
+        help_text="Choose this only if each of the study's attention checks states its own answer, "
+        "as the ready-made ones do. A concept check tests understanding, so missing it is never "
+        "a ground on Prolific.",
     )
 
     def clean_filters(self) -> str:
@@ -192,7 +194,7 @@ class Prolific(Marketplace):
             return [] if work.visit and work.visit.stopped in blameless else [Ground.NO_DATA]
         grounds = []
         needed = 1 if terms.minutes(batch.expected_seconds) < 5 else 2
-        if self.options(batch)["attention_checks"] and work.hit.checks_missed >= needed:
+        if self.options(batch)["attention_checks"] and _inattentive(batch, work.hit) >= needed:
             grounds.append(Ground.FAILED_CHECK)
         if work.hit.too_fast and work.seconds is not None and _is_outlier(batch, work.seconds):
             grounds.append(Ground.TOO_QUICKLY)
@@ -222,6 +224,12 @@ class Prolific(Marketplace):
 
 def _name(project: str) -> str:
     return f"The Prolific project “{project[:200]}”"
+
+
+def _inattentive(batch: Batch, hit: Hit) -> int:
+    """How many attention checks the HIT missed. Prolific rejects nobody for not understanding."""
+    bank = batch.wording["checks"]
+    return sum(not is_concept_check(bank[at]) for at in missed(hit.checks, hit.picks))
 
 
 def _is_outlier(batch: Batch, seconds: int) -> bool:

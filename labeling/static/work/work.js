@@ -5,6 +5,30 @@
   const help = document.querySelector("[data-help]");
   const preview = "preview" in document.body.dataset;
 
+  // Recorded only where the worker has agreed: times and counts, never what was typed or copied.
+  const reviews = [...document.querySelectorAll(".review")];
+  const activity = form?.matches("[data-recorded]") && { seconds: reviews.map(() => 0), copies: 0, leaves: 0 };
+
+  // A review gets the time from the answer before, or from opening the page, to its own.
+  function recordActivity() {
+    let last = performance.now();
+    form.addEventListener("input", ({ target }) => {
+      const at = reviews.indexOf(target.closest(".review"));
+      if (at >= 0) activity.seconds[at] += (performance.now() - last) / 1000;
+      last = performance.now();
+    });
+    document.addEventListener("copy", () => activity.copies++);
+    // Another tab fires both events, another window only the first, and a phone maybe only the second.
+    let away = false;
+    const note = (gone) => {
+      if (gone && !away) activity.leaves++;
+      away = gone;
+    };
+    addEventListener("blur", () => note(true));
+    addEventListener("focus", () => note(false));
+    document.addEventListener("visibilitychange", () => note(document.hidden));
+  }
+
   // Answers in progress. The history entry survives a reload even where storage is blocked;
   // storage, where it is allowed, survives closing the tab too. Each form has its own draft.
   const PREFIX = "serenlab ";
@@ -20,7 +44,7 @@
   }
 
   function keep() {
-    const draft = { key, answers: [...new FormData(form)], at: Date.now() };
+    const draft = { key, answers: [...new FormData(form)], activity, at: Date.now() };
     storage((store) => store.setItem(key, JSON.stringify(draft)));
     history.replaceState(draft, "");
   }
@@ -29,6 +53,7 @@
     const stored = storage((store) => JSON.parse(store.getItem(key)));
     const drafts = [history.state, stored].filter((draft) => draft?.key === key);
     const [newest] = drafts.sort((a, b) => b.at - a.at);
+    if (activity) Object.assign(activity, newest?.activity);
     for (const [name, value] of newest?.answers ?? []) {
       const field = form.elements[name];
       if (field.type === "checkbox") field.checked = true;
@@ -67,6 +92,11 @@
     const body = shown();
     const sent = body.toString();
     if (button?.name) body.append(button.name, button.value);
+    if (activity) {
+      body.append("seconds", activity.seconds.map(Math.round));
+      body.append("copies", activity.copies);
+      body.append("leaves", activity.leaves);
+    }
     const next = await post(body);
     const changed = shown().toString() !== sent;
     if (next && changed) {
@@ -146,7 +176,8 @@
     const pressed = (letter) => letter?.toLowerCase() === event.key.toLowerCase();
     if (pressed(help?.getAttribute("aria-keyshortcuts"))) return showInstructions(event);
     const options = current ? radios(current) : [];
-    const option = options.find((radio) => pressed(radio.dataset.key ?? `${Number(radio.value) + 1}`));
+    const number = (radio) => (radio.closest(".numbered") ? `${Number(radio.value) + 1}` : undefined);
+    const option = options.find((radio) => pressed(radio.dataset.key) || pressed(number(radio)));
     if (!option) return;
     option.click();
     advance();
@@ -188,6 +219,7 @@
   if (form) {
     storage(dropOldDrafts);
     restore();
+    if (activity) recordActivity();
     askFurther();
     select(firstOpen());
     form.addEventListener("input", () => {

@@ -139,7 +139,10 @@ def test_a_draft_names_what_is_left_of_the_serendipity_wording(researcher):
     url = f"/admin/labeling/batch/{batch.pk}/change/"
     assert "still has the serendipity" not in researcher.get(url).text
     studies.update_study(batch.study, {"question": "Is it funny?", "title": "Jokes"}, by=None)
-    assert "the serendipity instructions, examples and quiz" in researcher.get(url).text
+    assert (
+        "the serendipity instructions, examples, quiz and concept checks"
+        in researcher.get(url).text
+    )
 
 
 def test_a_batch_for_strangers_needs_a_contact(db, monkeypatch, settings):

@@ -111,7 +111,7 @@ def test_a_study_can_ask_any_question(admin):
     batch = make_batch(5, study=fresh(study))
     wording = batch.wording
     assert (wording["question"], wording["examples"][-1]["text"]) == ("Is it funny?", "Ha")
-    assert (wording["checks"][-1]["options"], batch.quiz) == (["A", "B", "C"], False)
+    assert (wording["checks"][8]["options"], batch.quiz) == (["A", "B", "C"], False)
 
 
 def test_invitations_can_be_listed_revoked_and_renewed(admin):

@@ -9,6 +9,8 @@ from labeling.providers import decisions, overview
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.standins.server import Fault
 from labeling.providers.visits import Ground
+from labeling.studies.services import find_study
+from tests.labeling.crowd import right_picks, wrong_picks
 
 WHY = "You missed both attention checks, each of which stated its own answer. " * 2
 
@@ -83,15 +85,33 @@ def test_being_outvoted_is_no_ground(market):
             decisions.reject(outvoted.assignment, ground, WHY, by=None)
 
 
+def miss_the_first(count):
+    checks = Hit.objects.get().checks
+    picks = wrong_picks(checks[:count]) + right_picks(checks[count:])
+    Hit.objects.update(picks=picks, checks_missed=count)
+
+
 @pytest.mark.parametrize(
     ("attention", "seconds", "missed", "allowed"),
     [(False, 180, 2, False), (True, 180, 1, True), (True, 300, 1, False), (True, 300, 2, True)],
 )
 def test_prolifics_rules_on_failed_checks(prolific, attention, seconds, missed, allowed):
+    find_study().concept_checks.all().delete()
     options = {"attention_checks": attention}
     prolific.publish(options=options, expected_seconds=seconds, reward_cents=100)
     person = prolific.work()
-    Hit.objects.update(checks_missed=missed)
+    miss_the_first(missed)
+    prolific.sync()
+    assert person.reward.state == ("undecided" if allowed else "paid")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "missed", "allowed"), [(180, 1, False), (180, 2, True), (300, 2, False)]
+)
+def test_a_missed_concept_check_is_no_ground_on_prolific(prolific, seconds, missed, allowed):
+    prolific.publish(options={"attention_checks": True}, expected_seconds=seconds, reward_cents=100)
+    person = prolific.work()
+    miss_the_first(missed)
     prolific.sync()
     assert person.reward.state == ("undecided" if allowed else "paid")
 

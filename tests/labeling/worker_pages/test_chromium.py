@@ -1,14 +1,12 @@
 """The workers' pages in Chromium, against a real server."""
 
-import re
-
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from labeling.models import Hit, Judgement
 from labeling.studies import services as studies
-from tests.labeling.browser import agree_and_pass_quiz, judge, pass_quiz
+from tests.labeling.browser import agree_and_pass_quiz, judge, pass_quiz, right_option
 from tests.labeling.crowd import invited, make_batch, ready
 
 TRICKY = "I stumbled upon x<y & <blink>bold</blink> 😀\n" + "long" * 60
@@ -65,7 +63,7 @@ def test_keys_answer_and_answers_survive_a_reload_and_a_dropped_connection(chrom
     page.keyboard.type("ny")
     for check in page.locator("fieldset.item").all():
         options = [text.strip() for text in check.locator("label").all_inner_texts()]
-        page.keyboard.type(str(options.index(re.search("“(.*)”", check.inner_text())[1]) + 1))
+        page.keyboard.type(str(options.index(right_option(check.inner_text())) + 1))
 
     page.context.set_offline(True)
     page.keyboard.press("Enter")

@@ -4,7 +4,6 @@ Playwright cannot drive an ordinary Firefox, so these tests use Selenium.
 """
 
 import os
-import re
 import shutil
 
 import pytest
@@ -15,6 +14,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from labeling.models import Hit
 from tests.conftest import require
+from tests.labeling.browser import right_option
 from tests.labeling.crowd import make_batch, ready
 
 NO_BACKGROUND_TRAFFIC = {
@@ -70,7 +70,7 @@ def answered(browser):
 
 def pass_checks(browser):
     for check in browser.find_elements(By.CSS_SELECTOR, "fieldset.item"):
-        right = re.search("“(.*)”", check.text)[1]
+        right = right_option(check.text)
         check.find_element(By.XPATH, f".//label[normalize-space()='{right}']").click()
 
 
