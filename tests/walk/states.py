@@ -22,6 +22,9 @@ from releases import services as datasets
 from tests.labeling import crowd
 from tests.labeling.judges import judging
 from tests.labeling.providers.harness import give_bonus
+from tests.modeling.test_judged import with_noes
+from tests.modeling.test_scores import popularity
+from tests.modeling.toy import histories
 from tests.study import write_reviews
 from urcw.models import Corpus, KeywordSet, Mining
 from urcw.services import start_import
@@ -125,6 +128,17 @@ def add_results(command, folder):
     end_job(Job.objects.filter(pk=failed.pk), Job.State.FAILED, error="The disk is full.")
     cancel_job(start_run(ready, models=["popularity"], folds=2))
     start_run(ready, models=["popularity"], folds=2)
+    add_own_model(command, folder)
+
+
+def add_own_model(command, folder):
+    """A run with outside scores, several seeds and the judged protocol."""
+    with_noes(histories()).drop(columns="review").to_csv(folder / "judged.csv", index=False)
+    command("import_dataset", "judged", folder / "judged.csv")
+    command("train", "judged", "--folds", 1, "--export-splits", folder / "splits")
+    popularity(folder / "splits", targets="serendipity").to_csv(folder / "mine.csv", index=False)
+    options = ["--model", "random", "--seeds", 2, "--scores", f"mine={folder}/mine.csv"]
+    command("train", "judged", "--folds", 1, *options)
 
 
 def add_sources(command, user, folder):
