@@ -105,7 +105,7 @@ class Client:
     def ask(self, messages: Sequence[Message]) -> Reply:
         import openai
 
-        request = self._options | {"messages": messages}
+        request: dict[str, Any] = {**self._options, "messages": messages}
         try:
             completion = self._openai.chat.completions.create(**request)
             return self._completion(completion.to_dict(warnings=False))

@@ -96,7 +96,7 @@ def _check_part(judge: Judge, batch: Target, screens: bool, votes: bool) -> None
         raise UserError(f"The model has another part in “{batch}”. Stop using it there first.")
     if batch.state == Batch.State.CLOSED:
         raise UserError(f"“{batch}” is closed. A model can still read it, for comparison.")
-    if opening(batch.wording or current_wording(batch.study)) != judge.opening:  # type: ignore[arg-type]
+    if opening(batch.wording or current_wording(batch.study)) != judge.opening:
         raise UserError(
             f"“{judge}” is asked in other words than the workers of “{batch}”, because the "
             "study's wording has changed. Make the judge and the batch from the same wording."
