@@ -94,7 +94,7 @@ def read_crowd_work(batch_ids: Sequence[int]) -> CrowdWork:
         listed = list(batches.values())
         report, further = batch_report(listed), further_answers(listed)
         estimates = {pk: _estimate(batch) for pk, batch in batches.items()}
-        integrity = figures(listed, [each for batch in listed for each in flagged_in(batch)])
+        integrity = figures(listed, flagged_in(listed))
         too_fast = Hit.objects.filter(
             batch__in=batches, state=Hit.State.DONE, too_fast=True
         ).count()

@@ -15,7 +15,7 @@ class IntegrityPages(Pages):
     @page("view")
     def integrity(self, request: HttpRequest, batch: Batch) -> HttpResponse:
         with snapshot():
-            flagged = flagged_in(batch)
+            flagged = flagged_in([batch])
             found = figures([batch], flagged)
         sheet = Paginator(flagged, PER_PAGE).get_page(request.GET.get("page"))
         return self.render(

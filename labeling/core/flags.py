@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from jobs.counts import counted
 from labeling.core.activity import Activity
 
 # Cohen's kappa of two excellent independent workers: each is right on about 96% of reviews.
@@ -40,10 +41,11 @@ def activity_flags(hits: Sequence[Activity], least_seconds: int) -> Iterator[Fla
     copies, leaves = sum(hit["copies"] for hit in hits), sum(hit["leaves"] for hit in hits)
     times = [seconds for hit in hits for seconds in hit["seconds"]]
     rushed = sum(seconds < least_seconds for seconds in times)
+    reviews = counted(len(times), "review")
     if copies >= LEAST_COPIES and copies > len(hits) / 2:
-        yield Flag(Kind.COPYING, f"{copies:,} times, on {len(times):,} reviews.")
+        yield Flag(Kind.COPYING, f"{counted(copies, 'time')}, on {reviews}.")
     if leaves >= LEAST_LEAVES and leaves > len(times) * 3 / 4:
-        yield Flag(Kind.LEAVING, f"{leaves:,} times, on {len(times):,} reviews.")
+        yield Flag(Kind.LEAVING, f"{counted(leaves, 'time')}, on {reviews}.")
     if rushed >= LEAST_RUSHED and rushed > len(times) / 2:
         yield Flag(Kind.RUSHING, f"{rushed:,} of {len(times):,} took under {least_seconds} s.")
 
@@ -87,8 +89,8 @@ def too_close(pairs: Pairs, usual: float = 0) -> str:
     if differing >= expected / 2 or bdtr(differing, count, expected / count) >= LEVEL:
         return ""
     return (
-        f"They differ on {differing:,} of {count:,} reviews. Even excellent independent judges "
-        f"would on about {expected:,.0f}."
+        f"They differ on {differing:,} of {counted(count, 'review')}. Even excellent independent "
+        f"judges would on about {expected:,.0f}."
     )
 
 

@@ -10,8 +10,7 @@ from django.db.models import QuerySet
 from labeling.core.activity import Activity
 from labeling.core.flags import Flag, Kind, activity_flags, likeness_flags
 from labeling.core.wording import is_concept_check, missed
-from labeling.models import Batch, Enrolment, Hit, Judgement, Source
-from labeling.sources.services import source_labels
+from labeling.models import Batch, Enrolment, Hit, Judgement, Source, Study
 
 
 @dataclass(frozen=True)
@@ -21,22 +20,38 @@ class Flagged:
     """Each flag, with the workers whom it names."""
 
 
-def _done(batches: Sequence[Batch] | QuerySet[Batch]) -> QuerySet[Hit]:
+def _done(batches: Sequence[Batch]) -> QuerySet[Hit]:
     return Hit.objects.filter(batch__in=batches, state=Hit.State.DONE)
 
 
-def _models(batch: Batch) -> QuerySet[Source]:
-    return Source.objects.filter(study_id=batch.study_id, kind=Source.Kind.MODEL)
+def _model_labels(study: Study, judgements: QuerySet[Judgement]) -> dict[str, QuerySet[Any]]:
+    """For each model of the study, its labels of the texts that these judge."""
+    texts = judgements.values("review__text_hash")
+    return {
+        source.name: source.reviews.filter(label__isnull=False, text_hash__in=texts)
+        for source in study.sources.filter(kind=Source.Kind.MODEL)
+    }
 
 
-def flagged_in(batch: Batch, worker_id: int | None = None) -> list[Flagged]:
-    """The batch's workers who have a flag, or just this one, by all their work in the study.
+def flagged_in(batches: Sequence[Batch], worker_id: int | None = None) -> list[Flagged]:
+    """Who has a flag among the workers of one study's batches, or whether this one has.
 
-    A simulated batch stands alone.
+    All their real work in the study is evidence. A simulated batch stands alone.
     """
-    real = Batch.objects.filter(study_id=batch.study_id, simulated=False)
-    batches = [batch] if batch.simulated else list(real.only("pk"))
-    workers = {worker_id} if worker_id else set(_done([batch]).values_list("worker", flat=True))
+    study = batches[0].study
+    groups = [([batch], [batch]) for batch in batches if batch.simulated]
+    if real := [batch for batch in batches if not batch.simulated]:
+        groups.append((real, list(study.batches.filter(simulated=False).only("pk"))))
+    found: dict[int, list[Flag]] = {}
+    for shown, evidence in groups:
+        flags = _flags(study, evidence, worker_id)
+        workers = {worker_id} if worker_id else set(_done(shown).values_list("worker", flat=True))
+        found |= {worker: flags[worker] for worker in sorted(workers) if flags[worker]}
+    return _named(study, found)
+
+
+def _flags(study: Study, batches: Sequence[Batch], worker_id: int | None) -> dict[int, list[Flag]]:
+    """Given a worker, it reads only the texts that they judged, and holds only for them."""
     # Discarded answers stay in, so that a discard does not hide its own reason.
     eligible = Judgement.objects.filter(eligibility=Judgement.Eligibility.ELIGIBLE)
     hits = _done(batches)
@@ -49,21 +64,24 @@ def flagged_in(batch: Batch, worker_id: int | None = None) -> list[Flagged]:
     cast = eligible.filter(review__batch__in=batches).order_by("pk")
     for text, worker, answer in cast.values_list("review__text_hash", "worker", "answer"):
         votes[text][worker] = bool(answer)
-    models = {source.name: source_labels(source) for source in _models(batch)}
+    models = {
+        name: dict(labels.values_list("text_hash", "label"))
+        for name, labels in _model_labels(study, cast).items()
+    }
     flags = defaultdict(list, likeness_flags(votes, models))
 
     recorded: dict[int, list[Activity]] = defaultdict(list)
     for worker, activity in hits.filter(activity__isnull=False).values_list("worker", "activity"):
         recorded[worker].append(activity)
     for worker, activities in recorded.items():
-        flags[worker] += activity_flags(activities, batch.study.min_seconds)
-    return _named(batch, {worker: flags[worker] for worker in sorted(workers) if flags[worker]})
+        flags[worker] += activity_flags(activities, study.min_seconds)
+    return flags
 
 
-def _named(batch: Batch, flags: dict[int, list[Flag]]) -> list[Flagged]:
+def _named(study: Study, flags: dict[int, list[Flag]]) -> list[Flagged]:
     if not flags:
         return []
-    enrolments = Enrolment.objects.filter(study_id=batch.study_id, provisional=False)
+    enrolments = study.enrolments.filter(provisional=False)
     of = {enrolment.worker_id: enrolment for enrolment in enrolments.select_related("worker")}
     return [
         Flagged(of[worker], [(flag, [of[other] for other in flag.alike]) for flag in own])
@@ -81,18 +99,14 @@ def _concept_checks(batch: Batch) -> tuple[int, int]:
 
 
 def figures(batches: Sequence[Batch], flagged: Sequence[Flagged]) -> dict[str, Any]:
-    """Counts that name no worker, for a page or a manifest. `flagged` may repeat a worker."""
+    """Counts that name no worker, for a page or a manifest."""
     hits, concepts = _done(batches), list(map(_concept_checks, batches))
     kinds = {(each.enrolment.worker_id, flag.kind) for each in flagged for flag, _ in each.flags}
     workers, by_kind = {worker for worker, _ in kinds}, Counter(kind for _, kind in kinds)
-    counted = Judgement.objects.filter(review__batch__in=batches, counted=True)
-    by_worker = Counter(counted.values_list("worker", flat=True))
-    judged = Judgement.objects.filter(review__batch__in=batches).values("review__text_hash")
-    models = [
-        source.name
-        for source in _models(batches[0])
-        if source.reviews.filter(label__isnull=False, text_hash__in=judged).exists()
-    ]
+    judgements = Judgement.objects.filter(review__batch__in=batches)
+    by_worker = Counter(judgements.filter(counted=True).values_list("worker", flat=True))
+    labels = _model_labels(batches[0].study, judgements)
+    models = [name for name in labels if labels[name].exists()]
     recorded = hits.filter(activity__isnull=False).count()
     looked_for = [Kind.LIKE_WORKER]
     if models:

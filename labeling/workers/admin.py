@@ -183,7 +183,7 @@ class WorkerAdmin(Pages):
         removed = enrolment.answers_removed_at is not None
         latest = hits.filter(state=Hit.State.DONE).last()
         context = {
-            "flagged_as": flagged_in(latest.batch, worker.pk) if latest else [],
+            "flagged_as": flagged_in([latest.batch], worker.pk) if latest else [],
             "title": worker.ref if manages else worker.pseudonym,
             "standing": standing_of(enrolment),
             "source": self.source(enrolment),

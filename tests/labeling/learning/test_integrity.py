@@ -16,6 +16,8 @@ from labeling.sources.votes import Cast, Subject, record_votes
 from releases.core import integrity
 from releases.crowd import read_crowd_work
 from tests.labeling.crowd import fresh, make_batch, make_mining, ready, send, work
+from tests.releases.studies import REVIEWS, labelled_batch
+from tests.urcw.helpers import write_lines
 
 pytestmark = pytest.mark.django_db
 
@@ -30,7 +32,7 @@ def answer_all(batch, **answer_by_name):
 
 
 def kinds(batch, worker_id=None):
-    found = flagged_in(fresh(batch), worker_id)
+    found = flagged_in([fresh(batch)], worker_id)
     return {each.enrolment.worker.ref: {flag.kind for flag, _ in each.flags} for each in found}
 
 
@@ -69,6 +71,15 @@ def test_three_scripts_with_one_answer_key_are_flagged_and_not_punished(client_a
     assert "Ann" in kinds(batch, ann.worker_id)
 
 
+def test_the_datasheet_has_the_section(command, tmp_path):
+    command("import_corpus", "books", write_lines(tmp_path / "books.jsonl", REVIEWS))
+    labelled_batch(command, "first", "books")
+    command("export_dataset", "set", "--batch", "first", "--out", tmp_path / "out")
+    section = (tmp_path / "out" / "datasheet.md").read_text().split("## Integrity")[1]
+    assert "| Concept checks missed | 1 of 3 |" in section
+    assert "| Workers flagged | 0 of 3 |" in section
+
+
 def test_only_the_worker_who_repeats_a_model_is_flagged():
     batch = make_batch(120, reviews_per_hit=10)
     texts = dict(batch.reviews.values_list("pk", "candidate__text"))
@@ -77,6 +88,9 @@ def test_only_the_worker_who_repeats_a_model_is_flagged():
     record_votes(open_source(batch.study, "small", "model"), casts)
     answer_all(batch, Ann=noisy(1, 0.93), Bob=model.get, Cyd=noisy(2, 0.9))
     assert kinds(batch) == {"Bob": {Kind.LIKE_MODEL}}
+    assert kinds(batch, Enrolment.objects.get(worker__ref="Bob").worker_id) == kinds(batch)
+    sheet = integrity.remarks(read_crowd_work([batch.pk]).facts["integrity"])
+    assert "The workers were compared with these models: small." in sheet
 
 
 def test_evidence_adds_up_over_a_studys_batches():
