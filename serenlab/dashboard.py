@@ -60,7 +60,13 @@ def stages() -> list[Stage]:
         _stage("Mine", keyword_and_file_minings(), "matches", "match|matches", "from"),
         label,
         _stage("Export", Dataset.objects.filter(ready=True), "positive", "positive", "in"),
-        Stage("Train", runs, "runs", "finished", reverse("admin:modeling_run_changelist")),
+        Stage(
+            "Train",
+            runs,
+            noun_for(runs, "run"),
+            "finished",
+            reverse("admin:modeling_run_changelist"),
+        ),
     ]
 
 

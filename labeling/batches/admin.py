@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils.safestring import mark_safe
 
+from jobs.counts import counted
 from jobs.errors import UserError
 from jobs.files import drop_upload
 from jobs.pages import admin_url, page, show_job
@@ -165,7 +166,7 @@ class BatchAdmin(BatchOversight, DiscoveryPages, IntegrityPages, MarketplacePage
     def extend(self, request: HttpRequest, batch: Batch) -> Response:
         def add_more(form: ExtendForm) -> None:
             added = draws.extend_batch(batch, form.cleaned_data["size"], by=request.user)
-            messages.success(request, f"Added {added:,} reviews.")
+            messages.success(request, f"Added {counted(added, 'review')}.")
 
         intro = f"Draws more from {batch.mining}, on the same terms and within the same budget."
         return self.form_page(

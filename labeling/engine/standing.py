@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from jobs.counts import counted
 from jobs.database import chunks
 from jobs.errors import UserError
 from labeling.engine.audit import audit
@@ -85,7 +86,8 @@ def set_discarded(enrolment: Enrolment, discarded: bool, *, by: Any) -> int:
         # They may have submitted more meanwhile.
         count += _revise(enrolment.study_id, left, mark)
         if this.exclude(discarded=discarded).update(discarded=discarded):
-            audit(enrolment, "discarded" if discarded else "restored", by, f"{count} judgements")
+            action = "discarded" if discarded else "restored"
+            audit(enrolment, action, by, counted(count, "judgement"))
         if discarded:
             expire(_hits(enrolment).filter(state=Hit.State.LEASED))
     return count

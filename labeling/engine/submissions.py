@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from jobs.counts import counted
 from labeling.core import blocking
 from labeling.core.activity import Activity, may_record
 from labeling.core.further import Value
@@ -161,16 +162,16 @@ def _reason_to_block(hit: Hit, record: Enrolment) -> str:
     if not limit:
         return ""
     if hit.checks_missed and blocking.fails_checks(record.failed, record.hits, limit):
-        return f"Failed the checks in {record.failed} of {record.hits} HITs."
+        return f"Failed the checks in {record.failed} of {counted(record.hits, 'HIT')}."
     gold = record.gold_right + record.gold_wrong
     if hit.gold_right is False and blocking.misses_gold(record.gold_wrong, gold, limit):
-        return f"Missed {record.gold_wrong} of {gold} gold reviews."
+        return f"Missed {record.gold_wrong} of {counted(gold, 'gold review')}."
     if hit.answers.count(None) > len(hit.answers) / 2:
         # Skipping never costs pay, but a study cannot go on buying HITs with no answers in them.
         theirs = Judgement.objects.filter(worker_id=hit.worker_id, hit__visit__enrolment=record)
         skipped, shown = theirs.filter(answer=None).count(), theirs.count()
         if blocking.skips_most(skipped, shown, limit, hit.batch.reviews_per_hit):
-            return f"Skipped {skipped} of {shown} reviews."
+            return f"Skipped {skipped} of {counted(shown, 'review')}."
     return ""
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from jobs.counts import counted
 from jobs.database import chunks
 from jobs.errors import UserError
 from jobs.models import Job
@@ -116,7 +117,8 @@ def start_asking(plan: Plan, *, confirmed: bool = False, by: Any = None) -> Job:
         judge.endpoint = plan.endpoint.url
         judge.save(update_fields=["endpoint"])
         detail = (
-            f"{judge}, at {judge.endpoint}, about {plan.forecast.reviews:,} reviews of {target}"
+            f"{judge}, at {judge.endpoint}, about {counted(plan.forecast.reviews, 'review')} of "
+            f"{target}"
         )
         audit(target if isinstance(target, Batch) else study, "asked a model", by, detail)
         if not (isinstance(target, Batch) and plan.takes_part):

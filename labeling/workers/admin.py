@@ -13,6 +13,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.utils import timezone
 
+from jobs.counts import counted
 from jobs.pages import Pages, page, row_or_404
 from labeling.core.worker_names import split_names
 from labeling.engine import standing
@@ -216,12 +217,14 @@ class WorkerAdmin(Pages):
     @page("change", post=True)
     def discard(self, request: HttpRequest, enrolment: Enrolment) -> None:
         count = standing.set_discarded(enrolment, True, by=request.user)
-        messages.success(request, f"Discarded {count:,} judgements. Their reviews need new ones.")
+        messages.success(
+            request, f"Discarded {counted(count, 'judgement')}. Their reviews need new ones."
+        )
 
     @page("change", post=True)
     def restore(self, request: HttpRequest, enrolment: Enrolment) -> None:
         count = standing.set_discarded(enrolment, False, by=request.user)
-        messages.success(request, f"Restored {count:,} judgements.")
+        messages.success(request, f"Restored {counted(count, 'judgement')}.")
         theirs = withheld_labels(enrolment.study_id).filter(judgements__worker=enrolment.worker_id)
         takers = Batch.objects.filter(
             reviews__taken_in=enrolment.study_id, reviews__text_hash__in=theirs.values("text_hash")
@@ -236,7 +239,9 @@ class WorkerAdmin(Pages):
     @page("delete", post=True)
     def remove_answers(self, request: HttpRequest, enrolment: Enrolment) -> None:
         count = standing.delete_answers(enrolment, by=request.user)
-        messages.success(request, f"Deleted {count:,} answers, and settled their reviews again.")
+        messages.success(
+            request, f"Deleted {counted(count, 'answer')}, and settled their reviews again."
+        )
 
     @page("change", post=True)
     def revoke(self, request: HttpRequest, enrolment: Enrolment) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from jobs.counts import counted
 from labeling.core import dataset_files as names
 from labeling.core.dataset_files import Manifest
 from labeling.core.discovery.report import findings
@@ -115,7 +116,7 @@ def _composition(manifest: Manifest) -> Section:
         made.append(f"It reproduces {first['name']}, version {first['version']}.")
     if corpus := manifest.get("corpus"):
         made.append(
-            f"Its corpus, “{corpus['name']}”, has {corpus['reviews']:,} reviews from: "
+            f"Its corpus, “{corpus['name']}”, has {counted(corpus['reviews'], 'review')} from: "
             f"{', '.join(corpus['files'])}."
         )
     if names.ITEMS in (manifest.get("full_files") or manifest["files"]):
@@ -165,8 +166,8 @@ def _quality(crowd: Facts) -> Section:
         )
     if too_fast := crowd.get("hits_too_fast"):
         remarks.append(
-            f"{too_fast:,} of the {crowd['hits']:,} HITs were flagged as too fast to have been "
-            "read. That flag alone does not stop their judgements from counting."
+            f"{too_fast:,} of the {counted(crowd['hits'], 'HIT')} were flagged as too fast to "
+            "have been read. That flag alone does not stop their judgements from counting."
         )
     if unsure := crowd.get("cant_tell"):
         remarks.append(f"Times that a worker could not tell, and skipped the review: {unsure:,}.")
@@ -224,7 +225,10 @@ def _keywords(crowd: Facts) -> Section:
 def _batch(batch: Facts) -> Section:
     rule = "two votes, and a third if they differ"
     if batch["rule"] == "adaptive":
-        rule = f"adaptive: to {batch['certainty']:.1%} certainty, or {batch['max_votes']} votes"
+        rule = (
+            f"adaptive: to {batch['certainty']:.1%} certainty, or "
+            f"{counted(batch['max_votes'], 'vote')}"
+        )
     checks = ["check questions"]
     if batch["quiz"]:
         checks.append("entry quiz")
@@ -235,7 +239,7 @@ def _batch(batch: Facts) -> Section:
     rows = [
         ("Crowd", "simulated" if batch["simulated"] else batch["provider"]),
         ("Published", batch["published"] or "never"),
-        ("Pay", f"{reward} for a HIT of {batch['reviews_per_hit']} reviews"),
+        ("Pay", f"{reward} for a HIT of {counted(batch['reviews_per_hit'], 'review')}"),
         ("Voting", rule),
         ("Quality control", ", ".join(checks)),
         ("Keywords", "; ".join(batch["keywords"]) or "none"),
@@ -267,7 +271,7 @@ def _biases(batch: Facts) -> Iterator[str]:
             "A ranker searched the whole corpus and sent the likeliest reviews, learning from the "
             "votes. Its picks favour the wording that it had learnt, and it set no label. A share "
             f"of {batch['random_share']:.0%} was drawn at random with known chances, and a yes "
-            f"among those was checked by up to {batch['max_votes']} votes."
+            f"among those was checked by up to {counted(batch['max_votes'], 'vote')}."
         )
     if batch["ranked"]:
         yield (
@@ -276,7 +280,7 @@ def _biases(batch: Facts) -> Iterator[str]:
             "prevalence is taken from the random share alone. The ranker set no label."
         )
     if batch["wanted_positives"]:
-        yield f"The batch was set to stop at {batch['wanted_positives']:,} positives."
+        yield f"The batch was set to stop at {counted(batch['wanted_positives'], 'positive')}."
         if batch["ranked"] and batch["rule"] == "adaptive":
             yield "Ranked reviews whose first votes leant to no were sent last, or left unfinished."
     if batch["per_keyword"]:
@@ -296,7 +300,7 @@ def _source(source: Facts) -> Section:
     rows = [
         ("The study's question", source["question"]),
         *([("Imported from", ", ".join(source["files"]))] if source["files"] else []),
-        ("Votes", f"{source['votes']:,} on {source['reviews']:,} reviews"),
+        ("Votes", f"{source['votes']:,} on {counted(source['reviews'], 'review')}"),
         ("Labels", f"{source['labelled']:,}, of which {source['positive']:,} positive"),
         ("Labels that it gave this dataset", f"{source['given']:,}"),
         ("Of those, on texts that the corpus lacks", f"{source['not_in_corpus']:,}"),
