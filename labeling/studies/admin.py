@@ -119,6 +119,16 @@ class StudyAdmin(LedgerPages, CuePages, FilePages):
         )
 
     @page("change")
+    def rename(self, request: HttpRequest, study: Study) -> Response:
+        return self.rename_page(
+            request,
+            study,
+            lambda name: studies.rename_study(study, name, by=request.user),
+            intro="Commands need the new name. Workers see the study's title, and their links go "
+            "on working. Datasets that are already made keep the old name in their files.",
+        )
+
+    @page("change")
     def budget(self, request: HttpRequest, study: Study) -> Response:
         return self.form_page(
             request,

@@ -41,7 +41,7 @@ class BatchFilter(admin.SimpleListFilter):
 class AuditAdmin(Pages):
     list_display_links = None
     list_filter = ["study", BatchFilter, "action"]
-    show_full_result_count = False
+    sortable_by = ()
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
         entries = super().get_queryset(request)

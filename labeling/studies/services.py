@@ -62,6 +62,15 @@ def find_study(name: str | None = None) -> Study:
     raise UserError(f"There is no study named “{name}”. The studies are: {known}.")
 
 
+def rename_study(study: Study, name: str, *, by: Any) -> None:
+    """Only commands know a study by its name. Workers see its title."""
+    with study_lock(study.pk):
+        if Study.objects.filter(name__iexact=name).exclude(pk=study.pk).exists():
+            raise UserError(f"There is already a study named “{name}”. Give another.")
+        if Study.objects.filter(pk=study.pk).exclude(name=name).update(name=name):
+            audit(study, "renamed the study", by, f"“{study.name}” to “{name}”")
+
+
 def only_study() -> Study | None:
     """The study to preselect in a form. Among several, the researcher must choose."""
     first = find_study()
