@@ -14,6 +14,7 @@ from jobs.services import silent_services
 from labeling.engine.demand import people_needed
 from labeling.models import Batch, Dataset, Review
 from labeling.providers.overview import out_of_money
+from labeling.workers.services import datasets_to_withdraw
 from modeling.models import Run
 from urcw.models import Corpus, Mining
 from urcw.services import keyword_and_file_minings
@@ -143,5 +144,6 @@ def add_to_context(request: HttpRequest, context: dict[str, Any]) -> dict[str, A
         "batches": batches[:5],
         "runs": Run.objects.select_related("dataset").defer("results")[:5],
         "jobs": Job.objects.filter(parent=None, state__in=Job.ACTIVE)[:5],
+        "to_withdraw": datasets_to_withdraw(),
         "silent": silent_services(),
     }

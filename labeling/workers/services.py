@@ -1,5 +1,8 @@
 """Revoke and renew workers' links, and erase what identifies them."""
 
+import csv
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from django.db import transaction
@@ -11,7 +14,7 @@ from labeling.core.dataset_files import JUDGEMENTS
 from labeling.engine.audit import audit
 from labeling.engine.leases import expire, forget_unsubmitted
 from labeling.engine.lock import study_lock
-from labeling.models import Batch, Dataset, Enrolment, Hit, Payment, Study, Worker
+from labeling.models import Dataset, Enrolment, Hit, Payment, Study, Worker
 from labeling.workers.invitations import invite
 
 
@@ -58,17 +61,30 @@ def other_studies(enrolment: Enrolment) -> list[str]:
     return list(theirs.exclude(pk=enrolment.study_id).values_list("name", flat=True))
 
 
-def datasets_with_answers(enrolment: Enrolment) -> list[Dataset]:
-    """The dataset versions whose files hold answers that the worker gave in this study."""
-    worked_in = Batch.objects.filter(hits__visit__enrolment=enrolment)
-    batches = set(worked_in.values_list("name", flat=True))
+def datasets_with_answers(*enrolments: Enrolment) -> list[Dataset]:
+    """The dataset versions whose files hold answers that these workers gave in these studies."""
+    hits = Hit.objects.filter(visit__enrolment__in=enrolments)
+    worked = set(hits.values_list("batch__name", "worker__pseudonym").distinct())
+    if not worked:
+        return []
     found = []
     for dataset in Dataset.objects.filter(ready=True).order_by("name", "version"):
         exported = {batch["name"] for batch in dataset.manifest.get("crowd", {}).get("batches", [])}
-        if JUDGEMENTS not in dataset.files or not batches & exported:
-            continue
-        with local_copy(f"{dataset.folder}/{JUDGEMENTS}").open("rb") as lines:
-            pseudonym = enrolment.worker.pseudonym.encode()
-            if any(pseudonym in line for line in lines):
+        wanted = {pseudonym for batch, pseudonym in worked if batch in exported}
+        # Someone may be withdrawing it at this moment.
+        with suppress(FileNotFoundError):
+            if wanted and JUDGEMENTS in dataset.files and wanted & _pseudonyms_in(dataset.folder):
                 found.append(dataset)
     return found
+
+
+def datasets_to_withdraw() -> list[Dataset]:
+    """The dataset versions that still hold answers which have been removed here."""
+    return datasets_with_answers(*Enrolment.objects.exclude(answers_removed_at=None))
+
+
+@cache
+def _pseudonyms_in(folder: str) -> frozenset[str]:
+    """A stored folder never changes, so a process reads it once."""
+    with local_copy(f"{folder}/{JUDGEMENTS}").open(encoding="utf-8", newline="") as file:
+        return frozenset(row["worker"] for row in csv.DictReader(file))

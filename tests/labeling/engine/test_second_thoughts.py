@@ -129,6 +129,30 @@ def test_removing_answers_settles_again_and_lists_the_versions_that_hold_them(
         standing.set_discarded(latecomer, False, by=None)
 
 
+def test_home_and_each_version_say_when_a_worker_has_removed_their_own_answers(
+    command, client_as, tmp_path
+):
+    command("import_corpus", "books", write_lines(tmp_path / "books.jsonl", REVIEWS))
+    batch = labelled_batch(command, "first", "books")
+    command("export_dataset", "before", "--batch", "first")
+    visit = work(batch).visit
+    command("export_dataset", "with", "--batch", "first")
+    researcher = client_as("researcher")
+
+    def warned():
+        pages = {each.name: admin_url(each) for each in Dataset.objects.all()} | {"": "/admin/"}
+        return {name for name, url in pages.items() if "still hold" in researcher.get(url).text}
+
+    assert warned() == set()
+    standing.withdraw(visit, remove_answers=True)
+    command("export_dataset", "after", "--batch", "first")
+    assert warned() == {"", "with"}
+    holder = Dataset.objects.get(name="with")
+    assert admin_url(holder) in researcher.get("/admin/").text
+    researcher.post(admin_url(holder, "withdraw"))
+    assert warned() == set()
+
+
 def test_work_that_is_confirmed_after_a_removal_is_not_kept():
     batch = make_batch(5)
     visit = enter(entry.admit(batch, "A1", assignment="first", verified=False), batch)
