@@ -53,13 +53,15 @@ class _Pool:
 
     def __init__(self) -> None:
         self.workers: dict[str, Worker] = {}
+        # Version 0.1.0 took two spellings for two people, and each must keep their own link.
+        self._exact: dict[str, Worker] = {}
         self._last_read = 0
         self._read_new()
 
     def _read_new(self) -> None:
         new = Worker.objects.filter(provider="pool", simulated=False, pk__gt=self._last_read)
         for worker in new.order_by("pk"):
-            self.workers[spelling(worker.ref)] = worker
+            self.workers[spelling(worker.ref)] = self._exact[worker.ref] = worker
             self._last_read = worker.pk
 
     @contextmanager
@@ -69,23 +71,26 @@ class _Pool:
             self._read_new()
             yield
 
-    def find_or_add(self, names: Sequence[str]) -> list[Worker]:
-        """Call it while locked. The names must differ in spelling."""
-        new = [name for name in names if spelling(name) not in self.workers]
+    def find(self, name: str) -> Worker | None:
+        return self._exact.get(name) or self.workers.get(spelling(name))
+
+    def find_or_add(self, names: Sequence[str]) -> dict[str, Worker]:
+        """Call it while locked. The names must be those of different people."""
+        new = [name for name in names if not self.find(name)]
         Worker.objects.bulk_create(Worker(provider="pool", ref=name) for name in new)
         self._read_new()
-        return [self.workers[spelling(name)] for name in names]
+        return {name: worker for name in names if (worker := self.find(name))}
 
 
 def invite(study: Study, names: Sequence[str], *, by: Any = None) -> dict[str, Visit]:
     """One personal link for each name. Someone invited before keeps their link and their record."""
-    distinct: dict[str, str] = {}
+    pool = _Pool()
+    distinct: dict[Worker | str, str] = {}
     for name in filter(None, map(str.strip, names)):
         if len(name) > MAX_NAME:
             raise UserError(f"A name may have {MAX_NAME} characters. “{name[:40]}…” has more.")
-        distinct.setdefault(spelling(name), name)
+        distinct.setdefault(pool.find(name) or spelling(name), name)
     _check_count(len(distinct))
-    pool = _Pool()
     visits: dict[str, Visit] = {}
     for some in chunks(list(distinct.values()), AT_ONCE):
         with pool.locked():
@@ -111,8 +116,9 @@ def _check_count(count: int) -> None:
         raise UserError(f"Invite between 1 and {MAX_INVITATIONS:,} workers at a time.")
 
 
-def _enrol(study: Study, workers: Sequence[Worker]) -> dict[str, Visit]:
+def _enrol(study: Study, named: dict[str, Worker]) -> dict[str, Visit]:
     """Each worker's link by name, with whichever of enrolment and link they lack."""
+    workers = list(named.values())
     with study_lock(study.pk):
         theirs = study.enrolments.filter(worker__in=workers, provisional=False)
         enrolled = set(theirs.values_list("worker_id", flat=True))
@@ -126,7 +132,7 @@ def _enrol(study: Study, workers: Sequence[Worker]) -> dict[str, Visit]:
             Visit(enrolment_id=pk) for pk in enrolment_of.values() if pk not in old
         )
     visit_of = old | {visit.enrolment_id: visit for visit in new}
-    return {worker.ref: visit_of[enrolment_of[worker.pk]] for worker in workers}
+    return {name: visit_of[enrolment_of[worker.pk]] for name, worker in named.items()}
 
 
 def describe(visit_ids: Sequence[int], since: datetime) -> list[Invitation]:

@@ -25,7 +25,9 @@ class Command(Base):
             visits = invite(study, split_names("\n".join(options["names"])))
         else:
             visits = invite_unnamed(study, options["count"])
-        invited = describe([visit.pk for visit in visits.values()], since)
+        described = describe([visit.pk for visit in visits.values()], since)
+        # A program looks each link up under the name as it gave it.
+        invited = [each._replace(name=name) for name, each in zip(visits, described, strict=True)]
         for person in invited:
             if person.link:
                 self.say(f"{person.name}\t{person.link}")

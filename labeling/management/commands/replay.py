@@ -71,7 +71,7 @@ class Command(BaseCommand):
             "votes_per_task": outcome.votes / len(gold),
             "tasks": len(gold),
             "votes": outcome.votes,
-            "set_aside": outcome.set_aside,
+            "blocked": outcome.set_aside,
         }
         self.say(
             f"Labelled yes: {result['positive']:,} of {counted(result['tasks'], 'task')}, at "

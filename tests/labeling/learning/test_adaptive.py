@@ -128,7 +128,7 @@ def test_tasks_with_few_votes_repeats_skips_or_no_gold_are_replayed(command, tmp
     rows = "a,x,1,1\na,y,1,1\na,y,0,1\nb,x,yes,0\nc,z,0,\nc,x,,NA\nd,x,NA,1\n"
     (tmp_path / "v.csv").write_text(f"Task,Worker,Label,Gold\n{rows}")
     result = command("replay", tmp_path / "v.csv", "--rule", rule)
-    assert (result["error"], result["votes"]) == (0.5, 4)
+    assert (result["error"], result["votes"], result["blocked"]) == (0.5, 4, 0)
 
 
 def test_votes_without_gold_are_replayed_and_their_labels_written(command, tmp_path):

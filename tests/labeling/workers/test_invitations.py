@@ -54,10 +54,16 @@ def test_reloading_the_links_invites_nobody(client_as):
 def test_a_name_in_use_is_pointed_out(client_as, command):
     links = command("invite", "Ada")["links"]
     again = command("invite", "ada", "Bo")
-    assert again["links"]["Ada"] == links["Ada"]
-    assert list(again["remarks"]) == ["Ada"]
+    assert again["links"]["ada"] == links["Ada"]
+    assert list(again["remarks"]) == ["ada"]
     form = {"study": studies.create_study("second").pk, "names": "Bo"}
     assert "in another study too" in client_as("researcher").post(ADD, form, follow=True).text
+
+
+def test_two_spellings_that_the_first_release_took_for_two_people_keep_their_links(command):
+    first, second = command("invite", "Ann", "Bo")["links"].values()
+    Worker.objects.filter(ref="Bo").update(ref="ann")
+    assert command("invite", "Ann", "ann")["links"] == {"Ann": first, "ann": second}
 
 
 def test_a_worker_who_withdrew_is_given_no_link(client_as, command):
