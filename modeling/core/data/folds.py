@@ -120,6 +120,9 @@ def split(data: Interactions, config: RunConfig) -> Split:
     for index in range(config.folds):
         others = np.concatenate(groups[index + 1 :] + groups[:index])
         validation = others[: round(len(others) * VALIDATION_SHARE)]
+        # A few users may all lack a relevance case by chance, so the first who has one joins.
+        able = others[np.isin(others, cases[RELEVANCE].users)]
+        validation = np.union1d(validation, able[:1])
         folds.append(_fold(index + 1, data, cases, judged, validation, groups[index]))
     if not all(len(fold.validation[RELEVANCE]) and len(fold.test[RELEVANCE]) for fold in folds):
         raise UserError(

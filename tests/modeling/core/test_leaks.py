@@ -168,6 +168,18 @@ def test_a_repeated_positive_is_one_case(experiment, rows, days_later):
     assert split.dropped == 0
 
 
+def test_validation_gets_a_relevance_case_where_most_histories_are_short(experiment):
+    rows = histories(users=40)
+    short = rows["user_id"].str[1:].astype(int) >= 16
+    # One ordinary review before the positive makes no relevance case.
+    rows = rows[~short | rows["timestamp"].between(10**9 + 8 * 86400, 10**9 + 9 * 86400)]
+    for seed in range(8):
+        for fold in experiment(rows, folds=2, seed=seed).split.folds:
+            validating = set(fold.validation["serendipity"].users)
+            assert len(fold.validation["relevance"])
+            assert validating.isdisjoint([*fold.train.users, *fold.test["serendipity"].users])
+
+
 def test_folds_that_the_first_release_tested_on_repeated_rows_are_not_pooled(
     folder, rows, tmp_path
 ):
