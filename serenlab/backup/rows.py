@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from django.apps import apps
+from django.contrib.contenttypes.models import ContentType
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 from django.db.backends.sqlite3.base import DatabaseWrapper
@@ -92,3 +93,5 @@ def save_rows(path: Path) -> None:
 def load_rows(path: Path) -> None:
     with open_file(path):
         _copy_all(FILE, DEFAULT_DB_ALIAS)
+    # Their ids have changed, and this process may go on working.
+    ContentType.objects.clear_cache()
