@@ -9,7 +9,6 @@ Without ratings, every item satisfies alike. The mean of a history stands in for
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -27,6 +26,8 @@ from modeling.core.training.neural import (
 )
 
 HIDDEN = 16
+# An item's mean rating is taken as if it also had this many average ones.
+PRIOR_RATINGS = 3
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,14 @@ class NSRSettings(NetworkSettings):
 class NSRNetwork(Network):
     wide = True
     content: Tensor
+    mean_ratings: Tensor
 
     def __init__(self, catalogue: Catalogue, settings: NSRSettings) -> None:
         super().__init__(catalogue, settings)
         width = settings.width
         self.mix = settings.mix
         self.register_buffer("content", torch.from_numpy(catalogue.content), persistent=False)
+        self.register_buffer("mean_ratings", _mean_ratings(catalogue), persistent=False)
         self.entry = nn.Sequential(nn.LayerNorm(width), Dropout(settings.dropout))
         self.user_side, self.item_side = nn.Linear(width, HIDDEN), nn.Linear(width, HIDDEN)
         self.top = nn.Linear(HIDDEN, 1, bias=False)
@@ -63,13 +66,15 @@ class NSRNetwork(Network):
         if self.training:
             return accuracy
         satisfaction = (users * self.rating_factors) @ embedded.T + hidden @ self.rating_top
+        satisfaction += self.mean_ratings[items]
         return accuracy + self.mix * (satisfaction - taste @ self.content[items].T)
 
     def satisfaction(self, users: Tensor, items: Tensor) -> Tensor:
         """As in `match`, for one item of each user."""
         embedded = self.items(items)
         hidden = (self.user_side(users) + self.item_side(embedded)).relu()
-        return (users * embedded) @ self.rating_factors + hidden @ self.rating_top
+        personal = (users * embedded) @ self.rating_factors + hidden @ self.rating_top
+        return self.mean_ratings[items] + personal
 
 
 class NSR(NextItem):
@@ -77,20 +82,28 @@ class NSR(NextItem):
     defaults = NSRSettings()
     tuning = ({"width": 128}, {"length": 50}, {"mix": 0.1})
 
-    @cached_property
-    def _ratings(self) -> np.ndarray:
-        """The visible ratings in standard deviations from their mean, or NaN."""
-        ratings = self.catalogue.profiles.ratings
-        known = ratings[~np.isnan(ratings)]
-        return (ratings - known.mean()) / (known.std() or 1) if len(known) else ratings
-
     def relevance_losses(self, rng: np.random.Generator) -> Iterator[Tensor]:
         profiles, length = self.catalogue.profiles, self.settings.length
         histories, places = next_steps(profiles, length, STEPS_PER_USER, rng)
+        all_ratings = _standardised(profiles.ratings)
         for rows in shuffled(len(places), CASE_BATCH, rng):
             state = self.network.encode(self.tensor(histories.take(rows).last(length)))
-            items, ratings = profiles.values[places[rows]], self._ratings[places[rows]]
+            items, ratings = profiles.values[places[rows]], all_ratings[places[rows]]
             predicted = self.network.satisfaction(state[0], self.tensor(items))
             errors = (predicted - self.tensor(np.nan_to_num(ratings))).square()
             rated = self.tensor(~np.isnan(ratings))
             yield self.choice_loss(state, items, rng) + (errors * rated).mean()
+
+
+def _standardised(ratings: np.ndarray) -> np.ndarray:
+    """In standard deviations from their mean, or NaN."""
+    known = ratings[~np.isnan(ratings)]
+    return (ratings - known.mean()) / (known.std() or 1) if len(known) else ratings
+
+
+def _mean_ratings(catalogue: Catalogue) -> Tensor:
+    ratings = _standardised(catalogue.profiles.ratings)
+    rated, size = ~np.isnan(ratings), len(catalogue)
+    items = catalogue.profiles.values[rated]
+    totals, counts = np.bincount(items, ratings[rated], size), np.bincount(items, minlength=size)
+    return torch.from_numpy(totals / (counts + PRIOR_RATINGS)).float()
