@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from jobs.counts import counted
 from releases.core.datasheet import SIMULATED
 
 
@@ -11,6 +12,10 @@ def describe(result: dict[str, Any]) -> str:
         "{dataset}: {reviews:,} reviews by {users:,} users on {items:,} items, {positive:,} "
         "positive.\nChecksum {checksum}".format(**result),
     ]
+    if untestable := result.get("untestable"):
+        lines.append(f"Positives with too little history to be tested: {untestable:,}.")
+    if others := result["other_users"]:
+        lines.append(f"For pre-training, it adds {counted(others, 'other user')}.")
     if result["simulated"]:
         lines.append(SIMULATED)
     lines += result["notes"]

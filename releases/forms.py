@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 
 from labeling.models import Batch, Source
+from releases.services import MAX_OTHER_USERS
 from urcw.forms import ReadingForm
 from urcw.models import Corpus
 from urcw.uploads import FilesField
@@ -44,11 +45,27 @@ class ExportForm(NamedForm):
         empty_label="That of the batches, or the only one",
         help_text="Where the users' histories come from.",
     )
+    other_users = forms.IntegerField(
+        min_value=0,
+        max_value=MAX_OTHER_USERS,
+        required=False,
+        help_text="Adds the histories of up to this many of the corpus's users who have no "
+        "positive: ids only. Models learn from them what goes with what.",
+    )
+    seed = forms.IntegerField(min_value=0, required=False, help_text="Decides which of them.")
+
+    advanced = ("other_users", "seed")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if not Source.objects.filter(gives_labels=True).exists():
             del self.fields["sources"], self.fields["corpus"]
+
+    def clean_other_users(self) -> int:
+        return self.cleaned_data["other_users"] or 0
+
+    def clean_seed(self) -> int:
+        return self.cleaned_data["seed"] or 0
 
 
 class ImportForm(NamedForm, ReadingForm):

@@ -26,6 +26,7 @@ from urcw.models import Corpus
 
 NAME = re.compile(r"\w[\w .+()-]{0,99}")
 IMPORT_OPTIONS = ("label_threshold", "zeros_are_noes", "histories")
+MAX_OTHER_USERS = 100_000
 
 
 def find_dataset(reference: str) -> Dataset:
@@ -59,11 +60,20 @@ def start_export(
     *,
     sources: Sequence[Source] = (),
     corpus: Corpus | None = None,
+    other_users: int = 0,
+    seed: int = 0,
     out: Path | str | None = None,
     labels_only: bool = False,
     by: Any = None,
 ) -> Job:
-    """The job that makes the next version of `name`, and copies it to `out` if that is given."""
+    """The job that makes the next version of `name`, and copies it to `out` if that is given.
+
+    It adds the histories of up to `other_users` users without a positive, drawn with `seed`.
+    """
+    if not 0 <= other_users <= MAX_OTHER_USERS:
+        raise UserError(f"Ask for 0 to {MAX_OTHER_USERS:,} other users, not {other_users:,}.")
+    if seed < 0:
+        raise UserError(f"The seed must be zero or more, not {seed}.")
     batches = sorted(set(batches), key=lambda batch: batch.pk)
     if not batches and not sources:
         raise UserError("Name at least one batch or source to export.")
@@ -79,6 +89,7 @@ def start_export(
         dataset = _reserve(name, Dataset.Source.EXPORTED, _histories_from(batches, corpus), by)
         dataset.batches.set(batches)
         args = {"labels_only": labels_only, "source_ids": sorted({each.pk for each in sources})}
+        args |= {"other_users": other_users, "seed": seed}
         return _start("export", dataset, by, out=_free_folder(out), **args)
 
 
@@ -254,6 +265,7 @@ def summary(dataset: Dataset) -> dict[str, Any]:
         "checksum": dataset.checksum,
         "simulated": dataset.simulated,
         "notes": [*dataset.manifest["notes"], *checksum_notes(dataset)],
+        "other_users": dataset.manifest.get("others", {}).get("users", 0),
         "reading": dataset.manifest.get("reading", []),
         **dataset.manifest["counts"],
     }

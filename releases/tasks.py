@@ -26,6 +26,7 @@ from releases.core.corpus import (
     serenlens_rows,
 )
 from releases.core.manifest import find_release, read_manifest, sha256, verify
+from releases.core.others import sample_other_histories
 from releases.core.rows import read_marks, read_rows, require_histories, write_noes
 from releases.core.vectors import read_vectors
 from releases.crowd import read_crowd_work
@@ -40,7 +41,7 @@ from urcw.models import Corpus
 from urcw.services import open_store
 
 UPLOADS = ("path", "item_vectors", "items")
-INHERITED = ("corpus", "crowd", "sources", "model_labelled")
+INHERITED = ("corpus", "crowd", "sources", "model_labelled", "others")
 
 
 def _undo(dataset_id: int, root: str, **args: Any) -> None:
@@ -78,10 +79,16 @@ def export_dataset(
     out: str | None,
     labels_only: bool,
     source_ids: Sequence[int] = (),
+    other_users: int = 0,
+    seed: int = 0,
 ) -> Result:
     dataset = Dataset.objects.get(pk=dataset_id)
     if not dataset.checksum:
-        _exported(attempt, dataset, source_ids).publish(root)
+        writer = _exported(attempt, dataset, source_ids)
+        if other_users:
+            _add_others(writer, other_users, seed)
+        writer.write()
+        writer.publish(root)
     return _deliver(dataset, out, labels_only)
 
 
@@ -127,8 +134,19 @@ def _exported(attempt: Attempt, dataset: Dataset, source_ids: Sequence[int]) -> 
         writer.notes.append(f"{waiting:,} of the {len(work.statuses):,} texts drawn had no label.")
     write_csv(work.labels, writer.folder / names.LABELS)
     write_csv(work.judgements, writer.folder / names.JUDGEMENTS)
-    writer.write()
     return writer
+
+
+def _add_others(writer: DatasetWriter, cap: int, seed: int) -> None:
+    writer.attempt.progress(2, 5, "Drawing other users' histories")
+    store = open_store(_corpus(writer.dataset))
+    histories = sample_other_histories(store.batches(), writer.rows, cap, seed)
+    if not len(histories):
+        writer.notes.append("No other user reviewed two of the dataset's items, so none is added.")
+        return
+    write_csv(histories, writer.folder / names.OTHER_HISTORIES)
+    users = pc.count_distinct(histories["user_id"]).as_py()
+    writer.facts["others"] = {"users": users, "rows": len(histories), "cap": cap, "seed": seed}
 
 
 @task(Queue.BULK, undo=_undo)

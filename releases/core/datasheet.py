@@ -34,6 +34,8 @@ FILES = {
     "Training makes item vectors from them.",
     names.ITEM_REVIEWS: "The same outside reviews, with their exact text.",
     names.ITEM_KEYS: "The SHA-256 of each outside review, and of each item's title and categories.",
+    names.OTHER_HISTORIES: "user_id, item_id: what a sample of the corpus's other users reviewed "
+    "of the dataset's items, oldest first. Models learn relevance from it.",
     names.VECTORS: "Item vectors (item_ids, vectors) that came with the import.",
 }
 ORIGINS = {
@@ -46,6 +48,7 @@ ORIGINS = {
     "model-labelled": "Labels from a model (model-labelled)",
     "model-assisted": "Labels from a model and people (model-assisted)",
 }
+COUNTS = {"untestable": "Positives with too little history to be tested"}
 KINDS = {"expert": "an expert's", "crowd": "a crowd's", "model": "a language model's"}
 
 Facts = dict[str, Any]
@@ -121,7 +124,14 @@ def _composition(manifest: Manifest) -> Section:
         )
     if names.ITEMS in (manifest.get("full_files") or manifest["files"]):
         made.append("It includes item metadata: titles and categories.")
-    rows = [(name.capitalize(), f"{count:,}") for name, count in manifest["counts"].items()]
+    if others := manifest.get("others"):
+        made.append(
+            f"For pre-training it adds {counted(others['rows'], 'row')} of ids by "
+            f"{counted(others['users'], 'other user')}, drawn with the seed {others['seed']} "
+            f"and a cap of {others['cap']:,}."
+        )
+    counts = manifest["counts"].items()
+    rows = [(COUNTS.get(name, name.capitalize()), f"{count:,}") for name, count in counts]
     return Section("Composition", [" ".join(made)], ["What", "Count"], rows)
 
 

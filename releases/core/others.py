@@ -13,7 +13,6 @@ from releases.core.vectors import match_ids
 from urcw.core.spreadsheet import unguard
 
 COLUMNS = ["user_id", "item_id"]
-MAX_USERS = 100_000
 MIN_ITEMS = 2
 MAX_ITEMS = 200
 

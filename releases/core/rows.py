@@ -67,7 +67,24 @@ def count(rows: pa.Table) -> dict[str, int]:
         "items": pc.count_distinct(rows["item_id"]).as_py(),
         **dict.fromkeys(STATUSES, 0),
         **{status["values"]: status["counts"] for status in statuses},
+        "untestable": _untestable(rows),
     }
+
+
+def _untestable(rows: pa.Table) -> int:
+    """Positives without a strictly earlier review of another item, from which to predict them.
+
+    A user's repeated positives for one item count once, as in training.
+    """
+    pair = ["user_id", "item_id"]
+    placed = rows.select([*pair, "timestamp", "label"]).drop_null().sort_by("timestamp").to_pandas()
+    unplaced = (pc.sum(rows["label"]).as_py() or 0) - placed["label"].sum()
+    positives = placed[placed["label"] == 1].drop_duplicates(pair)
+    # Of a user's first two items, at least one is not the positive's.
+    firsts = placed.drop_duplicates(pair).groupby("user_id").head(2)
+    both = positives.merge(firsts, on="user_id", suffixes=("", "_first"))
+    tested = both[(both.item_id != both.item_id_first) & (both.timestamp > both.timestamp_first)]
+    return int(unplaced + len(positives) - len(tested.drop_duplicates(pair)))
 
 
 def read_rows(

@@ -23,6 +23,14 @@ class Command(BaseCommand):
         add("--source", action="extend", nargs="+", default=[], help="sources that serve as labels")
         add("--study", metavar="S", help="the sources' study (the batches', or the first)")
         add("--corpus", metavar="C", help="without --batch: where the users' histories are")
+        add(
+            "--other-users",
+            type=int,
+            default=0,
+            metavar="N",
+            help="add the histories of up to N users without a positive, for pre-training",
+        )
+        add("--seed", type=int, default=0, metavar="N", help="decides which of them (default: 0)")
         add("--out", metavar="DIR", help="also copy the files to this folder")
         add("--labels-only", action="store_true", help="put keys and hashes in DIR, but no text")
 
@@ -41,13 +49,22 @@ class Command(BaseCommand):
             corpus = find_corpus(options["corpus"]) if options["corpus"] else None
             result = self.finish(
                 start_export(
-                    name, batches, sources=sources, corpus=corpus, out=out, labels_only=labels_only
+                    name,
+                    batches,
+                    sources=sources,
+                    corpus=corpus,
+                    other_users=options["other_users"],
+                    seed=options["seed"],
+                    out=out,
+                    labels_only=labels_only,
                 )
             )
             for other in study.sources.filter(gives_labels=True).exclude(
                 name__in=options["source"]
             ):
                 self.say(f"“{other}” serves as labels too. To include them all, add --source.")
+        elif options["other_users"]:
+            raise UserError("--other-users makes a new version, so give --batch or --source too.")
         elif out:
             dataset = find_dataset(name)
             save_copy(dataset, out, labels_only=labels_only)
