@@ -136,6 +136,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("candidates")
     parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", action="append", choices=SETUPS)
     options = parser.parse_args()
     with scratch_site(), StandIn() as standin:
@@ -153,7 +154,7 @@ def main():
             setup = SETUPS[name]
             runs = [
                 run(mining, truth, setup, seed, judge(seed) if "part" in setup else None)
-                for seed in range(options.seeds)
+                for seed in range(options.first_seed, options.first_seed + options.seeds)
             ]
             costs = [one["judgements"] / one[True, True] for one in runs]
             margin = 1.96 * np.std(costs, ddof=1) / np.sqrt(len(costs))
