@@ -128,6 +128,8 @@ class Command(BaseCommand):
         except OSError as error:
             where = f": {error.filename}" if error.filename else ""
             raise CommandError(f"{error.strerror or error}{where}.") from error
+        except MemoryError as error:
+            raise CommandError("The machine ran out of memory.") from error
         except KeyboardInterrupt:
             raise CommandError("Cancelled.", returncode=130) from None
         if self._json:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import resource
 import signal
 import sys
 
@@ -52,6 +53,17 @@ Operate
 Data lives in SERENLAB_HOME (default: ~/.serenlab). Django's own commands work too.
 """
 
+M_ARENA_MAX = -8  # See mallopt(3).
+
+
+def _spare_address_space() -> None:
+    """glibc reserves 64 MB for each thread, which counts against `ulimit -v` even if unused."""
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        import ctypes
+
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(M_ARENA_MAX, 2)
+
 
 def main() -> None:
     arguments = sys.argv[1:]
@@ -68,6 +80,7 @@ def main() -> None:
     # the way out, would take a quarter of a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    _spare_address_space()
 
     from django.core.management import execute_from_command_line
 
