@@ -11,7 +11,8 @@ from labeling.core import dataset_files as names
 from releases.core.context import Context
 from releases.core.rows import POSITIVE, label_rows, text_hashes
 from releases.core.vectors import match_ids
-from urcw.core.store import Shard, Store
+from urcw.core.spreadsheet import unguard
+from urcw.core.store import SCHEMA, Shard, Store
 from urcw.core.threads import map_ahead
 
 REVIEWS_PER_ITEM = 3
@@ -56,7 +57,10 @@ def reviews_behind(store: Store, keys: pa.Table) -> pa.Table:
     hashes = keys.filter(keys["user_id"].is_null())["text_sha256"].combine_chunks()
     if len(hashes):
         found.append(_with_hash(store, hashes, among=lambda batch: batch["user_id"].is_null()))
-    return pa.concat_tables(found)
+    reviews = pa.concat_tables(found)
+    # Version 0.1.0 took the spreadsheet guard's apostrophe from the texts of any CSV.
+    bare = reviews.set_column(SCHEMA.names.index("review"), "review", unguard(reviews["review"]))
+    return pa.concat_tables([reviews, bare.filter(pc.not_equal(bare["review"], reviews["review"]))])
 
 
 def item_context(store: Store, rows: pa.Table) -> Context:

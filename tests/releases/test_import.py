@@ -159,7 +159,7 @@ def test_a_labels_only_release_has_no_text_and_rebuilds_exactly(command, release
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"reviewText": LUCKY.strip()}, "lacks 1 of the release's 8 reviews; 1 of these are there"),
+        ({"reviewText": LUCKY.strip()}, "lacks 1 of the release's 8 reviews; 1 of these is there"),
         ({"asin": "0099"}, "lacks 1 of the release's 8 reviews. The first is by “ANN” on “001X”"),
         ({"overall": 1}, "ratings differ"),
     ],
@@ -170,6 +170,23 @@ def test_another_corpus_cannot_pass_for_the_original(command, release, tmp_path,
     with pytest.raises(CommandError, match=message):
         command("rebuild_dataset", "again", release, "--corpus", "other")
     assert Dataset.objects.count() == 1
+
+
+def test_a_release_rebuilds_although_names_and_apostrophes_are_now_stored_otherwise(
+    command, tmp_path
+):
+    """Version 0.1.0 stored a name in a column called User, and dropped such an apostrophe."""
+    rows = [{"item": "i", "time": 1, "text": LUCKY}, {"item": "j", "time": 2, "text": "-1 star"}]
+    then = [{"user_id": "Ann Lee"} | row for row in rows]
+    now = [{"User": "Ann Lee"} | row for row in (rows[0], rows[1] | {"text": "'-1 star"})]
+    for name, records in ("then", then), ("now", now):
+        command("import_corpus", name, write_lines(tmp_path / name, records))
+    command("create_batch", "b", "--corpus", "then", "--simulated", "--publish", "--no-quiz")
+    truth = write_lines(tmp_path / "truth", [{"text": LUCKY, "label": 1}])
+    command("simulate_crowd", "b", "--truth", truth, "--accuracy", "1", "--careless", "0")
+    made = command("export_dataset", "d", "--batch", "b", "--out", tmp_path / "r", "--labels-only")
+    rebuilt = command("rebuild_dataset", "again", tmp_path / "r", "--corpus", "now")
+    assert (rebuilt["checksum"], rebuilt["reviews"]) == (made["checksum"], 2)
 
 
 def test_an_edited_or_newer_release_is_refused(command, release, corpus):

@@ -24,6 +24,7 @@ import pyarrow.compute as pc
 
 from jobs.errors import UserError
 from urcw.core.sampling import priorities
+from urcw.core.text import pseudonym
 from urcw.core.threads import map_ahead
 
 FORMAT = 1
@@ -152,7 +153,7 @@ class Store:
 
         They come in the corpus's order, but a user's reviews within one second in order of time.
         """
-        rows = self._find("user_id", user_ids)[0]
+        rows, users = self._by_users(user_ids)
         parts = []
         for shard, inside in self._by_shard(rows):
             batch = shard.read()
@@ -161,7 +162,8 @@ class Store:
                 batch[MICROSECOND].take(inside) if timed else pa.nulls(len(inside), "int32")
             )
         fractions = pa.chunked_array(parts, pa.int32()).fill_null(0)
-        return in_order_of_time(self.take(rows).append_column(MICROSECOND, fractions))
+        reviews = self.take(rows).set_column(0, "user_id", users)
+        return in_order_of_time(reviews.append_column(MICROSECOND, fractions))
 
     def item_reviews(
         self,
@@ -174,7 +176,7 @@ class Store:
         """These items' reviews that have text: all, or a seeded sample of `per_item` of each."""
         rows, items = self._find("item_id", item_ids, with_text=True)
         if users := list(without_users):
-            others = ~np.isin(rows, self._find("user_id", users)[0])
+            others = ~np.isin(rows, self._by_users(users)[0])
             rows, items = rows[others], items[others]
         if per_item is not None:
             order = np.lexsort((priorities(rows, seed), items))
@@ -189,6 +191,12 @@ class Store:
         with pa.memory_map(str(self.folder / ITEMS)) as file:
             items = pa.ipc.open_file(file).read_all()
         return first_of_each(items.filter(pc.is_in(items["item_id"], _ids(item_ids))))
+
+    def _by_users(self, user_ids: Iterable[str]) -> tuple[np.ndarray, pa.Array]:
+        """These users' rows, and the user of each. A name finds the rows that hold its hash."""
+        users = _ids(user_ids).to_pylist()
+        rows, places = self._find("user_id", [*users, *map(pseudonym, users)])
+        return rows, _ids(users * 2).take(places)
 
     def _find(
         self, column: str, ids: Iterable[str], *, with_text: bool = False

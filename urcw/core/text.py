@@ -35,6 +35,11 @@ def text_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def pseudonym(name: str) -> str:
+    """What is stored in place of a user's name."""
+    return text_hash(name)[:20]
+
+
 def readable(text: str) -> str:
     r"""What the reviewer wrote: entities decoded, tags and no-break spaces as white space.
 
