@@ -4,7 +4,7 @@
                and where each bucket starts
     entries    a word's 64-bit hash and where its list starts, in the order of the hashes
     lists      each word's positions, in rising order
-    changed    an Arrow file of the rows that hold markup, with their readable texts
+    changed    a compressed Arrow file of the rows that hold markup, with their readable texts
 
 The words are those of the readable texts. The changed texts spare each scan their conversion.
 
@@ -37,6 +37,8 @@ BUCKET = struct.Struct("<II")  # its start and the next one's
 ENTRY = np.dtype([("hash", ">u8"), ("start", "<u4")])
 BOUNDS = struct.Struct("<8xI8xI")  # of two neighbouring entries
 BLOCK = 65_535  # Not 65,536: the count of a full block must fit in 16 bits too.
+# LZ4 unpacks in a quarter of the time that converting the texts again would take.
+PACKED = pa.ipc.IpcWriteOptions(compression=pa.Codec("lz4", 3), use_threads=False)
 
 
 class Stretch(NamedTuple):
@@ -81,7 +83,7 @@ def write_index(texts: pa.Array, file: IO[bytes]) -> None:
     buckets = np.searchsorted(hashes >> 64 - BUCKET_BITS, np.arange(2**BUCKET_BITS + 1))
     buckets = (buckets * ENTRY.itemsize + HEADER.size).astype("<u4")
     saved = pa.BufferOutputStream()
-    with pa.ipc.new_file(saved, changed.schema) as writer:
+    with pa.ipc.new_file(saved, changed.schema, options=PACKED) as writer:
         writer.write(changed)
     # Arrow wants its file to start on a multiple of 8.
     padding = bytes(-int(entries["start"][-1]) % 8)
