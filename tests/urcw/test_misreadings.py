@@ -61,6 +61,9 @@ def lines(*records):
         ("この本は図書館でたまたま見つけました。", "cp932"),
         ("我偶然发现了这本书，非常喜欢。", "gbk"),
         ("우연히 이 책을 발견했습니다", "cp949"),
+        ("Чудово", "cp1251"),
+        ("Я нашла эту книгу совершенно случайно", "koi8-r"),
+        ("この本は図書館でたまたま見つけました。", "euc-jp"),
         ("It didn’t cost £5", "cp1252"),
         ("Déjà vu, très naïve", "cp1252"),
         ("¡Qué año! São João", "cp1252"),
@@ -121,6 +124,10 @@ def test_the_header_is_found_among_unknown_names(read, content, separator):
         read(content)
     found = read(content, columns={"text": "said", "user": "Who"})
     assert (found["review"], found["user_id"], found["skipped"]) == (["One", "Two"], ["a", "b"], [])
+
+
+def test_given_names_outweigh_known_words_in_a_row_of_data(read):
+    assert read("by,on,body\nuser,item,One\n", columns={"text": "body"})["review"] == ["One"]
 
 
 def test_the_header_row_and_the_separator_can_be_given(read):
@@ -202,6 +209,25 @@ def test_a_dotted_name_reaches_into_an_object(read, tmp_path, form):
     assert (found["user_id"], found["review"]) == (["7", None], ["One", "Two"])
 
 
+def test_long_ids_keep_their_digits_beside_a_float(read):
+    users = read(lines(*({"user": user, "text": "a"} for user in (2**60 + 1, 7.0))))["user_id"]
+    assert users == [str(2**60 + 1), "7"]
+
+
+def test_a_list_of_objects_is_no_text(read):
+    found = read(lines({"review": [{"text": "One"}]}, {"review": "Two"}))
+    assert (found["review"], found["skipped"]) == (["Two"], [1])
+
+
+def test_literals_of_python_2_are_read(read):
+    assert read("{u'text': u'Caf\\xe9'}\n")["review"] == ["Café"]
+
+
+def test_a_role_cannot_be_given_under_two_of_its_names(read):
+    with pytest.raises(UserError, match="given twice"):
+        read("a,b\n1,2\n", columns={"text": "a", "review": "b"})
+
+
 def dated(*times):
     return "text;date\n" + "".join(f"Fine;{time}\n" for time in times)
 
@@ -212,6 +238,11 @@ def dated(*times):
         (["2018", "1999"], {}, "2018-01-01"),
         (["2018.0", ""], {}, "2018-01-01"),
         (["20180304"], {}, "2018-03-04"),
+        (["201803"], {}, "2018-03-01"),
+        (["201803041305"], {}, "2018-03-04 13:05"),
+        (["20180304130509"], {}, "2018-03-04 13:05:09"),
+        (["03.04.2018", "03.25.2018"], {}, "2018-03-04"),
+        (["4.3.18 1:05.0"], {"time_format": "%d.%m.%y %M:%S.%f"}, "2018-03-04 00:01:05"),
         (["2018"], {"time_format": "%s"}, "1970-01-01 00:33:38"),
         (["3/4/18", "3/25/18"], {}, "2018-03-04"),
         (["03/04/2018 1:05 PM", "25/04/2018"], {}, "2018-04-03 13:05"),
@@ -232,6 +263,25 @@ def test_times(read, times, options, first):
 def test_a_date_in_doubt_is_asked_about(read, times):
     with pytest.raises(UserError, match=r"--date-order.*--time-format"):
         read(dated(*times))
+
+
+def test_the_order_that_the_question_names_can_be_given(command, save):
+    command("import_corpus", "c", save(dated("18/03/04")), "--date-order", "year-first")
+    assert open_store(find_corpus("c")).take([0])["timestamp"].to_pylist() == [day("2018-03-04")]
+
+
+def test_a_zero_among_years_is_no_sign_of_unix_time(read):
+    assert read(dated("2018", "0"))["timestamp"] == [day("2018-01-01"), None]
+
+
+def test_numbers_that_may_be_dates_are_mentioned(command, save):
+    [note] = command("import_corpus", "c", save(dated("25032018", "4032018")))["notes"]
+    assert "25032018 are taken as Unix seconds" in note
+
+
+@pytest.mark.parametrize("other", ["sentiment", "validated", "playtime", "updated_date"])
+def test_a_column_that_is_no_review_date_raises_no_doubt(read, other):
+    assert read(f"text,created_at,{other}\nA,2020-01-01,1\n")["timestamp"] == [day("2020-01-01")]
 
 
 @pytest.mark.parametrize("options", [{}, {"time_format": "%d %d"}, {"time_format": "%Q"}])
@@ -297,6 +347,9 @@ def test_an_apostrophe_is_removed_only_from_our_own_files(read, tmp_path):
         (lines({"book_id": "5", "genres": {"crime": 9, "noir": 1}}), ("5", None, "crime|noir")),
         (lines({"asin": "5", "categories": [], "main_category": "Toys"}), ("5", None, "Toys")),
         ("asin,categories\n5,\"[['A', 'B &amp; C']]\"\n", ("5", None, "A|B & C")),
+        ("asin,categories\n5,['A' 'B']\n", ("5", None, "A|B")),
+        ('asin,categories\n5,"[""A"", null]"\n', ("5", None, "A")),
+        (lines({"id": 5, "genres": [{"id": 1, "name": "Noir"}]}), ("5", None, "Noir")),
         ("asin,categories\n5,[Signed]\n", ("5", None, "[Signed]")),
     ],
 )
@@ -320,8 +373,12 @@ def test_metadata_that_matches_no_item_is_reported(command, tmp_path):
         (gzip.compress(b"a/b: 1\r\nc/d: x, y\r\ne: 3\r\n\r\na/b: 2\r\n"), "not a table"),
         (b"a/b: 1\nc/d: x, y\ne: 3\n", "not a table"),
         (b"\n<!DOCTYPE html>\n<html>", "a web page"),
+        (b"a/b: 1\nc/d:\n\na/b: 2\n", "not a table"),
+        (b"SQLite format 3\0", "a database"),
+        ('[{"text": "café"}]'.encode("cp1252"), "--encoding"),
+        (b"user item text\n1 2 3\n", "--separator"),
     ],
-    ids=range(4),
+    ids=range(8),
 )
 def test_what_is_not_a_table_is_named(read, content, message):
     with pytest.raises(UserError, match=message):

@@ -62,16 +62,17 @@ def find_header(
     """Which of several tables is meant, and the number of its header row, or 0 for none.
 
     The tables are the first rows of a workbook's sheets, or of a text under each separator. The
-    header is the first row with the most names that are given or `known`. Without such a row, it
-    is the first that reaches past the middle of the most regular table, which a title does not.
+    header is the first row with the most given names, and then the most `known` ones. Without any,
+    it is the first that reaches past the middle of the most regular table, which a title does not.
     """
     given = set(map(key, reading.columns.values())) - {""}
 
-    def names_in(row: Sequence[str]) -> int:
-        names = {key(cell) for cell in row if len(cell) < 200} & {*known, *given}
+    def names_in(row: Sequence[str]) -> tuple[int, int]:
+        cells = {key(cell) for cell in row if len(cell) < 200}
+        usual = len(cells.intersection(known))
         # One known word among others may as well be part of a review.
         alone = len(row) == 1 and not re.search("[,;\t|]", row[0])
-        return len(names) if len(names) > 1 or names & given or alone else 0
+        return len(cells & given), usual if usual > 1 or alone else 0
 
     def regularity(name: str) -> tuple[int, int]:
         widths = Counter(len(row) for row in tables[name] if len(row) > 1)
@@ -81,7 +82,7 @@ def find_header(
         (name, number): (names_in(row), -number, len(row))
         for name, rows in tables.items()
         for number, row in enumerate(rows, 1)
-        if reading.header_row in (None, number) and names_in(row)
+        if reading.header_row in (None, number) and any(names_in(row))
     }
     if ranks:
         return max(ranks, key=ranks.__getitem__)

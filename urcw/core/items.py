@@ -1,6 +1,7 @@
 """Reads item metadata: titles and categories."""
 
 import html
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from jobs.errors import UserError
 from urcw.core.columns import ALIASES, ITEM_ID, key
 from urcw.core.formats.base import cell_text
-from urcw.core.formats.jsonlines import python_literal
+from urcw.core.formats.jsonlines import parse_value
 from urcw.core.reading import Reading
 from urcw.core.sources import find_sources
 from urcw.core.store import ITEM_SCHEMA, first_of_each
@@ -66,8 +67,8 @@ def item_batches(file: TableFile, skip: Callable[[str], None]) -> Iterator[pa.Re
 
 
 def _listed(text: str) -> str | None:
-    """A list as a CSV cell holds it: ['Books', 'Poetry']."""
-    entries = python_literal(text)
+    """A list as a CSV cell holds it: ['Books', 'Poetry'], or without commas if NumPy wrote it."""
+    entries = parse_value(re.sub(r"""(?<=['"])\s+(?=['"])""", ", ", text).encode())
     return text if entries is None else cell_text(entries)
 
 

@@ -48,9 +48,7 @@ def preview_of(
     for source in find_sources(paths):
         if not (file := ReviewFile(source, reading, glance=True)).layout:
             break
-    seen = Preview(
-        file,
-    )
+    seen = Preview(file)
     try:
         file.check_for_corpus()
         with closing(file.chunks(size=HEAD_BYTES)) as chunks:

@@ -10,7 +10,7 @@ from jobs.errors import UserError
 WORDS = {"review": "text", "user_id": "user", "item_id": "item", "timestamp": "time"}
 ROLES = {word: role for role, word in WORDS.items()} | {"date": "timestamp"}
 REVIEW_ROLES = [*WORDS, "rating"]
-DATE_ORDERS = ("day-first", "month-first")
+DATE_ORDERS = ("day-first", "month-first", "year-first")
 Place = Literal["command", "form", "preview"]
 OPTIONS = {
     "column": "Which column plays a role, as ROLE=NAME. An empty name leaves the role out.",
@@ -43,7 +43,7 @@ class Reading:
         if self.separator and set(self.separator) & set('"\r\n'):
             raise UserError(f"Give neither a quote nor a line break in {self.option('separator')}.")
         try:
-            "a".encode(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8", "replace")
         except (LookupError, ValueError):
             raise UserError(
                 f"“{self.encoding}” is not an encoding. Try utf-8 or cp1252 in "
@@ -70,7 +70,8 @@ class Reading:
             if role not in roles:
                 words = ", ".join(map(word, roles))
                 raise UserError(f"“{given}” is not a role in this file. Its roles are: {words}.")
-            chosen[role] = name
+            if chosen.setdefault(role, name) != name:
+                raise _given_twice(given)
         return chosen
 
 
@@ -100,6 +101,10 @@ def reading_from(values: Mapping[str, Any], prefix: str = "", place: Place = "co
         if not equals:
             raise UserError(f"Write “{mapping}” as ROLE=NAME, such as text=body.")
         if columns.setdefault(role, name.strip()) != name.strip():
-            raise UserError(f"The role “{role}” was given twice, with different columns.")
+            raise _given_twice(role)
     options: dict[str, Any] = {name: value for name, value in given.items() if value != ""}
     return Reading(columns, **options, prefix=prefix, place=place)
+
+
+def _given_twice(role: str) -> UserError:
+    return UserError(f"The role “{role}” was given twice, with different columns.")

@@ -19,7 +19,7 @@ from urcw.core.reading import REVIEW_ROLES, Reading, word
 from urcw.core.sources import Source, find_sources
 from urcw.core.store import MICROSECOND, TIMED, in_order_of_time
 from urcw.core.tables import TableFile
-from urcw.core.text import text_hash
+from urcw.core.text import pseudonym
 from urcw.core.times import Clock, find_clock
 from urcw.core.values import as_id, as_ratings, as_text, blank_to_null, scales_of
 
@@ -40,12 +40,11 @@ class ReviewFile(TableFile):
         self.extra = [role for role in extra if role in self.columns]
         self.unread: dict[str, tuple[int, str]] = {}
         """By role: how many values, and the first."""
-        times = [name for name in self.format.names if re.search("date|time", name, re.I)]
-        vague = key(self.columns.get("timestamp", "")) in map(key, VAGUE_TIMES)
-        others = [name for name in times if name != self.columns.get("timestamp")]
-        others = [name for name in others if not re.search("update|modif|edit", name, re.I)]
-        if vague and others and not self.layout and "timestamp" not in self.chosen:
-            self._doubt("timestamp", f"“{self.columns['timestamp']}” or “{others[0]}” could be it")
+        time = self.columns.get("timestamp", "")
+        vague = key(time) in map(key, VAGUE_TIMES) and "timestamp" not in self.chosen
+        rivals = [name for name in self.format.names if name != time and _is_dated(name)]
+        if vague and rivals and not self.layout:
+            self._doubt("timestamp", f"“{time}” or “{rivals[0]}” could be it")
         self._scales = set().union(*map(scales_of, islice(self._first_values("rating"), 1)))
         if len(self._scales) > 1:
             scales = " and ".join(sorted(self._scales, key=int))
@@ -59,7 +58,8 @@ class ReviewFile(TableFile):
     @cached_property
     def clock(self) -> Clock:
         try:
-            return find_clock(self.source.name, self._first_values("timestamp"), self.reading)
+            times = self._first_values("timestamp")
+            return find_clock(self.source.name, times, self.reading, self.notes.append)
         except UserError as error:
             raise UserError(" ".join([str(error), *self.notes])) from None
 
@@ -85,8 +85,8 @@ class ReviewFile(TableFile):
             yield self._normalise(chunk)
 
     def notes_so_far(self) -> list[str]:
-        name = self.source.name
-        return self.notes + [unread_note(name, self.reading, r, *n) for r, n in self.unread.items()]
+        unread = self.unread.items()
+        return self.notes + [unread_note(self.source.name, self.reading, r, *n) for r, n in unread]
 
     def _doubt(self, role: str, reason: str) -> None:
         if role in self.chosen:
@@ -111,10 +111,12 @@ class ReviewFile(TableFile):
                 chunk.problems.append(Problem(int(chunk.lines[row]), reason))
             keep[bad] = False
 
-        def count_unread(role: str, bad: np.ndarray) -> None:
-            if len(rows := np.flatnonzero(bad & keep)):
+        def readable(role: str, numbers: np.ndarray) -> np.ndarray:
+            """Counts the values that could not be read, which are infinite."""
+            if len(rows := np.flatnonzero(np.isinf(numbers) & keep)):
                 count, first = self.unread.get(role, (0, str(raw[role][rows[0]].as_py())[:40]))
                 self.unread[role] = (count + len(rows), first)
+            return np.isfinite(numbers)
 
         ids: list[str] = [role for role in ("user_id", "item_id") if role in raw]
         for role in ids:
@@ -130,17 +132,15 @@ class ReviewFile(TableFile):
         drop(_null(cells["review"]) & nameless, "it has neither a text nor a user and an item")
         if "timestamp" in raw:
             times = self.clock.read(raw["timestamp"])
-            count_unread("timestamp", np.isinf(times))
-            absent = ~np.isfinite(times)
+            absent = ~readable("timestamp", times)
             seconds, fractions = np.divmod(np.where(absent, 0, times), 1)
             cells["timestamp"] = pa.array(seconds.astype(np.int64), mask=absent)
             cells[MICROSECOND] = pa.array((fractions * 1e6).round().astype(np.int32))
         if "rating" in raw:
-            ratings, bad = as_ratings(raw["rating"], self._scales)
-            count_unread("rating", bad)
+            ratings = as_ratings(raw["rating"], self._scales)
             # Goodreads writes 0 for a review without stars.
-            unrated = pc.equal(ratings, 0) if self.layout == "Goodreads" else False
-            cells["rating"] = pc.if_else(unrated, None, ratings)
+            unrated = (ratings == 0) & (self.layout == "Goodreads")
+            cells["rating"] = pa.array(ratings, mask=~readable("rating", ratings) | unrated)
         table = pa.table(cells | {name: as_id(raw[name]) for name in self.extra})
         chunk.table = table if keep.all() else table.filter(keep)
         chunk.problems.sort()
@@ -189,6 +189,13 @@ def read_histories(
     return in_order_of_time(pa.concat_tables(tables, promote_options="default")), report
 
 
+def _is_dated(name: str) -> bool:
+    """Whether a column may say when a review was written, as visitDate may and sentiment not."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
+    dated = any(word.lower() in ("date", "time", "datetime", "timestamp") for word in words)
+    return dated and not re.search("update|modif|edit", name, re.I)
+
+
 def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
@@ -207,5 +214,5 @@ def _without_names(users: pa.Array, column: str) -> pa.Array:
         return users
     of_names = column.endswith(("name", "author", "reviewer"))
     named = pc.match_substring_regex(users, "" if of_names else FULL_NAME).fill_null(False)
-    hashes = [text_hash(name)[:20] for name in users.filter(named).to_pylist()]
+    hashes = list(map(pseudonym, users.filter(named).to_pylist()))
     return pc.replace_with_mask(users, named, pa.array(hashes, pa.string()))

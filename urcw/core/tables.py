@@ -85,8 +85,10 @@ class TableFile:
         ]
         parts += [advice, *self.notes]
         if self.format.header_row:
-            option = self.reading.option("header_row")
-            parts.append(f"If those are not its names, give their row in {option} (0 for none).")
+            row, separator = map(self.reading.option, ("header_row", "separator"))
+            parts.append(f"If those are not its names, give their row in {row} (0 for none).")
+            if len(names) == 1:
+                parts.append(f"If there are more, give what stands between them in {separator}.")
         return UserError(" ".join(filter(None, parts)))
 
     def where(self, problem: Problem) -> str:

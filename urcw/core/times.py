@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -25,7 +25,16 @@ UNIX = "%s"
 # Spreadsheets count days from 1899-12-30.
 SERIAL, SERIAL_OF_1970 = "serial", 25_569
 # Numbers that are no Unix times, if all of them lie in one range. The serials are 1982 to 2064.
-RANGES = {"%Y": (1900, 2100), SERIAL: (30_000, 60_000), "%Y%m%d": (1970_01_01, 2099_12_31)}
+RANGES = {
+    "%Y": (1900, 2100),
+    SERIAL: (30_000, 60_000),
+    "%Y%m": (1970_01, 2099_12),
+    "%Y%m%d": (1970_01_01, 2099_12_31),
+    "%Y%m%d%H%M": (1970_01_01_0000, 2099_12_31_2359),
+    "%Y%m%d%H%M%S": (1970_01_01_000000, 2099_12_31_235959),
+}
+# As Unix times these end in 1970. They may as well be dates such as 210304 or 31122021.
+SHORT_DATES = (1_01_01, 31_12_2099)
 NO_DATE = datetime(1, 1, 1, tzinfo=UTC)
 US_ZONES = {"E": -5, "C": -6, "M": -7, "P": -8}
 ZONES = {
@@ -68,7 +77,9 @@ class Clock:
 
     def _written(self, text: str) -> float:
         if self.format not in (UNIX, SERIAL):
-            moment = datetime.strptime(text.removesuffix(".0"), self.format)  # noqa: DTZ007
+            # pandas writes a year as 2019.0.
+            text = re.sub(r"^(\d+)\.0$", r"\1", text)
+            moment = datetime.strptime(text, self.format)  # noqa: DTZ007
         elif NUMBER.fullmatch(text):
             return float(self._counted(np.array(float(text))))
         else:
@@ -80,32 +91,34 @@ class Clock:
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def find_clock(file: str, columns: Iterable[pa.Array], reading: Reading) -> Clock:
+def find_clock(
+    file: str, columns: Iterable[pa.Array], reading: Reading, note: Callable[[str], None]
+) -> Clock:
     """Looks at a file's times until their form is plain, and never guesses at 01/02/2024."""
     if reading.time_format:
         return Clock(reading.time_format, reading.date_order)
-    orders, doubtful = {*DATE_ORDERS, "year-first"}, None
+    orders, doubtful = {reading.date_order} if reading.date_order else set(DATE_ORDERS), ""
     for column in columns:
         if pa.types.is_temporal(column.type):
             break
         texts = [text.strip()[:100] for text in pc.unique(as_text(column)).drop_null().to_pylist()]
-        matches = filter(None, map(THREE_NUMBERS.search, texts))
-        for match in filter(_dates, matches):
-            if reading.date_order:
-                return Clock(order=reading.date_order)
-            # No country puts the month first between points.
-            possible = {"day-first"} if match[2] == "." else _dates(match).keys()
-            orders, doubtful = orders & possible or orders, doubtful or match[0]
-            if len(orders) == 1:
-                return Clock(order=orders.pop())
+        for match in filter(_dates, filter(None, map(THREE_NUMBERS.search, texts))):
+            orders, doubtful = orders & _dates(match).keys() or orders, doubtful or match[0]
+        # Between points the day comes first, unless the dates show otherwise.
+        if "." in doubtful and "day-first" in orders:
+            return Clock(order="day-first")
+        if doubtful and len(orders) == 1:
+            return Clock(order=orders.pop())
         if any(texts) and not doubtful:
-            numbers = [float(text) for text in texts if NUMBER.fullmatch(text)] or [0]
-            fits = (
-                f
-                for f, (low, high) in RANGES.items()
-                if low <= min(numbers) <= max(numbers) <= high
-            )
-            return Clock(next(fits, UNIX), reading.date_order)
+            # 0 and -1 often stand for an unknown time.
+            numbers = [n for n in map(float, filter(NUMBER.fullmatch, texts)) if n > 0]
+            form = next((name for name in RANGES if _within(numbers, RANGES[name])), UNIX)
+            if form == UNIX and _within(numbers, SHORT_DATES):
+                note(
+                    f"{file}: times such as {numbers[0]:.0f} are taken as Unix seconds. If they "
+                    f"are dates, give a format such as %d%m%Y in {reading.option('time_format')}."
+                )
+            return Clock(form, reading.date_order)
     if doubtful:
         raise UserError(
             f"{file} has dates such as “{doubtful}”, which may be {' or '.join(sorted(orders))}. "
@@ -113,6 +126,10 @@ def find_clock(file: str, columns: Iterable[pa.Array], reading: Reading) -> Cloc
             f"%y/%m/%d in {reading.option('time_format')}."
         )
     return Clock(order=reading.date_order)
+
+
+def _within(numbers: list[float], bounds: tuple[int, int]) -> bool:
+    return bool(numbers) and bounds[0] <= min(numbers) and max(numbers) <= bounds[1]
 
 
 def _dates(match: re.Match[str]) -> dict[str, date]:

@@ -4,7 +4,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Collection
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +14,6 @@ from jobs.errors import UserError
 LIST_SEPARATOR = "|"
 ABSENT = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
 RATING = re.compile(r"(.+?)(?:\s*(?:/|out of|of)\s*(\d+)(?:[.,]0)?)?(?:\s*stars?)?")
-
-
-class Parsed(NamedTuple):
-    values: pa.Array
-    bad: np.ndarray
-    """True on the rows whose value could not be read."""
 
 
 def as_text(column: pa.Array) -> pa.Array:
@@ -83,15 +76,14 @@ def parse_each(column: pa.Array, parse: Callable[[str], float]) -> np.ndarray:
     return parsed[encoded.indices.to_numpy()]
 
 
-def as_ratings(column: pa.Array, scales: Collection[str]) -> Parsed:
+def as_ratings(column: pa.Array, scales: Collection[str]) -> np.ndarray:
     """Reads 4.5, "4,5", "4.5/5" and "4.5 out of 5 stars". One on another scale is bad."""
 
     def rating(text: str) -> float:
         number, scale = _rating(text)
         return math.inf if scale and scale not in scales else float(number.replace(",", "."))
 
-    numbers = as_floats(column) if is_number(column) else parse_each(column, rating)
-    return Parsed(pa.array(numbers, mask=~np.isfinite(numbers)), np.isinf(numbers))
+    return as_floats(column) if is_number(column) else parse_each(column, rating)
 
 
 def scales_of(ratings: pa.Array) -> set[str]:

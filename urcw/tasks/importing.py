@@ -111,6 +111,7 @@ def _fill(
     arguments: list[dict[str, Any]] = []
     summaries, notes = [], []
     for file in sources:
+        file.check()
         source = file.source
         summaries.append(file.summary)
         notes += file.notes

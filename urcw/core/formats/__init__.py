@@ -17,14 +17,16 @@ from urcw.core.sources import Source
 
 JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 # A comment, a code fence or a torn first line must not hide the objects below it.
-JSON_LINES = re.compile(r"(?:[^\n]*\n){0,3}?[ \t]*\{\s*[\"']")
-NAMED_VALUES = rb"\s*(?:[\w/.]+: [^\n]*\n){3,}(?:\r?\n[\w/.]+: |\s*\Z)"
+JSON_LINES = re.compile(r"(?:[^\n]*\n){0,3}?[ \t]*\{\s*u?[\"']")
+NAMED_VALUES = rb"\s*(?:[\w/.]+:(?: [^\n]*|\r)?\n){2,}(?:\r?\n[\w/.]+: |\s*\Z)"
 NOT_TABLES = {
     rb"PK\x03\x04": "a zip or a workbook inside an archive. Unpack it first",
     rb"\xfd7zXZ": "an xz archive. Unpack it, or pack it with gzip or zstd",
     rb"7z\xbc\xaf|Rar!|(?s:.{257})ustar": "a 7z, RAR or tar archive. Unpack it first",
     rb"\x1f\x8b": "compressed twice. Unpack it first",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted office document. Save it as CSV or .xlsx",
+    rb"SQLite format|ARROW1|\x80[\x02-\x05]": "a database, a Feather file or a pickle. Save its "
+    "rows as CSV or Parquet",
     rb"%PDF": "a PDF, not a table",
     rb"(?i)\W*<(!doctype|html|\?xml)": "a web page or XML, not a table. Download the data itself",
     rb"version https://git-lfs": "a Git LFS pointer, not the data. Run “git lfs pull” in the "
@@ -33,10 +35,13 @@ NOT_TABLES = {
 }
 ENCODINGS = [
     *["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp874", "cp932", "cp949"],
-    *["gb18030", "big5hkscs", *(f"cp{page}" for page in range(1250, 1258))],
+    *["gb18030", "big5hkscs", "euc-jp", "koi8-r", "cp866", "iso8859-2"],
+    *(f"cp{page}" for page in range(1250, 1258)),
 ]
 # On a few accents chardet's confidence stays below this, whichever code page it names.
 SURE = 0.1
+# No language of Windows-1252 has so many accented letters in a row.
+OTHER_SCRIPT = rb"[\xc0-\xff]{4}"
 
 
 def open_format(source: Source, reading: Reading, known: Collection[str]) -> Format:
@@ -78,4 +83,5 @@ def _encoding(head: bytes) -> str:
     import chardet
 
     guess = chardet.detect(head, include_encodings=ENCODINGS, max_bytes=len(head))
-    return (guess["encoding"] or "utf-8") if guess["confidence"] >= SURE else "cp1252"
+    western = guess["confidence"] < SURE and not re.search(OTHER_SCRIPT, head)
+    return "cp1252" if western else guess["encoding"] or "utf-8"

@@ -1,7 +1,7 @@
 """What every file format gives: its column names, and its rows in chunks."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -84,10 +84,21 @@ class Format:
         )
 
 
+def in_sequence(chunks: Iterable[Chunk], before: int = 0) -> Iterator[Chunk]:
+    """Blocks are parsed side by side, and each counts its lines from 1. This counts them on."""
+    for chunk in chunks:
+        chunk.lines = np.add(chunk.lines, before)
+        chunk.problems = [Problem(line + before, why) for line, why in chunk.problems]
+        before = chunk.last_line = before + chunk.last_line
+        yield chunk
+
+
 def cell_text(value: object) -> str | None:
-    """A value of JSON or of a workbook. A list gives its entries, and an object its keys."""
+    """A value of JSON or of a workbook. A list gives its entries, an object its name or keys."""
     if value is None or value != value:  # pandas writes NaN for an absent value
         return None
+    if isinstance(value, dict) and (name := value.get("name") or value.get("description")):
+        return cell_text(name)
     if isinstance(value, list | dict):
         return LIST_SEPARATOR.join(filter(None, map(cell_text, value)))
     if isinstance(value, float) and value.is_integer():

@@ -5,8 +5,9 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from jobs.counts import counted
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.columns import find_header, layout_of
-from urcw.core.formats.base import CHUNK_BYTES, HEAD_ROWS, Chunk, Format, Problem, Span
+from urcw.core.formats.base import CHUNK_BYTES, HEAD_ROWS, Chunk, Format, Problem, Span, in_sequence
 from urcw.core.formats.quotes import BAD_QUOTE, INSIDE_QUOTES, close_quotes
 from urcw.core.reading import Reading
 from urcw.core.sources import Source
@@ -37,18 +38,6 @@ codecs.register_error("mark", lambda error: (BAD_BYTES, error.end))
 csv.field_size_limit(limits.LINE_BYTES)
 
 
-class _Block(NamedTuple):
-    text: str
-    cells: pa.Table
-    """Null where a row ends early."""
-    wide: dict[int, str]
-    """The rows that have too many cells to be in the table, by their place in the block."""
-    parsed: np.ndarray
-    heights: np.ndarray
-    """For every row, whether it is in the table, and its number of lines."""
-    disk_bytes: int
-
-
 class Delimited(Format):
     unit = "line"
 
@@ -56,7 +45,7 @@ class Delimited(Format):
         self, source: Source, reading: Reading, known: Collection[str], encoding: str, head: str
     ) -> None:
         super().__init__(source, reading)
-        self.encoding = encoding
+        self.encoding, self._garbled = encoding, f"it is not {encoding} text"
         lines = list(islice(io.StringIO(head, newline=""), HEAD_ROWS + (reading.header_row or 0)))
         given = [SPELT.get(reading.separator, reading.separator)] if reading.separator else []
         heads = {each: _first_rows(lines, each) for each in given or SEPARATORS}
@@ -89,10 +78,15 @@ class Delimited(Format):
     def chunks(
         self, columns: Mapping[str, str], span: Span | None = None, size: int = CHUNK_BYTES
     ) -> Iterator[Chunk]:
-        before = self._skipped
-        for block in map_ahead(self._parse, self._blocks(size), 2):
-            chunk = self._chunk(columns, block, before)
-            before = chunk.last_line
+        parsed = map_ahead(partial(self._chunk, columns), self._blocks(size), 2)
+        for chunk in in_sequence(parsed, self._skipped):
+            for line, reason in chunk.problems:
+                if reason == self._garbled and not self.reading.encoding:
+                    raise UserError(
+                        f"{self.source.name}, line {line} is not {self.encoding} text. Name the "
+                        f"file's encoding in {self.reading.option('encoding')}, such as cp1252 or "
+                        f"mac-roman. If only this row is damaged, name {self.encoding}."
+                    )
             yield chunk
 
     def _amazons_own(self) -> bool:
@@ -133,9 +127,9 @@ class Delimited(Format):
             raise self._line_too_long()
         return line
 
-    def _parse(self, block: tuple[str, int]) -> _Block:
-        text, disk_bytes = block
-        names, content, wide = list(map(str, range(self._most))), text.encode(), {}
+    def _parse(self, content: bytes) -> tuple[pa.Table, dict[int, str]]:
+        """The cells, null where a row ends early, and the rows that are too wide, by place."""
+        names, wide = list(map(str, range(self._most))), {}
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
             wide[row.number - 1] = row.text
@@ -158,6 +152,11 @@ class Delimited(Format):
                 check_utf8=False, column_types=dict.fromkeys(names, pa.string())
             ),
         )
+        return cells, wide
+
+    def _chunk(self, columns: Mapping[str, str], block: tuple[str, int]) -> Chunk:
+        text, disk_bytes = block
+        cells, wide = self._parse(content := text.encode())
         parsed = np.ones(len(cells) + len(wide), bool)
         parsed[list(wide)] = False
         heights = np.ones(len(parsed), np.int64)
@@ -165,11 +164,7 @@ class Delimited(Format):
             heights[~parsed] += np.array([row.count("\n") for row in wide.values()], np.int64)
             for column in cells.columns:
                 heights[parsed] += pc.count_substring(column, "\n").fill_null(0).to_numpy()
-        return _Block(text, cells, wide, parsed, heights, disk_bytes)
-
-    def _chunk(self, columns: Mapping[str, str], block: _Block, before: int) -> Chunk:
-        text, cells, wide, parsed, heights, disk_bytes = block
-        starts = before + 1 + heights.cumsum() - heights
+        starts = 1 + heights.cumsum() - heights
         width, lines = len(self.names), starts[parsed]
         too_wide = f"it has more fields than the header's {width}"
         problems = [
@@ -185,14 +180,8 @@ class Delimited(Format):
             keep[bad] = False
 
         table = pa.table({role: cells[self.names.index(name)] for role, name in columns.items()})
-        if BAD_BYTES in text and (garbled := _marked(table, BAD_BYTES)).any():
-            if not self.reading.encoding:
-                raise UserError(
-                    f"{self.source.name}, line {lines[garbled][0]} is not {self.encoding} text. "
-                    f"Name the file's encoding in {self.reading.option('encoding')}: such as "
-                    f"cp1252, or {self.encoding} if only this row is damaged."
-                )
-            drop(garbled, f"it is not {self.encoding} text")
+        if BAD_BYTES in text:
+            drop(_marked(table, BAD_BYTES), self._garbled)
         if BAD_QUOTE in text:
             drop(_marked(cells, BAD_QUOTE), "a quote is left open or not doubled")
         drop(beyond, too_wide)
@@ -203,7 +192,7 @@ class Delimited(Format):
         table = table if keep.all() else table.filter(keep)
         if written_here(self.names):
             table = pa.table(list(map(unguard, table.columns)), table.column_names)
-        return Chunk(table, lines[keep], sorted(problems), before + int(heights.sum()), disk_bytes)
+        return Chunk(table, lines[keep], sorted(problems), int(heights.sum()), disk_bytes)
 
 
 def _byte(separator: str) -> str:

@@ -20,7 +20,16 @@ import pyarrow.json
 
 from jobs.errors import UserError
 from urcw.core import limits
-from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Format, Problem, Span, cell_text
+from urcw.core.formats.base import (
+    CHUNK_BYTES,
+    HEAD_BYTES,
+    Chunk,
+    Format,
+    Problem,
+    Span,
+    cell_text,
+    in_sequence,
+)
 from urcw.core.reading import Reading
 from urcw.core.sources import Source
 from urcw.core.threads import map_ahead
@@ -28,6 +37,7 @@ from urcw.core.threads import map_ahead
 UNPARSABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_(pa.string())}
 DEEPEST = 4
+PYTHON_LITERAL = re.compile(rb"\{u?'|\[")
 
 Path = tuple[str, ...]
 
@@ -61,9 +71,7 @@ class _Records(Format):
         for number, record in values:
             row = {role: _reach(record, self._paths[name]) for role, name in columns.items()}
             # Goodreads counts each genre's votes in an object.
-            nested = [
-                r for r, value in row.items() if isinstance(value, dict) and r != "categories"
-            ]
+            nested = [role for role in row if role != "categories" and _has_object(row[role])]
             if not isinstance(record, dict):
                 problems.append(Problem(number, "it is not a valid JSON object in UTF-8"))
             elif nested:
@@ -84,9 +92,11 @@ class JsonLines(_Records):
         self.encoding = encoding
         self.splittable = not source.packed and encoding == "utf-8"
         with closing(self._blocks(None, HEAD_BYTES)) as blocks:
-            self._learn(map(_parse, next(blocks)[0].splitlines()))
+            self._learn(map(parse_value, next(blocks)[0].splitlines()))
         if not self.names:
-            raise UserError(f"{source.name} should hold one JSON object on each line, in UTF-8.")
+            raise UserError(
+                f"{source.name} should be a JSON array, or hold one object on each line, in UTF-8."
+            )
 
     def look_for(self, names: Collection[str], most_bytes: float) -> None:
         """Parses only a block in which one of the names first occurs as a key."""
@@ -99,7 +109,7 @@ class JsonLines(_Records):
 
         for block, _ in self._blocks(None, CHUNK_BYTES) if keys else ():
             if occurs(keys, block):
-                self._learn(map(_parse, block.splitlines()))
+                self._learn(map(parse_value, block.splitlines()))
                 keys = {each for each in keys if not occurs([each], block)}
             if not keys or (most_bytes := most_bytes - len(block)) < 0:
                 return
@@ -116,16 +126,12 @@ class JsonLines(_Records):
             chunk.disk_bytes = disk_bytes
             return chunk
 
-        before = 0
-        for chunk in map_ahead(parse, self._blocks(span, size)):
-            chunk.lines = np.add(chunk.lines, before)
-            chunk.problems = [Problem(line + before, why) for line, why in chunk.problems]
-            before = chunk.last_line = before + chunk.last_line
-            yield chunk
+        return in_sequence(map_ahead(parse, self._blocks(span, size)))
 
     def _type(self, role: str, name: str) -> pa.DataType:
         kinds = self._kinds[name] - {NoneType}
-        if kinds == {int, float} or (kinds == {int} and role == "rating"):
+        # Only these may be read as floats, in which long ids would lose their last digits.
+        if role in ("rating", "timestamp") and kinds and kinds <= {int, float}:
             return pa.float64()
         return TYPES.get(kinds.pop(), pa.string()) if len(kinds) == 1 else pa.string()
 
@@ -171,7 +177,7 @@ class JsonLines(_Records):
 
     def _parse_lines(self, block: bytes, columns: Mapping[str, str]) -> Chunk:
         lines = block.splitlines()
-        records = ((number, _parse(line)) for number, line in enumerate(lines, 1) if line.strip())
+        records = ((n, parse_value(line)) for n, line in enumerate(lines, 1) if line.strip())
         chunk = self._gather(records, columns)
         chunk.last_line = len(lines)
         return chunk
@@ -192,6 +198,11 @@ class JsonArray(_Records):
             )
         try:
             self._values = json.loads(data.decode(encoding).removeprefix("\ufeff"), strict=False)
+        except UnicodeError as error:
+            how = reading.option("encoding")
+            raise UserError(
+                f"{source.name} is not {encoding}. Name its encoding in {how}."
+            ) from error
         except UNPARSABLE as error:
             raise UserError(f"{source.name} is not valid JSON: {error}.") from error
         self._learn(self._values)
@@ -207,17 +218,19 @@ class JsonArray(_Records):
             yield chunk
 
 
-def python_literal(text: str) -> object:
-    """Amazon's 2014 metadata and pandas's lists are written so. Parsing takes much memory."""
+def parse_value(text: bytes) -> object:
+    """JSON, or a Python literal as in Amazon's 2014 metadata and pandas's lists. Else None."""
     with suppress(*UNPARSABLE):
-        return ast.literal_eval(text) if len(text) < limits.REVIEW_BYTES else None
+        return json.loads(text.rstrip().removesuffix(b","), strict=False)
+    # Parsing a literal takes much memory.
+    if len(text) < limits.REVIEW_BYTES and PYTHON_LITERAL.match(text):
+        with suppress(*UNPARSABLE):
+            return ast.literal_eval(text.decode(errors="replace"))
     return None
 
 
-def _parse(line: bytes) -> object:
-    with suppress(*UNPARSABLE):
-        return json.loads(line.rstrip().removesuffix(b","), strict=False)
-    return python_literal(line.decode(errors="replace")) if line.startswith(b"{'") else None
+def _has_object(value: object) -> bool:
+    return any(map(_has_object, value)) if isinstance(value, list) else isinstance(value, dict)
 
 
 def _reach(value: object, path: Path) -> object:
