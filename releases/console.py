@@ -7,10 +7,13 @@ from releases.core.datasheet import SIMULATED
 
 
 def describe(result: dict[str, Any]) -> str:
+    reviews, users, items = (
+        counted(result[f"{noun}s"], noun) for noun in ("review", "user", "item")
+    )
     lines = [
         *result["reading"],
-        "{dataset}: {reviews:,} reviews by {users:,} users on {items:,} items, {positive:,} "
-        "positive.\nChecksum {checksum}".format(**result),
+        f"{result['dataset']}: {reviews} by {users} on {items}, {result['positive']:,} positive.",
+        f"Checksum {result['checksum']}",
     ]
     if untestable := result.get("untestable"):
         lines.append(f"Positives with too little history to be tested: {untestable:,}.")

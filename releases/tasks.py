@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jobs import files
+from jobs.counts import counted
 from jobs.errors import UserError
 from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
@@ -131,7 +132,9 @@ def _exported(attempt: Attempt, dataset: Dataset, source_ids: Sequence[int]) -> 
         _collect_context(writer, store)
         _note_gaps(writer)
     if waiting := len(work.statuses) - len(work.labels):
-        writer.notes.append(f"{waiting:,} of the {len(work.statuses):,} texts drawn had no label.")
+        writer.notes.append(
+            f"{waiting:,} of the {counted(len(work.statuses), 'text')} drawn had no label."
+        )
     write_csv(work.labels, writer.folder / names.LABELS)
     write_csv(work.judgements, writer.folder / names.JUDGEMENTS)
     return writer
@@ -232,16 +235,23 @@ def _add_histories(writer: DatasetWriter) -> None:
         )
     order = [("user_id", "ascending"), ("timestamp", "ascending")]
     writer.rows = pa.concat_tables([others, rows]).sort_by(order)
-    writer.facts["reading"].append(f"{len(others):,} rows of histories come from “{corpus}”.")
+    writer.facts["reading"].append(
+        f"{counted(len(others), 'row')} of histories come from “{corpus}”."
+    )
     users, found = (pc.count_distinct(each["user_id"]).as_py() for each in (rows, others))
     if found < users:
-        writer.notes.append(f"{users - found:,} of {users:,} users have no history in “{corpus}”.")
+        writer.notes.append(
+            f"{users - found:,} of {counted(users, 'user')} have no history in “{corpus}”."
+        )
 
 
 def _note_gaps(writer: DatasetWriter) -> None:
     keyed = writer.rows.select(["user_id", "item_id", "timestamp"]).drop_null()
     if gaps := len(writer.rows) - len(keyed):
-        writer.notes.append(f"{gaps:,} rows lack a user, item or time. Training leaves them out.")
+        writer.notes.append(
+            f"{counted(gaps, 'row lacks|rows lack')} a user, item or time. Training leaves them "
+            "out."
+        )
 
 
 def _manifests_listing(path: Path) -> list[names.Manifest]:
@@ -279,7 +289,9 @@ def _add_items(
         covered, vectors = read_vectors(Path(item_vectors), ids)
         np.savez(writer.folder / names.VECTORS, item_ids=covered, vectors=vectors)
         if len(covered) < len(ids):
-            writer.notes.append(f"{len(ids) - len(covered):,} of {len(ids):,} items lack a vector.")
+            writer.notes.append(
+                f"{len(ids) - len(covered):,} of {counted(len(ids), 'item')} lack a vector."
+            )
     elif (writer.folder / names.VECTORS).exists() and len(ids):
         # They came in another SerenLab's folder. Refuse now what training would refuse.
         read_vectors(writer.folder / names.VECTORS, ids)

@@ -289,3 +289,8 @@ def test_a_viewer_reads_no_reason_for_a_bonus_even_where_a_refusal_quotes_it(mar
     for role, reads in (("researcher", True), ("viewer", False)):
         assert [bonus.note in text(client_as(role).get(page)) for page in pages] == [reads] * 3
     assert AuditEntry.objects.get(action="granted a bonus").worker == bonus.worker
+
+
+def test_a_marketplaces_batch_never_asks_for_invitations(market, client_as):
+    page = text(client_as("researcher").get(url(market.publish(), "change")))
+    assert "cannot finish" not in page
