@@ -71,8 +71,9 @@ def _flags(study: Study, batches: Sequence[Batch], worker_id: int | None) -> dic
     flags = defaultdict(list, likeness_flags(votes, models))
 
     recorded: dict[int, list[Activity]] = defaultdict(list)
-    for worker, activity in hits.filter(activity__isnull=False).values_list("worker", "activity"):
-        recorded[worker].append(activity)
+    for worker, activity in hits.values_list("worker", "activity"):
+        if activity:
+            recorded[worker].append(activity)
     for worker, activities in recorded.items():
         flags[worker] += activity_flags(activities, study.min_seconds)
     return flags
