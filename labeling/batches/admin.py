@@ -1,5 +1,6 @@
 """The pages that make and steer a batch."""
 
+from contextlib import ExitStack
 from typing import Any
 
 from django.contrib import admin, messages
@@ -86,20 +87,21 @@ class BatchAdmin(BatchOversight, DiscoveryPages, IntegrityPages, MarketplacePage
             from labeling.core.answers import read_examples
 
             data, terms = form.cleaned_data, form.terms()
-            for path in keep_files(data["examples"]):
-                try:
-                    terms |= {
-                        "ranked": True,
-                        "examples": read_examples(path, form.reading("examples")),
-                    }
-                finally:
-                    drop_upload(path)
-            if form.discovery:
-                name, study, corpus = data["name"], data["study"], data["corpus"]
-                return show_job(start_discovery(name, study, corpus, terms, by=request.user))
-            made = draws.create_batch(
-                data["name"], data["study"], data["mining"], by=request.user, **terms
-            )
+            name, study, reading = data["name"], data["study"], form.reading("examples")
+            path = next(iter(keep_files(data["examples"])), None)
+            with ExitStack() as upload:
+                upload.callback(drop_upload, path)
+                examples = read_examples(path, reading) if path else []
+                if form.discovery:
+                    job = start_discovery(
+                        name, study, data["corpus"], terms, path, reading, by=request.user
+                    )
+                    # The job reads the file itself, which keeps the examples out of its row.
+                    upload.pop_all()
+                    return show_job(job)
+            if examples:
+                terms |= {"ranked": True, "examples": examples}
+            made = draws.create_batch(name, study, data["mining"], by=request.user, **terms)
             return redirect(admin_url(made))
 
         if not Corpus.objects.filter(ready=True).exists():

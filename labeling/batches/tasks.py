@@ -1,5 +1,6 @@
 """Stage two's long work."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +22,30 @@ from urcw.services import check_query, discard, new_mining, start_listing, start
 
 
 def start_discovery(
-    name: str, study: Study, corpus: Corpus, terms: dict[str, Any], *, by: Any = None
+    name: str,
+    study: Study,
+    corpus: Corpus,
+    terms: dict[str, Any],
+    examples_file: Path | None = None,
+    reading: Reading | None = None,
+    *,
+    by: Any = None,
 ) -> Job:
     """The job that makes a discovery batch's draft, with no keywords or filters."""
     check_name(name)
     args = {"name": name, "corpus_id": corpus.pk, "study_id": study.pk, "discover_from": []}
     args |= {"terms": discovery_terms(terms, corpus), "query": {}}
     args |= {"publish": False, "confirmed": False}
+    if examples_file:
+        args |= {"examples_file": str(examples_file), "reading": asdict(reading or Reading())}
     return create_job("mine_for_batch", title=f"Make batch {name}", args=args, by=by)
 
 
-@task(Queue.BULK)
+def _drop_examples(examples_file: str | None = None, **others: Any) -> None:
+    drop_upload(examples_file)
+
+
+@task(Queue.BULK, undo=_drop_examples)
 def mine_for_batch(
     attempt: Attempt,
     name: str,
@@ -85,6 +99,7 @@ def mine_for_batch(
         except BaseException:
             discard_draft(batch)
             raise
+    drop_upload(examples_file)
     return {"batch": batch.pk, "missing": missing}
 
 

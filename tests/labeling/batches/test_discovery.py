@@ -9,12 +9,13 @@ from jobs.errors import UserError
 from jobs.models import Job
 from jobs.pages import admin_url
 from jobs.runner import run_attempt, run_here
+from jobs.services import cancel_job
 from labeling.batches import draws, rounds
 from labeling.batches import services as batches
 from labeling.batches.forecast import forecast
 from labeling.engine import batch_state, leases
 from labeling.engine.demand import people_needed
-from labeling.models import Batch, Review
+from labeling.models import Batch, RankerExample, Review
 from labeling.studies.services import find_study
 from labeling.tick import tick
 from tests.labeling.crowd import fresh, ready, send, work
@@ -200,6 +201,19 @@ def test_the_form_makes_a_draft_through_a_job_and_deleting_it_leaves_nothing(adm
     assert batch.created_by
     admin_client.post(admin_url(batch, "remove"))
     assert [model.objects.count() for model in (Batch, Mining, Candidate)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("end", [run_here, cancel_job])
+def test_uploaded_examples_stay_out_of_the_jobs_row_and_go_with_it(admin_client, home, truth, end):
+    data = {"name": "wide", "source": "discovery", "study": find_study().pk, "provider": "pool"}
+    data |= {"rule": "tiebreak", "corpus": Corpus.objects.get().pk}
+    with truth.open("rb") as examples:
+        admin_client.post(reverse("admin:labeling_batch_add"), data | {"examples": examples})
+    job = Job.objects.get(task="mine_for_batch")
+    assert "zebra" not in str(job.args)
+    end(job)
+    assert RankerExample.objects.count() == (len(TRUTH) if end is run_here else 0)
+    assert not list(home.glob("uploads/*"))
 
 
 @pytest.mark.parametrize(
