@@ -12,7 +12,6 @@ from jobs.pages import Pages, figure, page, show_job
 from jobs.services import jobs_for
 from labeling.core import dataset_files as names
 from labeling.models import Dataset
-from labeling.workers.services import datasets_to_withdraw
 from releases import downloads, services
 from releases.core import datasheet
 from releases.forms import ExportForm, ImportForm, RebuildForm
@@ -55,7 +54,7 @@ class DatasetAdmin(Pages):
             "releases/dataset.html",
             dataset,
             files=files,
-            to_withdraw=dataset in datasets_to_withdraw(),
+            urgent=services.HOLDS_REMOVED_ANSWERS,
             notes=services.summary(dataset)["notes"],
             labels_only=names.LABELS_ONLY in dataset.files and names.LABELS_ONLY,
             sections=datasheet.sections(manifest),

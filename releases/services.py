@@ -20,11 +20,16 @@ from jobs.models import Job
 from jobs.services import create_job
 from labeling.core import dataset_files as names
 from labeling.models import Batch, Dataset, Source
+from labeling.workers.services import datasets_to_withdraw
 from releases.signals import dataset_withdrawn
 from urcw.core.reading import Reading
 from urcw.models import Corpus
 
 NAME = re.compile(r"\w[\w .+()-]{0,99}")
+HOLDS_REMOVED_ANSWERS = (
+    f"A worker's answers have been removed, but this version's {names.JUDGEMENTS} still holds "
+    "them. Withdraw it, export again, and replace any copy that you have shared."
+)
 IMPORT_OPTIONS = ("label_threshold", "zeros_are_noes", "histories")
 MAX_OTHER_USERS = 100_000
 
@@ -264,11 +269,15 @@ def summary(dataset: Dataset) -> dict[str, Any]:
         "version": dataset.version,
         "checksum": dataset.checksum,
         "simulated": dataset.simulated,
-        "notes": [*dataset.manifest["notes"], *checksum_notes(dataset)],
+        "notes": [*dataset.manifest["notes"], *checksum_notes(dataset), *_removal_notes(dataset)],
         "other_users": dataset.manifest.get("others", {}).get("users", 0),
         "reading": dataset.manifest.get("reading", []),
         **dataset.manifest["counts"],
     }
+
+
+def _removal_notes(dataset: Dataset) -> list[str]:
+    return [HOLDS_REMOVED_ANSWERS] if dataset in datasets_to_withdraw() else []
 
 
 def checksum_notes(dataset: Dataset) -> list[str]:

@@ -147,6 +147,8 @@ def test_home_and_each_version_say_when_a_worker_has_removed_their_own_answers(
     standing.withdraw(visit, remove_answers=True)
     command("export_dataset", "after", "--batch", "first")
     assert warned() == {"", "with"}
+    copied = command("export_dataset", "with", "--out", tmp_path / "copy")
+    assert "still holds them" in copied["notes"][-1]
     holder = Dataset.objects.get(name="with")
     assert admin_url(holder) in researcher.get("/admin/").text
     researcher.post(admin_url(holder, "withdraw"))
