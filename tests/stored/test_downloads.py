@@ -44,6 +44,15 @@ def test_a_backup_restores_and_its_corpus_rebuilds_the_release(old, command, tmp
     assert rebuilt["checksum"] == expected(old)["checksum"]
 
 
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("old", ["0.1.0.tar.xz"], indirect=True)
+def test_a_run_of_the_first_version_says_what_has_been_corrected_since(old, command, client_as):
+    command("restore", old / "backup.zip")
+    viewer = client_as("viewer")
+    for page in ("1/change/", "1/table/", "1/table/?format=tex", "compare/?run=1"):
+        assert b"SerenLab 0.1 made this run" in viewer.get(f"/admin/modeling/run/{page}").getvalue()
+
+
 def test_a_datasets_folder_is_imported_with_its_checksum_and_trains(
     old, command, client_as, tmp_path
 ):
