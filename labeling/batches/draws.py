@@ -19,7 +19,7 @@ from labeling.engine import sql
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.engine.settle import release_withheld_labels
-from labeling.learning.steering import MOST_EXAMPLES
+from labeling.learning.labels import MOST_EXAMPLES
 from labeling.models import Batch, RankerExample, Review, Study
 from labeling.sources.uses import labelled_texts
 from urcw.models import Mining

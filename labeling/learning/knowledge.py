@@ -10,7 +10,7 @@ from django.db.models.functions import Left
 
 from labeling.core.ranking.cues import Cues
 from labeling.core.ranking.learner import Learner, matching_sentences
-from labeling.learning.steering import MOST_EXAMPLES
+from labeling.learning.labels import MOST_EXAMPLES
 from labeling.models import Batch, Review, SnippetMark, Study
 from labeling.sources.uses import teaching_labels
 from labeling.studies.cues import cues_of

@@ -2,6 +2,9 @@
 
 from labeling.models import Review, Study
 
+# The ranker learns from this many of a file's examples, and as many of the crowd's: the latest.
+MOST_EXAMPLES = 20_000
+
 
 def known_labels(study: Study | None = None) -> dict[str, bool]:
     """The label of each text hash in real batches that people have settled.

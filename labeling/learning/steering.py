@@ -17,8 +17,6 @@ from labeling.models import Batch
 
 RANK_TASK = "rank_batch"
 GROWTH, LEAST_NEWS, MOST_NEWS = 0.1, 5, 1000
-# The ranker learns from this many of a file's examples, and as many of the crowd's: the latest.
-MOST_EXAMPLES = 20_000
 
 
 def let_back_in(batch: Batch, *, by: Any) -> int:

@@ -98,7 +98,17 @@ class WorkerAdmin(Pages):
 
     def get_list_display(self, request: HttpRequest) -> list[Any]:
         first = "name" if self.may(request, "change") else "worker"
-        return [first, "study", "source", "standing", "hits", "failed", "too_fast", "gold", "pace"]
+        return [
+            first,
+            "study",
+            "provider",
+            "standing",
+            "hits",
+            "failed",
+            "too_fast",
+            "gold",
+            "pace",
+        ]
 
     def get_search_fields(self, request: HttpRequest) -> Sequence[str]:
         if self.may(request, "change"):
@@ -109,7 +119,7 @@ class WorkerAdmin(Pages):
     def name(self, enrolment: Enrolment) -> str:
         return enrolment.worker.ref
 
-    def source(self, enrolment: Enrolment) -> str:
+    def provider(self, enrolment: Enrolment) -> str:
         worker = enrolment.worker
         return "Simulated" if worker.simulated else PROVIDERS[worker.provider].title
 
@@ -187,7 +197,7 @@ class WorkerAdmin(Pages):
             "flagged_as": flagged_in([latest.batch], worker.pk) if latest else [],
             "title": worker.ref if manages else worker.pseudonym,
             "standing": standing_of(enrolment),
-            "source": self.source(enrolment),
+            "provider": self.provider(enrolment),
             "in_pool": worker.provider == "pool" and not worker.simulated and not worker.erased,
             "link": visit and invitations.link(visit),
             "erase_question": _erase_question(enrolment),

@@ -1,11 +1,11 @@
 """Data folders that released versions wrote still open, give the same answers and take new work."""
 
 import json
+import re
 import sqlite3
 import tarfile
 import zipfile
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 import httpx
@@ -14,7 +14,7 @@ import pytest
 from jobs.models import Job
 from jobs.registry import find_task
 from jobs.runner import run_here
-from tests.servers import Site, signed_in
+from tests.servers import ROOT, Site, signed_in
 from tests.study import Annotator, work_until_done
 from urcw.models import Corpus
 
@@ -22,8 +22,9 @@ FOLDERS = sorted(Path(__file__).parent.glob("*.tar.xz"))
 PAGES = ["urcw/corpus", "urcw/mining", "labeling/batch", "labeling/dataset", "modeling/run"]
 
 
-def test_this_version_has_written_its_folder():
-    assert f"{version('serenlab')}.tar.xz" in [path.name for path in FOLDERS]
+def test_every_released_version_has_written_its_folder():
+    released = re.findall(r"^## ([\d.]+)$", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)
+    assert {f"{version}.tar.xz" for version in released} == {path.name for path in FOLDERS}
 
 
 @pytest.mark.parametrize("archive", FOLDERS, ids=lambda path: path.name)
