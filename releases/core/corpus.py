@@ -104,11 +104,12 @@ def _with_text(store: Store, texts: Collection[str]) -> pa.Table:
 def _with_hash(
     store: Store, hashes: pa.Array, among: Callable[[pa.RecordBatch], pa.Array]
 ) -> pa.Table:
-    """The reviews whose text has one of these hashes. Only those in `among` are hashed."""
+    """Of `among`, the reviews whose text has one of these hashes, or may once it is unguarded."""
 
     def wanted(batch: pa.RecordBatch) -> pa.Array:
         texts = pc.if_else(among(batch), batch["review"], None)
-        return pc.is_in(text_hashes(pa.chunked_array([texts])), hashes).combine_chunks()
+        found = pc.is_in(text_hashes(pa.chunked_array([texts])), hashes).combine_chunks()
+        return pc.or_kleene(found, pc.starts_with(texts, "'"))
 
     return _scan(store, wanted)
 

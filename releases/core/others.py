@@ -11,6 +11,7 @@ from pyarrow import csv
 from jobs.errors import UserError
 from releases.core.vectors import match_ids
 from urcw.core.spreadsheet import unguard
+from urcw.core.text import pseudonym
 
 COLUMNS = ["user_id", "item_id"]
 MIN_ITEMS = 2
@@ -25,7 +26,8 @@ def sample_other_histories(
     Each user with at least two such items is equally likely to be drawn.
     """
     items = pc.unique(rows["item_id"]).drop_null()
-    own = pc.utf8_lower(pc.unique(rows["user_id"]))
+    names = pc.unique(rows["user_id"]).drop_null().to_pylist()
+    own = pc.utf8_lower(pa.array([*names, *map(pseudonym, names)], pa.string()))
     found = pa.concat_tables(_by_others(batch, items, own) for batch in corpus)
     pairs = found.group_by(COLUMNS).aggregate([("timestamp", "min")])
     sizes = pairs.group_by("user_id").aggregate([("item_id", "count")])

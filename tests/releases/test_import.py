@@ -172,21 +172,23 @@ def test_another_corpus_cannot_pass_for_the_original(command, release, tmp_path,
     assert Dataset.objects.count() == 1
 
 
+@pytest.mark.parametrize(("user", "reviews"), [("Ann Lee", 2), (None, 1)])
 def test_a_release_rebuilds_although_names_and_apostrophes_are_now_stored_otherwise(
-    command, tmp_path
+    command, tmp_path, user, reviews
 ):
     """Version 0.1.0 stored a name in a column called User, and dropped such an apostrophe."""
-    rows = [{"item": "i", "time": 1, "text": LUCKY}, {"item": "j", "time": 2, "text": "-1 star"}]
-    then = [{"user_id": "Ann Lee"} | row for row in rows]
-    now = [{"User": "Ann Lee"} | row for row in (rows[0], rows[1] | {"text": "'-1 star"})]
+    text = "-1 star. I stumbled upon it."
+    rows = [{"item": "i", "time": 1, "text": text}, {"item": "j", "time": 2, "text": "Dull"}]
+    then = [{"user_id": user} | row for row in rows]
+    now = [{"User": user} | row for row in (rows[0] | {"text": f"'{text}"}, rows[1])]
     for name, records in ("then", then), ("now", now):
         command("import_corpus", name, write_lines(tmp_path / name, records))
     command("create_batch", "b", "--corpus", "then", "--simulated", "--publish", "--no-quiz")
-    truth = write_lines(tmp_path / "truth", [{"text": LUCKY, "label": 1}])
+    truth = write_lines(tmp_path / "truth", [{"text": text, "label": 1}])
     command("simulate_crowd", "b", "--truth", truth, "--accuracy", "1", "--careless", "0")
     made = command("export_dataset", "d", "--batch", "b", "--out", tmp_path / "r", "--labels-only")
     rebuilt = command("rebuild_dataset", "again", tmp_path / "r", "--corpus", "now")
-    assert (rebuilt["checksum"], rebuilt["reviews"]) == (made["checksum"], 2)
+    assert (rebuilt["checksum"], rebuilt["reviews"]) == (made["checksum"], reviews)
 
 
 def test_an_edited_or_newer_release_is_refused(command, release, corpus):

@@ -12,7 +12,7 @@ from jobs.errors import UserError
 from tests.urcw.helpers import write_lines
 from urcw.core import ingest, tables
 from urcw.core.items import read_items
-from urcw.core.reading import Reading
+from urcw.core.reading import Reading, reading_from
 from urcw.core.reviews import ReviewFile, read_histories
 from urcw.core.sources import find_sources
 from urcw.core.spreadsheet import write_csv
@@ -223,9 +223,9 @@ def test_literals_of_python_2_are_read(read):
     assert read("{u'text': u'Caf\\xe9'}\n")["review"] == ["Café"]
 
 
-def test_a_role_cannot_be_given_under_two_of_its_names(read):
+def test_a_role_cannot_be_given_under_two_of_its_names():
     with pytest.raises(UserError, match="given twice"):
-        read("a,b\n1,2\n", columns={"text": "a", "review": "b"})
+        reading_from({"column": ["text=a", "review=b"]})
 
 
 def dated(*times):

@@ -64,15 +64,17 @@ class Reading:
 
     def chosen(self, roles: Iterable[str]) -> dict[str, str]:
         """{"text": "body"} as {"review": "body"}, if the file has such a role."""
-        roles, chosen = list(roles), {}
-        for given, name in self.columns.items():
-            role = ROLES.get(given.strip().lower(), given.strip().lower())
-            if role not in roles:
+        roles = list(roles)
+        for given in self.columns:
+            if role_of(given) not in roles:
                 words = ", ".join(map(word, roles))
                 raise UserError(f"“{given}” is not a role in this file. Its roles are: {words}.")
-            if chosen.setdefault(role, name) != name:
-                raise _given_twice(given)
-        return chosen
+        return {role_of(given): name for given, name in self.columns.items()}
+
+
+def role_of(given: str) -> str:
+    given = given.strip().lower()
+    return ROLES.get(given, given)
 
 
 def word(role: str) -> str:
@@ -100,11 +102,7 @@ def reading_from(values: Mapping[str, Any], prefix: str = "", place: Place = "co
         role, equals, name = mapping.partition("=")
         if not equals:
             raise UserError(f"Write “{mapping}” as ROLE=NAME, such as text=body.")
-        if columns.setdefault(role, name.strip()) != name.strip():
-            raise _given_twice(role)
+        if columns.setdefault(word(role_of(role)), name.strip()) != name.strip():
+            raise UserError(f"The role “{role}” was given twice, with different columns.")
     options: dict[str, Any] = {name: value for name, value in given.items() if value != ""}
     return Reading(columns, **options, prefix=prefix, place=place)
-
-
-def _given_twice(role: str) -> UserError:
-    return UserError(f"The role “{role}” was given twice, with different columns.")

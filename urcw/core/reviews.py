@@ -24,6 +24,7 @@ from urcw.core.times import Clock, find_clock
 from urcw.core.values import as_id, as_ratings, as_text, blank_to_null, scales_of
 
 HISTORY = ["user_id", "item_id", "timestamp"]
+MONTHS = "Months must be numbers, or in English."
 FULL_NAME = r"^\pL[\pL\pM.'’-]*( \pL[\pL\pM.'’-]*)+$"
 
 
@@ -152,7 +153,7 @@ def unread_note(file: str, reading: Reading, role: str, count: int, first: str) 
         f"{file}: the {word(role)} is left empty in {count:,} of the rows, where it cannot be "
         f"read, such as “{first}”."
     )
-    advice = f" Give its format in {reading.option('time_format')}."
+    advice = f" Give its format in {reading.option('time_format')}. {MONTHS}"
     return note + advice if role == "timestamp" else note
 
 
@@ -182,7 +183,7 @@ def read_histories(
             if "timestamp" in file.unread:
                 raise UserError(
                     f"{file.source.name}: “{file.unread['timestamp'][1]}” is not a time. Mend it, "
-                    f"or give the format in {reading.option('time_format')}."
+                    f"or give the format in {reading.option('time_format')}. {MONTHS}"
                 )
             tables.append(chunk.table)
         report += [file.summary, *file.notes_so_far()]
