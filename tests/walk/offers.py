@@ -8,6 +8,9 @@ NAME = "Ann"
 # Long enough for a marketplace to take it as the reason for a rejection.
 REASON = "These words stand for whatever a researcher or a worker would write in this box. " * 2
 
+# These leave a phrase whole, as in <strong>3</strong> reviews.
+WITHIN_A_PHRASE = {"a", "b", "code", "small", "strong"}
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -74,6 +77,7 @@ class Page(HTMLParser):
     def __init__(self, address, html):
         super().__init__()
         self.address = address
+        self.text = ""
         self._links, self._forms = [], []
         self._controls = self._textarea = None
         # The tags that are open within a preview, whose forms are only for show.
@@ -81,6 +85,7 @@ class Page(HTMLParser):
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
+        self.text += " " if tag in WITHIN_A_PHRASE else "|"
         given = {name: value or "" for name, value in attributes}
         if "inert" in given or "data-preview" in given or tag in self._for_show[:1]:
             self._for_show.append(tag)
@@ -98,10 +103,12 @@ class Page(HTMLParser):
             self._controls[-1].options.append(given)
 
     def handle_data(self, data):
+        self.text += data
         if self._textarea:
             self._textarea.text += data
 
     def handle_endtag(self, tag):
+        self.text += " " if tag in WITHIN_A_PHRASE else "|"
         if tag in self._for_show[-1:]:
             self._for_show.pop()
         if tag == "form":

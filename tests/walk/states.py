@@ -1,6 +1,8 @@
 """Data in every state that a page can meet. To walk a new feature, add its rows here."""
 
 import csv
+from unittest import mock
+from uuid import uuid4
 
 import pytest
 
@@ -26,8 +28,22 @@ from tests.modeling.test_judged import with_noes
 from tests.modeling.test_scores import popularity
 from tests.modeling.toy import histories
 from tests.study import write_reviews
+from urcw.core import limits
+from urcw.core.keywords import Query
 from urcw.models import Corpus, KeywordSet, Mining
-from urcw.services import start_import
+from urcw.services import save_keyword_set, start_import, start_mining
+
+BONUS_REASON = "For Ada, with thanks"
+# A pool's and a marketplace's bonus, the reason for a rejection, and a worker's name.
+NOT_FOR_VIEWERS = (BONUS_REASON, "Thanks 😀", "You missed both checks", "Ada Lovelace")
+
+
+def write_one_review(folder):
+    """A corpus of one review, and a file that labels it."""
+    text, reviews, truth = "I stumbled upon it.", folder / "one.csv", folder / "label.csv"
+    reviews.write_text(f"user_id,item_id,timestamp,review\nu,i,1500000000,{text}\n")
+    truth.write_text(f"review,label\n{text},1\n")
+    return reviews, truth
 
 
 def add_pool(command, folder):
@@ -55,7 +71,8 @@ def add_pool(command, folder):
     mining = Mining.objects.get()
     crowd.make_batch(publish=False)
     batch = crowd.make_batch(mining=mining, size=10, reviews_per_hit=2)
-    crowd.work(batch, visit=crowd.ready(batch, "Paid"), comment="<b>Fine</b>")
+    paid = crowd.work(batch, visit=crowd.ready(batch, "Ada Lovelace"), comment="<b>Fine</b>")
+    payouts.grant_bonus(paid.visit.enrolment, cents=50, reason=BONUS_REASON, key=uuid4(), by=None)
     gone = crowd.work(batch, visit=crowd.ready(batch, "Gone"))
     standing.withdraw(gone.visit, remove_answers=False)
     payouts.mark_paid(batch.study, payouts.start_payout(batch.study, by=None), by=None)
@@ -74,6 +91,15 @@ def add_pool(command, folder):
     crowd.invited(batch, "Invited")
     overrides.override(batch.reviews.last(), True, by=None)
     studies.promote_to_gold(Review.objects.get(pk=batch.reviews.last().pk), by=None)
+
+
+def add_minings(command):
+    """A mining of a saved set with more matches than are kept, and one that is under way."""
+    books = Corpus.objects.get(name="books")
+    save_keyword_set("solid", Query(["solid"], min_rating=2), corpus=books)
+    with mock.patch.object(limits, "CANDIDATES", 3):
+        command("mine", "books", "--keyword-set", "solid")
+    start_mining(books, Query())
 
 
 def add_discovery(command, folder):

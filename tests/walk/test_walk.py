@@ -1,7 +1,10 @@
-"""No page may lead to an error, or change something again when it is reloaded."""
+"""No page may lead to an error, say “1 workers”, or change something again on a reload."""
+
+import io
 
 import pytest
 from django.contrib.auth.models import Group
+from django.core.management import call_command
 from django.http import HttpResponse, HttpResponseRedirect
 from django.test import Client
 from django.urls import path
@@ -11,6 +14,7 @@ from tests.labeling.judges.conftest import model  # noqa: F401
 from tests.labeling.providers.conftest import open_stand  # noqa: F401
 from tests.serenlab.test_access import patterns
 from tests.walk import states
+from tests.walk.counts import miscounts
 from tests.walk.offers import Offer
 from tests.walk.walker import Walker
 
@@ -27,7 +31,8 @@ def stop_rehearsals():
 def walk_as_each_role(client_as, folder):
     clients = {role: client_as(role) for role in ("viewer", "researcher", "owner")}
     walkers = {
-        role: Walker(clients[role], folder / role).walk(HOME) for role in ("viewer", "researcher")
+        role: Walker(clients[role], folder / role, secrets=secrets).walk(HOME)
+        for role, secrets in (("viewer", states.NOT_FOR_VIEWERS), ("researcher", ()))
     }
     # An owner opens every page, but a researcher's buttons do the same for both.
     owner = Walker(clients["owner"], folder / "owner", walkers["researcher"].pressed)
@@ -46,6 +51,7 @@ def test_an_empty_installation(client_as, tmp_path):
 
 def test_data_in_every_state(command, client_as, open_stand, model, tmp_path):  # noqa: F811
     states.add_pool(command, tmp_path)
+    states.add_minings(command)
     states.add_discovery(command, tmp_path)
     for provider in ("mturk", "prolific"):
         states.add_marketplace(open_stand(provider))
@@ -64,6 +70,23 @@ def test_data_in_every_state(command, client_as, open_stand, model, tmp_path):  
     assert len(unreached) < len(pages) / 8, f"Add rows that lead to {sorted(unreached)}."
 
 
+def test_one_of_everything(client_as, tmp_path):
+    said, (reviews, truth) = io.StringIO(), states.write_one_review(tmp_path)
+    for arguments in (
+        ("import_corpus", "books", reviews),
+        ("mine", "books", "--keyword", "stumble upon"),
+        ("create_batch", "one", "--corpus", "books", "--simulated", "--publish"),
+        ("simulate_crowd", "one", "--truth", truth, "--accuracy", 1, "--careless", 0),
+        ("invite", "--count", 1),
+        ("import_votes", truth, "--source", "one", "--kind", "expert"),
+        ("export_dataset", "one", "--batch", "one"),
+    ):
+        call_command(*map(str, arguments), stdout=said)
+    assert "1 review by 1 user on 1 item" in said.getvalue()
+    assert miscounts(said.getvalue()) == []
+    check({"viewer": Walker(client_as("viewer"), tmp_path / "viewer").walk(HOME)})
+
+
 def _page(html):
     return lambda request: HttpResponse(html)
 
@@ -78,7 +101,7 @@ urlpatterns = [
     path(
         "list/",
         _page(
-            '<a href="/gone/">Gone</a><form method="post" action="/add/">'
+            '<b>1</b> runs, by Bo <a href="/gone/">Gone</a><form method="post" action="/add/">'
             '<button name="wise">Add</button><button name="rash">Add</button></form>'
         ),
     ),
@@ -91,7 +114,9 @@ urlpatterns = [
 @pytest.mark.urls(__name__)
 def test_the_walker_finds_each_kind_of_fault_and_undoes_its_work(db, settings, tmp_path):
     settings.TEMPLATES = []
-    gone, crash, reload = Walker(Client(), tmp_path / "spare").walk(Offer("/")).faults
+    walker = Walker(Client(), tmp_path / "spare", secrets=["Bo"])
+    miscount, secret, gone, crash, reload = walker.walk(Offer("/")).faults
+    assert (miscount, secret) == ("/list/ says “1 runs”", "/list/ says “Bo”")
     assert "/gone/ gave 404" in gone
     assert "GET /crash/?q=Ann" in crash
     assert "ZeroDivisionError" in crash

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 from django.conf import settings
 from django.db import connection, transaction
 
+from tests.walk.counts import miscounts
 from tests.walk.offers import Page
 
 FORM = "application/x-www-form-urlencoded"
@@ -59,7 +60,8 @@ def _all_rows():
 class Walker:
     """`faults` lists what went wrong, `taken` the offers taken, and `reached` the views' names."""
 
-    def __init__(self, client, spare_folder, already_pressed=()):
+    def __init__(self, client, spare_folder, already_pressed=(), secrets=()):
+        self._secrets = secrets
         self.client, self.faults, self.taken = client, [], []
         self.reached = set()
         self._seen = {trait for offer in already_pressed for trait in _traits(offer)}
@@ -134,7 +136,10 @@ class Walker:
             self._reload(address, form)
         if not response["Content-Type"].startswith("text/html"):
             return []
-        return [offer for offer in Page(address, response.text).offers() if _ours(offer.address)]
+        page = Page(address, response.text)
+        wrong = miscounts(page.text) + [text for text in self._secrets if text in response.text]
+        self.faults += [f"{address} says “{phrase}”" for phrase in wrong]
+        return [offer for offer in page.offers() if _ours(offer.address)]
 
     def _reload(self, address, form):
         before = _all_rows()
