@@ -8,7 +8,7 @@ OTHER_WORDS = (
     "|was|has|have|does|yes|no|ms|less|plus|across|lack|review|worker|text|vote|row|run"
 )
 WORD = rf"(?!(?:{OTHER_WORDS})\b)[A-Za-z][\w-]*"
-PLURAL = rf"(?:{WORD} ){{0,2}}?(?:{WORD}(?<!s)s|people)\b(?![-'’])"
+PLURAL = rf"(?:{WORD} ){{0,2}}?(?:{WORD}(?<![su])s|people)\b(?![-'’])"
 # These are followed by a row's number, which counts nothing.
 NAMED = "".join(
     rf"(?<!{noun} )" for noun in ["batch", "fold", "job", "mining", "run", "table", "version"]

@@ -55,7 +55,7 @@ def test_the_check_of_the_source_sees_through_a_string_in_pieces():
     [
         ("Invited 1 workers.", ["1 workers"]),
         ("0 of 1 settled reviews, by 1 people", ["1 settled reviews", "1 people"]),
-        ("1 worker, 21 runs, 1,001 HITs and 0.1 seconds", []),
+        ("1 corpus, 1 worker, 21 runs, 1,001 HITs and 0.1 seconds", []),
         ("Mining 1 holds 5 texts, and 1 is left.", []),
     ],
 )
