@@ -18,7 +18,7 @@ TILT = 0.25
 # The upper bound allows for this many positives more than the sample has met. Otherwise a sample
 # that met none in the low ranks would be certain that there are none.
 UNMET = 1 / 3
-TRIALS, TINY = 4_000, 1e-9
+GUESSES, TINY = 4_000, 1e-9
 
 
 class Interval(NamedTuple):
@@ -105,14 +105,14 @@ class Estimate:
         """
         rng = np.random.default_rng(seed)
         own, stands_for = which * self.own_weight, which * self.draw_weight
-        trials = rng.normal(self.among(own), np.sqrt(self.beliefs.doubt(own)), TRIALS)
+        guesses = rng.normal(self.among(own), np.sqrt(self.beliefs.doubt(own)), GUESSES)
         events = self.beliefs.likely + unmet / self.draws
         if mean := events @ stands_for:
             variance = events @ stands_for**2 + self.beliefs.shared_doubt(stands_for)
-            trials += rng.gamma(mean**2 / variance, variance / mean, TRIALS)
-        return trials
+            guesses += rng.gamma(mean**2 / variance, variance / mean, GUESSES)
+        return guesses
 
 
-def _interval(value: float, trials: np.ndarray) -> Interval:
-    low, high = np.quantile(trials, [0.025, 0.975]).tolist()
+def _interval(value: float, guesses: np.ndarray) -> Interval:
+    low, high = np.quantile(guesses, [0.025, 0.975]).tolist()
     return Interval(value, min(low, value), max(high, value))
