@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from jobs.database import snapshot
 from jobs.errors import UserError
+from labeling.engine.source_labels import FROM_A_SOURCE, given_labels, labelled_texts, usable
 from labeling.models import Batch, Review, Source, SourceVote
 from labeling.sources import services
 from labeling.sources.blind import is_blind
-from labeling.sources.uses import FROM_A_SOURCE, given_labels, labelled_texts, usable
 from releases.core import rows
 from releases.core.corpus import first_copies
 from releases.crowd import JUDGEMENTS, LABELS, CrowdWork, Row

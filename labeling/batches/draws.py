@@ -19,9 +19,9 @@ from labeling.engine import sql
 from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.engine.settle import release_withheld_labels
+from labeling.engine.source_labels import labelled_texts
 from labeling.learning.labels import MOST_EXAMPLES
 from labeling.models import Batch, RankerExample, Review, Study
-from labeling.sources.uses import labelled_texts
 from urcw.models import Mining
 from urcw.services import delete_unused
 

@@ -11,9 +11,10 @@ from jobs.errors import UserError
 from labeling.core.draw import chance
 from labeling.engine.model_votes import hold_for_model
 from labeling.engine.rules import rule_for
+from labeling.engine.settle import settle
+from labeling.engine.source_labels import follow_sources, labelled_texts
 from labeling.engine.texts import ABANDONED, free_texts
 from labeling.models import Batch, Review
-from labeling.sources.uses import label_arrivals
 
 UNCLOSED = (Batch.State.DRAFT, Batch.State.OPEN, Batch.State.PAUSED)
 
@@ -63,5 +64,6 @@ def add_reviews(batch: Batch, texts: Mapping[str, Drawn]) -> None:
         for text, drawn in texts.items()
     ]
     insert_rows(Review, list(defaults), [list(review.values()) for review in reviews])
-    label_arrivals(batch, texts.keys())
+    if given := labelled_texts(batch.study_id, texts.keys()):
+        settle(batch, follow_sources(batch.study_id, batch.reviews.filter(text_hash__in=given)))
     hold_for_model(batch, texts.keys())

@@ -36,7 +36,8 @@ FILTERS = {
     "No": Q(label=False),
     "Unlabelled": Q(label=None),
     "Model-labelled or model-assisted": Q(origin__in=Review.BY_A_MODEL),
-    "Settled by a researcher": Q(override__isnull=False),
+    "From a source": Q(origin=Review.Origin.SOURCE),
+    "Settled by a researcher": Q(origin=Review.Origin.RESEARCHER),
 }
 
 

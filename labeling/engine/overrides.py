@@ -37,8 +37,9 @@ def override(review: Review, label: bool | None, *, by: Any) -> Gold | None:
         audit(batch, "overrode", by, f"{review}: {said}")
 
         review.refresh_from_db()
-        # A simulated crowd's label cannot measure real workers.
-        known = label if batch.simulated else review.label
+        # Neither a simulated crowd's label nor a model's can measure real workers.
+        by_people = not batch.simulated and review.origin not in Review.BY_A_MODEL
+        known = review.label if by_people else label
         return _follow(batch, review.text_hash, known, by)
 
 

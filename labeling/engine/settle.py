@@ -13,6 +13,7 @@ from labeling.core.voting.rule import Rule, Vote
 from labeling.engine import sql
 from labeling.engine.lock import study_lock
 from labeling.engine.rules import MODEL_VOTES, can_wait, rule_for, rule_on
+from labeling.engine.source_labels import follow_sources
 from labeling.engine.texts import may_label, withheld_labels
 from labeling.models import Batch, Judgement, Review
 
@@ -72,14 +73,17 @@ def _settle(
     rule = rule_for(batch)
     changed: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     labelled = positive = 0
+    reopened = []
     for review in sql.select(Review, f"id {among}", *ids):
-        state, label = _state(review), review.label
+        state, label, origin = _state(review), review.label, review.origin
         if freeing:
             review.held -= 1
         own_rule = rule_on(batch, rule, review.chosen, review.model_part)
         _decide(own_rule, review, list(judgements[review.pk].values()))
         if review.label is not None and not may_label(batch, review):
             review.label, review.origin, review.labelled_minute = None, "", None
+        if origin and review.origin != origin and review.origin in ("", Review.Origin.MODEL):
+            reopened.append(review.pk)
         if can_wait(batch, review):
             review.tier = Review.Tier.LATER
         labelled += int(review.label is not None) - int(label is not None)
@@ -101,6 +105,9 @@ def _settle(
             " WHERE id = %s",
             *(labelled, positive, batch.pk),
         )
+    if reopened:
+        # A source may have labelled the text since, and then it is not bought again.
+        settle(batch, follow_sources(batch.study_id, Review.objects.filter(pk__in=reopened)))
     return new
 
 

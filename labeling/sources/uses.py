@@ -4,8 +4,7 @@ A use is a flag on the source. `apply_uses` brings gold and batches in line with
 chunk at a time, so giving a use, undoing it and importing more votes are one operation.
 """
 
-from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -17,6 +16,13 @@ from labeling.engine.audit import audit
 from labeling.engine.lock import study_lock
 from labeling.engine.overrides import forget_gold, reverse_gold
 from labeling.engine.settle import settle_reviews
+from labeling.engine.source_labels import (
+    by_authority,
+    follow_sources,
+    labelled_texts,
+    stale_overrides,
+    usable,
+)
 from labeling.models import Batch, Gold, Judge, Review, Source, SourceReview, SourceVote
 
 # Each use, by the flag that stores it.
@@ -25,28 +31,10 @@ USES = {"gold": "is_gold", "teaching": "teaches", "labels": "gives_labels"}
 MOST_GOLD = 500
 # To change a gold review, the study's HITs are searched for those who answered it.
 GOLD_AT_ONCE, REVIEWS_AT_ONCE = 5, 100
-FROM_A_SOURCE = (Review.Origin.SOURCE, Review.Origin.MODEL)
-
-Override = tuple[bool | None, str]
-"""A label that needs no crowd, and its origin."""
-
-
-class Given(NamedTuple):
-    label: bool
-    source: Source
-
-    @property
-    def origin(self) -> str:
-        return Review.Origin.MODEL if self.source.is_model else Review.Origin.SOURCE
 
 
 def uses_of(source: Source) -> list[str]:
     return [use for use, flag in USES.items() if getattr(source, flag)]
-
-
-def usable(source: Source) -> QuerySet[SourceReview]:
-    """Its labelled texts. A label on a mere id serves only for comparison."""
-    return source.reviews.filter(label__isnull=False).exclude(text="")
 
 
 def set_use(source: Source, use: str, wanted: bool, *, by: Any) -> None:
@@ -70,29 +58,6 @@ def apply_uses(source: Source, *, by: Any) -> None:
     source.refresh_from_db()
     _apply_gold(source, by)
     _apply_labels(source.study_id)
-
-
-def by_authority(sources: Iterable[Source]) -> list[Source]:
-    """Where sources differ the last decides: experts over crowds over models, then the newest."""
-    ranks: list[str] = [Source.Kind.MODEL, Source.Kind.CROWD, Source.Kind.EXPERT]
-    return sorted(sources, key=lambda source: (ranks.index(source.kind), source.pk))
-
-
-def given_labels(
-    sources: Iterable[Source], among: Collection[str] | None = None
-) -> dict[str, Given]:
-    """These sources' label for each text hash, or for those `among` up to a chunk of hashes."""
-    given = {}
-    for source in by_authority(sources):
-        reviews = usable(source) if among is None else usable(source).filter(text_hash__in=among)
-        for key, label in reviews.values_list("text_hash", "label"):
-            given[key] = Given(bool(label), source)
-    return given
-
-
-def labelled_texts(study_id: int, among: Collection[str] | None = None) -> dict[str, Given]:
-    """The texts that the study need not buy, because a source that was made labels has them."""
-    return given_labels(Source.objects.filter(study=study_id, gives_labels=True), among)
 
 
 def teaching_labels(study_id: int, most: int) -> dict[str, bool]:
@@ -147,47 +112,10 @@ def _follow(gold: Gold, review: SourceReview | None, source: Source, by: Any) ->
 def _apply_labels(study_id: int) -> None:
     """Close the reviews that a source now labels, and reopen those that none does any more."""
     reviews = Review.objects.filter(batch__study=study_id)
-    stale = _stale(study_id, reviews, labelled_texts(study_id))
+    stale = stale_overrides(study_id, reviews, labelled_texts(study_id))
     for ids in chunks(list(stale), REVIEWS_AT_ONCE):
         with study_lock(study_id):
-            some = Review.objects.filter(pk__in=ids)
-            hashes = list(some.values_list("text_hash", flat=True))
-            _override(_stale(study_id, some, labelled_texts(study_id, hashes)))
-
-
-def label_arrivals(batch: Batch, hashes: Collection[str]) -> None:
-    """Close those of a batch's new reviews that a source labels. The caller holds the lock."""
-    if given := labelled_texts(batch.study_id, hashes):
-        _override(_stale(batch.study_id, batch.reviews.filter(text_hash__in=given), given))
-
-
-def _stale(
-    study_id: int, reviews: QuerySet[Review], given: dict[str, Given]
-) -> dict[int, Override]:
-    """The override that each review should have, where it has another.
-
-    A label that the workers or a researcher have already given stays.
-    """
-    unsettled = Q(taken_in=study_id, label=None) & ~Q(batch__state=Batch.State.CLOSED)
-    rows = reviews.filter(unsettled | Q(override_origin__in=FROM_A_SOURCE)).values_list(
-        "pk", "text_hash", "chosen", "override", "override_origin"
-    )
-    stale = {}
-    for pk, key, chosen, label, origin in rows:
-        wanted: Override = (None, Review.Origin.RESEARCHER)
-        # A discovery's estimate rests on its sample, which therefore needs people's labels.
-        if key in given and not (given[key].source.is_model and chosen == Review.Chosen.SAMPLE):
-            wanted = (given[key].label, given[key].origin)
-        if wanted != (label, origin):
-            stale[pk] = wanted
-    return stale
-
-
-def _override(overrides: dict[int, Override]) -> None:
-    for label, origin in set(overrides.values()):
-        pks = [pk for pk, wanted in overrides.items() if wanted == (label, origin)]
-        Review.objects.filter(pk__in=pks).update(override=label, override_origin=origin)
-    settle_reviews(overrides)
+            settle_reviews(follow_sources(study_id, Review.objects.filter(pk__in=ids)))
 
 
 def delete_source(source: Source, *, by: Any) -> None:

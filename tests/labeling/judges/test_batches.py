@@ -16,10 +16,13 @@ from labeling.core.voting.assisted import MODEL_VOTER, assisted
 from labeling.core.voting.rule import Vote, tiebreak
 from labeling.engine import leases
 from labeling.engine.batch_state import close_batch
+from labeling.engine.model_votes import set_parts
 from labeling.engine.stops import Stopped
 from labeling.judges import quality, services
 from labeling.learning.knowledge import batch_labels
-from labeling.sources.uses import delete_source
+from labeling.sources.services import open_source
+from labeling.sources.uses import delete_source, set_use
+from labeling.sources.votes import Cast, Subject, record_votes
 from labeling.studies.services import find_study
 from labeling.tick import tick
 from tests.labeling import crowd
@@ -225,3 +228,22 @@ def test_the_pages_from_adding_a_judge_to_its_verdict(model, client_as):
     assert "No, by a model (model-labelled)" in listed
     assert "screens the reviews" in client.get(f"/admin/labeling/batch/{batch.pk}/change/").text
     assert client_as("viewer").post(url.replace("change", "ask")).status_code == 403
+
+
+def test_an_expert_overrules_a_screens_no_until_that_is_undone(model):
+    batch = crowd.make_batch(["Dull."], random_share=0)
+    ask(make_judge(), batch, screens=True)
+    expert = open_source(batch.study, "ann", "expert")
+    record_votes(expert, [Cast(Subject("Dull."), True)])
+    set_use(expert, "labels", True, by=None)
+    assert crowd.state(batch, "label", "origin") == [(True, "source")]
+    set_use(expert, "labels", False, by=None)
+    assert crowd.state(batch, "label", "origin") == [(False, "model-labelled")]
+
+
+def test_a_model_made_labels_does_not_answer_the_check_on_itself(model):
+    batch, judge = crowd.make_batch(["Dull."], random_share=0), make_judge()
+    ask(judge, batch, screens=True)
+    set_parts(batch, {batch.reviews.get().pk: "checked"})
+    set_use(judge.source, "labels", True, by=None)
+    assert crowd.state(batch, "label", "wanted") == [(None, 2)]

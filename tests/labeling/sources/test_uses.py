@@ -2,9 +2,10 @@ import pytest
 from django.core.management import CommandError
 
 from jobs.errors import UserError
+from jobs.pages import admin_url
 from labeling.batches.intake import Drawn, add_reviews
 from labeling.batches.reports import batch_report
-from labeling.engine import leases
+from labeling.engine import leases, standing
 from labeling.engine.overrides import override
 from labeling.engine.stops import Stopped
 from labeling.learning.knowledge import batch_labels, study_labels
@@ -73,6 +74,53 @@ def test_paid_labels_stay_and_later_votes_are_followed(bring, command):
     bring("ann", {"b": 1, "c": 0})
     assert said(paid) == {"a": (True, "agreement")}
     assert said(waiting) == {"b": (True, "source"), "c": (False, "source")}
+
+
+@pytest.mark.parametrize("how", ["discard", "remove", "hand back"])
+def test_a_review_that_reopens_takes_the_sources_label(bring, command, how):
+    batch = crowd.make_batch(["a", "b"])
+    worker = crowd.work(batch, True).visit.enrolment
+    if how == "hand back":
+        override(batch.reviews.get(candidate__text="a"), True, by=None)
+    else:
+        crowd.work(batch, True)
+    bring("ann", {"a": 0})
+    command("use_source", "ann", "labels")
+    assert said(batch)["a"][0] is True
+
+    if how == "discard":
+        standing.set_discarded(worker, True, by=None)
+    elif how == "remove":
+        standing.delete_answers(worker, by=None)
+    else:
+        override(batch.reviews.get(candidate__text="a"), None, by=None)
+    assert said(batch) == {"a": (False, "source"), "b": (None, "")}
+    assert (crowd.fresh(batch).labelled, crowd.fresh(batch).positive) == (1, 0)
+    assert len(leases.claim(crowd.ready(batch), batch.pk).items) == 1
+
+
+def test_a_models_label_corrects_no_gold_review(bring, command):
+    batch = crowd.make_batch(["a"])
+    override(batch.reviews.get(), True, by=None)
+    gold = studies.promote_to_gold(batch.reviews.get(), by=None)
+    bring("judge", {"a": 0}, kind="model")
+    command("use_source", "judge", "labels")
+    override(batch.reviews.get(), None, by=None)
+    assert said(batch) == {"a": (False, "model-labelled")}
+    assert (crowd.fresh(gold).active, crowd.fresh(gold).answer) == (False, True)
+
+
+def test_the_reviews_tab_credits_the_researcher_with_no_sources_label(bring, command, client_as):
+    batch = crowd.make_batch(["by Ann", "by a model", "by me"])
+    bring("ann", {"by Ann": 1})
+    bring("judge", {"by a model": 1}, kind="model")
+    for name in ("ann", "judge"):
+        command("use_source", name, "labels")
+    override(batch.reviews.get(candidate__text="by me"), True, by=None)
+    viewer = client_as("viewer")
+    for show, text in {"Settled by a researcher": "by me", "From a source": "by Ann"}.items():
+        page = viewer.get(admin_url(batch, "reviews"), {"show": show})
+        assert [review.candidate.text for review in page.context["reviews"]] == [text]
 
 
 def test_a_discovery_gets_labels_free_but_no_models_in_its_sample(bring, command):

@@ -1,0 +1,88 @@
+"""The labels that a study's sources give, and which reviews take them in place of votes."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet
+
+from labeling.models import Batch, Review, Source, SourceReview
+
+FROM_A_SOURCE = (Review.Origin.SOURCE, Review.Origin.MODEL)
+SCREEN_SAID_NO = (Review.ModelPart.SCREENED_OUT, Review.ModelPart.CHECKED)
+
+Override = tuple[bool | None, str]
+"""A label that needs no crowd, and its origin."""
+
+
+class Given(NamedTuple):
+    label: bool
+    source: Source
+
+    @property
+    def origin(self) -> str:
+        return Review.Origin.MODEL if self.source.is_model else Review.Origin.SOURCE
+
+
+def usable(source: Source) -> QuerySet[SourceReview]:
+    """Its labelled texts. A label on a mere id serves only for comparison."""
+    return source.reviews.filter(label__isnull=False).exclude(text="")
+
+
+def by_authority(sources: Iterable[Source]) -> list[Source]:
+    """Where sources differ the last decides: experts over crowds over models, then the newest."""
+    ranks: list[str] = [Source.Kind.MODEL, Source.Kind.CROWD, Source.Kind.EXPERT]
+    return sorted(sources, key=lambda source: (ranks.index(source.kind), source.pk))
+
+
+def given_labels(
+    sources: Iterable[Source], among: Collection[str] | None = None
+) -> dict[str, Given]:
+    """These sources' label for each text hash, or for those `among` up to a chunk of hashes."""
+    given = {}
+    for source in by_authority(sources):
+        reviews = usable(source) if among is None else usable(source).filter(text_hash__in=among)
+        for key, label in reviews.values_list("text_hash", "label"):
+            given[key] = Given(bool(label), source)
+    return given
+
+
+def labelled_texts(study_id: int, among: Collection[str] | None = None) -> dict[str, Given]:
+    """The texts that the study need not buy, because a source that was made labels has them."""
+    return given_labels(Source.objects.filter(study=study_id, gives_labels=True), among)
+
+
+def stale_overrides(
+    study_id: int, reviews: QuerySet[Review], given: dict[str, Given]
+) -> dict[int, Override]:
+    """The override that each review should have, where it has another.
+
+    A label that the workers or a researcher have already given stays. A screen's does not.
+    """
+    waiting = Q(label=None) & ~Q(batch__state=Batch.State.CLOSED)
+    unsettled = Q(taken_in=study_id) & (waiting | Q(origin=Review.Origin.MODEL))
+    rows = reviews.filter(unsettled | Q(override_origin__in=FROM_A_SOURCE)).values_list(
+        "pk", "text_hash", "chosen", "model_part", "override", "override_origin"
+    )
+    stale = {}
+    for pk, key, chosen, model_part, label, origin in rows:
+        wanted: Override = (None, Review.Origin.RESEARCHER)
+        # A discovery's estimate rests on its sample, and on what people make of a screen's noes.
+        needs_people = chosen == Review.Chosen.SAMPLE or model_part in SCREEN_SAID_NO
+        if key in given and not (given[key].source.is_model and needs_people):
+            wanted = (given[key].label, given[key].origin)
+        if wanted != (label, origin):
+            stale[pk] = wanted
+    return stale
+
+
+def follow_sources(study_id: int, reviews: QuerySet[Review]) -> list[int]:
+    """Mend the overrides of up to a chunk of reviews, under the study's lock.
+
+    Returns those that changed, which the caller must settle.
+    """
+    given = labelled_texts(study_id, list(reviews.values_list("text_hash", flat=True)))
+    stale = stale_overrides(study_id, reviews, given)
+    for label, origin in set(stale.values()):
+        pks = [pk for pk, wanted in stale.items() if wanted == (label, origin)]
+        Review.objects.filter(pk__in=pks).update(override=label, override_origin=origin)
+    return list(stale)
