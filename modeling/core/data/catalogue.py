@@ -12,6 +12,7 @@ from modeling.core.data.unexpectedness import Unexpectedness
 
 # Whitening lifts weak directions, which are mostly noise. This share of the mean variance damps it.
 SHRINKAGE = 0.01
+CHUNK_ITEMS = 4096
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,7 @@ class Catalogue:
 
     @cached_property
     def described(self) -> np.ndarray:
-        return (
-            np.ones(len(self), bool)
-            if self.vectors is None
-            else np.count_nonzero(self.vectors, axis=1) > 0
-        )
+        return np.ones(len(self), bool) if self.vectors is None else self.vectors.any(axis=1)
 
     @cached_property
     def unexpectedness(self) -> Unexpectedness:
@@ -64,15 +61,24 @@ class Catalogue:
     def content(self) -> np.ndarray:
         """Whitened vectors of length one. Without text, they come from who reviewed each item."""
         vectors = self._audiences() if self.vectors is None else self.vectors
-        described = np.count_nonzero(vectors, axis=1) > 0
+        described = vectors.any(axis=1)
         sample = vectors[described & (self.counts > 0)]
         if len(sample) < 2:
             return unit(vectors)
-        variances, axes = np.linalg.eigh(np.cov(sample, rowvar=False))
+        mean = sample.mean(axis=0)
+        sample -= mean
+        variances, axes = np.linalg.eigh((sample.T @ sample).astype(float) / (len(sample) - 1))
         scales = np.sqrt(variances.clip(0) + SHRINKAGE * variances.mean() + 1e-20)
         # Rotating back makes the result independent of the signs that eigh picks.
         whitening = ((axes / scales) @ axes.T).astype(np.float32)
-        return unit((vectors - sample.mean(axis=0)) @ whitening) * described[:, None]
+        content = np.zeros_like(vectors)
+        for rows in np.array_split(np.flatnonzero(described), len(vectors) // CHUNK_ITEMS + 1):
+            content[rows] = unit((vectors[rows] - mean) @ whitening)
+        return content
+
+    def index(self, items: np.ndarray) -> np.ndarray | slice:
+        """Picks the same rows as `items`, without a copy if they are the whole catalogue."""
+        return slice(None) if np.array_equal(items, np.arange(len(self))) else items
 
     def mean_content(self, histories: Ragged) -> np.ndarray:
         members = histories.matrix(len(self))
@@ -90,4 +96,5 @@ class Catalogue:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+    lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
+    return vectors / lengths[..., None].clip(1e-12)

@@ -22,7 +22,6 @@ from urcw.core.values import LIST_SEPARATOR
 
 # With fewer texts than this for each item, most vectors would be empty.
 MIN_TEXTS_PER_ITEM = 0.1
-CHUNK_COLUMNS = 32
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,7 @@ class Features:
         used = np.flatnonzero((self.rows < 0) | _usable_rows(fold)[self.rows])
         ones = np.ones(len(used), np.float32)
         shape = (len(fold.counts), len(self.items))
-        members = sparse.csc_array((ones, (self.items[used], used)), shape=shape)
-        vectors = np.empty((shape[0], self.vectors.shape[1]), np.float32)
-        for start in range(0, vectors.shape[1], CHUNK_COLUMNS):
-            columns = slice(start, start + CHUNK_COLUMNS)
-            vectors[:, columns] = members @ self.vectors[:, columns].astype(np.float32)
+        vectors = sparse.csr_array((ones, (self.items[used], used)), shape=shape) @ self.vectors
         if self.source != "file":
             # A mean's length would tell how many reviews it came from.
             vectors = unit(vectors)
@@ -79,9 +74,12 @@ def load_features(
     if not len(items) or sum(map(len, fit_on)) < MIN_TEXTS_PER_ITEM * len(data.item_ids):
         return Features("ids", np.empty((0, 0)), rows[:0], rows[:0], config.dimensions)
     parts = [data.texts.take(rows), *(texts for _, texts in outside)]
+    halves = encode(
+        parts, fit_on, config.encoder, config.dimensions, cache, progress, config.device
+    )
     return Features(
         config.encoder,
-        encode(parts, fit_on, config.encoder, config.dimensions, cache, progress, config.device),
+        halves.astype(np.float32),
         items,
         np.pad(rows, (0, len(items) - len(rows)), constant_values=-1),
         config.dimensions,

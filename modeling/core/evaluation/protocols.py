@@ -25,7 +25,7 @@ MAX_BIAS = 0.03
 MIN_FULL_CANDIDATES = 20
 # Room for the negatives, beside the items that a user has reviewed.
 MIN_BAND = 110
-CHUNK_SCORES = 2**24
+CHUNK_SCORES = 2**23
 CHUNK_CASES = 32
 
 Scorer = Callable[[Ragged, np.ndarray], np.ndarray]

@@ -95,9 +95,19 @@ class Base(TorchRecommender):
         scores = [tower.scores(recent, wanted, self.table) for tower in self.network]
         return torch.stack(scores).cpu().numpy()
 
+    @property
+    def facet_weights(self) -> np.ndarray:
+        return np.ones(1, np.float32)
+
+    @torch.no_grad()
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
-        """Eq. 3 before its sigmoid, which keeps the order but would round large scores to ties."""
-        return self.facets(histories, items)[0]
+        """Eq. 3 or 15 before the sigmoid, which keeps the order but rounds large scores to ties."""
+        if self.table is None:
+            return np.tensordot(self.facet_weights, self.facets(histories, items), 1)
+        recent = self.tensor(histories.last(self.settings.length))
+        users = torch.stack([tower(self.table[recent], recent >= 0) for tower in self.network])
+        mixed = torch.tensordot(self.tensor(self.facet_weights), users, 1)
+        return (mixed @ self.table[self.catalogue.index(items)].T).cpu().numpy()
 
 
 class SerenEnhance(Base, Faceted):
@@ -118,15 +128,9 @@ class SerenEnhance(Base, Faceted):
         places = training.validation(labels=True).mixed_ranks(self.facets, weights)
         return mixes[int(np.argmax([metric("ndcg", *each).mean() for each in places]))]
 
-    @torch.no_grad()
-    def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
-        weights = mix_weights(*self.mix)
-        if self.table is None:
-            return np.tensordot(weights, self.facets(histories, items), 1)
-        recent = self.tensor(histories.last(self.settings.length))
-        users = torch.stack([tower(self.table[recent], recent >= 0) for tower in self.network])
-        mixed = torch.tensordot(self.tensor(weights), users, 1)
-        return (mixed @ self.table[self.tensor(items)].T).cpu().numpy()
+    @property
+    def facet_weights(self) -> np.ndarray:
+        return mix_weights(*self.mix)
 
     def ablations(self) -> dict[str, np.ndarray]:
         importance, trade_off = self.mix

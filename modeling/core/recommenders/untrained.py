@@ -16,20 +16,23 @@ class Untrained(Recommender):
 
 
 class Popularity(Untrained):
+    sign = 1
+
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
-        return np.tile(self.catalogue.counts[items].astype(np.float32), (len(histories), 1))
+        scores = self.sign * self.catalogue.counts[items].astype(np.float32)
+        return np.broadcast_to(scores, (len(histories), len(items)))
 
 
 class Rarity(Popularity):
-    def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
-        return -super().score(histories, items)
+    sign = -1
 
 
 class Content(Untrained):
     """Cosine between an item's whitened vector and the mean of the history's."""
 
     def score(self, histories: Ragged, items: np.ndarray) -> np.ndarray:
-        return unit(self.catalogue.mean_content(histories)) @ self.catalogue.content[items].T
+        vectors = self.catalogue.content[self.catalogue.index(items)]
+        return unit(self.catalogue.mean_content(histories)) @ vectors.T
 
 
 class Random(Untrained):

@@ -101,6 +101,9 @@ def _train(experiment: Experiment, name: str, device: str, processes: int) -> No
     # So the text is encoded in a fork too, and this process computes nothing.
     with _forks(1) as encoder:
         experiment.features = encoder.submit(_features).result()
+    if torch := sys.modules.get("torch"):
+        # The first optimiser imports much more of torch, which the forks can then share.
+        torch.optim.Adam([torch.zeros(1)])
     pool = _forks(processes)
     for future in as_completed([pool.submit(_fit, group) for group in groups]):
         future.result()

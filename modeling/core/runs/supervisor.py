@@ -20,6 +20,8 @@ POLL_SECONDS = 0.5
 STUCK_SECONDS = 600.0
 STUCK_CPU_SECONDS = 0.2
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# glibc hands large arrays back to the system, and faulting them in again took a third of a run.
+REUSE_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
 class _Watchdog:
@@ -63,7 +65,7 @@ def supervise(order: dict[str, Any], threads: int = 1) -> Generator[dict[str, An
         [sys.executable, "-m", "modeling.core.runs.child"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | variables,
+        env=REUSE_MEMORY | os.environ | variables,
         # Ctrl-C is for the parent to handle.
         process_group=0,
     )
