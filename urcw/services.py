@@ -66,13 +66,13 @@ def start_import(
     by: Any = None,
 ) -> Job:
     """Checks the start of every file, then records the corpus and the job that will fill it."""
+    from urcw.core.input_files import find_files
     from urcw.core.items import open_items
     from urcw.core.reviews import ReviewFile
-    from urcw.core.sources import find_sources
 
     name = _checked_name(name)
     reading, items_reading = reading or Reading(), items_reading or Reading(prefix="items")
-    sources = find_sources(paths)
+    sources = find_files(paths)
     if not sources:
         raise UserError("Give at least one file of reviews.")
     for source in sources:

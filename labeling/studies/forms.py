@@ -13,7 +13,7 @@ from labeling.core.wording import NEEDED_TEXTS
 from labeling.fields import MoneyField
 from labeling.models import ConceptCheck, CueList, Example, FurtherQuestion, Gold, Question, Study
 from labeling.studies.cues import MOST_CHARACTERS, has_answer_keys
-from urcw.core.keywords import Query, find_spans
+from urcw.core.keywords import Query
 
 
 def _rows(**rows: int) -> dict[str, forms.Textarea]:
@@ -227,6 +227,8 @@ class GoldForm(TextForm):
 
     def spans(self) -> list[list[int]]:
         data = self.cleaned_data
+        from urcw.core.matching import find_spans
+
         if spans := find_spans(Query.from_json({"keywords": [data["keyword"]]}), data["text"]):
             return spans
         raise UserError("The words to highlight are not in the review.")

@@ -10,7 +10,7 @@ from typing import Any
 from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.core.dataset_files import ALL, MANIFEST, Manifest, check_format
-from urcw.core.sources import find_sources
+from urcw.core.input_files import find_files
 
 MANIFEST_BYTES = 10_000_000
 
@@ -74,7 +74,7 @@ def find_release(path: Path, scratch: Path) -> Path | None:
     """The folder of a dataset that was given as a folder or as a zip. None for a single table."""
     if path.is_dir():
         return path
-    members = {PurePosixPath(s.member): s for s in find_sources([path]) if s.member}
+    members = {PurePosixPath(s.member): s for s in find_files([path]) if s.member}
     folders = [member.parent for member in members if member.name == MANIFEST]
     if not folders:
         return None

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from jobs.counts import counted
 from jobs.errors import UserError
-from urcw.core.sources import check_expansion
+from urcw.core.input_files import check_expansion
 from urcw.core.values import as_text
 
 # Real vectors hardly compress.

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from urcw.core import ingest
 from urcw.core.index import write_index
+from urcw.core.input_files import find_files
 from urcw.core.reading import Reading
 from urcw.core.reviews import ReviewFile
 from urcw.core.search import find
-from urcw.core.sources import find_sources
 from urcw.core.store import Store
 
 
@@ -32,7 +32,7 @@ def write_lines(path, records):
 
 def make_store(folder, records):
     folder.mkdir(exist_ok=True)
-    [source] = find_sources([write_lines(folder / "in.jsonl", records)])
+    [source] = find_files([write_lines(folder / "in.jsonl", records)])
     part = ingest.write_part(ReviewFile(source, Reading()), None, folder, "0")
     ingest.write_manifest(folder, [part])
     return Store(folder)

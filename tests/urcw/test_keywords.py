@@ -4,8 +4,8 @@ import pytest
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.inflect import forms
-from urcw.core.keywords import PAPER, PRESETS, Query, compile_keyword, find_spans, hint_for
-from urcw.core.matching import Matcher, mark_texts
+from urcw.core.keywords import PAPER, PRESETS, Query, compile_keyword, hint_for
+from urcw.core.matching import Matcher, find_spans, mark_texts
 from urcw.snippets import snippet
 
 STUMBLE, BY_CHANCE, _, SERENDIPITY, _, SURPRISINGLY, _ = PAPER

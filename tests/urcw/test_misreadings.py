@@ -11,10 +11,10 @@ import pytest
 from jobs.errors import UserError
 from tests.urcw.helpers import write_lines
 from urcw.core import ingest, tables
+from urcw.core.input_files import find_files
 from urcw.core.items import read_items
 from urcw.core.reading import Reading, reading_from
 from urcw.core.reviews import ReviewFile, read_histories
-from urcw.core.sources import find_sources
 from urcw.core.spreadsheet import write_csv
 from urcw.core.tables import read_table
 from urcw.services import find_corpus, open_store
@@ -34,7 +34,7 @@ def read(save):
     """A file's columns, with the `skipped` lines and the `notes`."""
 
     def read(content, **reading):
-        file = ReviewFile(find_sources([save(content)])[0], Reading(**reading))
+        file = ReviewFile(find_files([save(content)])[0], Reading(**reading))
         file.check_for_corpus()
         chunks = list(file.chunks())
         skipped = [problem.line for chunk in chunks for problem in chunk.problems]

@@ -15,10 +15,10 @@ from jobs.errors import UserError
 from tests.urcw.helpers import amazon, write_lines
 from urcw.core import limits
 from urcw.core.formats import delimited
+from urcw.core.input_files import find_files
 from urcw.core.items import read_items
 from urcw.core.reading import Reading
 from urcw.core.reviews import ReviewFile, read_histories
-from urcw.core.sources import find_sources
 from urcw.core.spreadsheet import write_csv
 from urcw.core.tables import read_table
 
@@ -49,7 +49,7 @@ def zstd(content):
 
 def read(path, **reading):
     """The good rows, and the lines of the bad ones."""
-    chunks = list(ReviewFile(find_sources([path])[0], Reading(**reading)).chunks())
+    chunks = list(ReviewFile(find_files([path])[0], Reading(**reading)).chunks())
     rows = [row for chunk in chunks for row in chunk.table.select(list(ROW)).to_pylist()]
     return rows, [problem.line for chunk in chunks for problem in chunk.problems]
 
@@ -96,7 +96,7 @@ COLLECTIONS = {
 @pytest.mark.parametrize("layout", COLLECTIONS)
 def test_known_collections_need_no_options(tmp_path, layout):
     path = saved(tmp_path, COLLECTIONS[layout])
-    assert ReviewFile(find_sources([path])[0], Reading()).layout == layout
+    assert ReviewFile(find_files([path])[0], Reading()).layout == layout
     assert read(path) == ([ROW], [])
 
 
@@ -116,6 +116,11 @@ AS_SAVED = {
     "semicolons": 'User ID;Item ID;Date;Text;Rating\n007;0001;2.2.2014;"A ""gem"", naïve.";4,0\n',
     "a written date": CSV.replace("1391299200", '"February 2, 2014"'),
     "a time with a zone": CSV.replace("1391299200", "2014-02-02T01:00:00+01:00"),
+    "a zone by name": CSV.replace("1391299200", "2 Feb 2014 01:00 CET"),
+    "a zone east of Greenwich": CSV.replace("1391299200", "2 Feb 2014 02:00 GMT+2"),
+    "a time from JavaScript": CSV.replace(
+        "1391299200", "Sun Feb 02 2014 01:00:00 GMT+0100 (Central European Standard Time)"
+    ),
     "a spreadsheet's day number": CSV.replace("1391299200", "41672"),
     "stars in words": CSV.replace(",4\n", ",4.0 out of 5 stars\n"),
     "a JSON array": json.dumps([ROW], indent=2),
@@ -248,7 +253,7 @@ def test_csv_reads_as_pythons_strict_parser_does_in_any_blocks(tmp_path, separat
             elif any(values):
                 bad.append(start)
             start = parser.line_num + 2
-        file = ReviewFile(find_sources([path])[0], Reading()).format
+        file = ReviewFile(find_files([path])[0], Reading()).format
         chunks = list(file.chunks({"user": "user", "text": "text"}, size=rng.randint(1, 200)))
         rows = [pair for c in chunks for pair in zip(c.lines, c.table.to_pylist(), strict=True)]
         assert (rows, [problem.line for c in chunks for problem in c.problems]) == (good, bad)

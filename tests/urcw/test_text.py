@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from tests.urcw.helpers import index, make_store, matches, write_lines
 from urcw.core import shard_search
 from urcw.core.index import open_index
-from urcw.core.keywords import Query, find_spans
+from urcw.core.keywords import Query
+from urcw.core.matching import find_spans
 from urcw.core.text import all_readable, readable
 from urcw.models import Candidate, Corpus
 from urcw.snippets import snippet

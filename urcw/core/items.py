@@ -12,8 +12,8 @@ from jobs.errors import UserError
 from urcw.core.columns import ALIASES, ITEM_ID, key
 from urcw.core.formats.base import cell_text
 from urcw.core.formats.jsonlines import parse_value
+from urcw.core.input_files import find_files
 from urcw.core.reading import Reading
-from urcw.core.sources import find_sources
 from urcw.core.store import ITEM_SCHEMA, first_of_each
 from urcw.core.tables import TableFile
 from urcw.core.values import LIST_SEPARATOR, as_id, blank_to_null
@@ -25,7 +25,7 @@ PAGE_SOURCE = r"^<span |^var aPageStart|getTime\(\)"
 
 
 def open_items(path: Path | str, reading: Reading, *, glance: bool = False) -> Iterator[TableFile]:
-    for source in find_sources([path]):
+    for source in find_files([path]):
         file = TableFile(source, reading, ITEM_SCHEMA.names, aliases=ITEM_ALIASES, glance=glance)
         # Amazon 2023 leaves the categories of many items empty.
         if "main_category" in file.format.names and "categories" not in file.chosen:

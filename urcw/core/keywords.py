@@ -180,16 +180,6 @@ def _characters(length: int | None) -> str | None:
     return None if length is None else counted(length, "character")
 
 
-def find_spans(query: Query, text: str) -> list[list[int]]:
-    """Where the keywords match the readable text, as [start, end] in characters, in order.
-
-    For many texts, `urcw.core.matching.mark_texts` is far quicker.
-    """
-    from urcw.core.matching import mark_texts
-
-    return mark_texts(query.keywords, [text])[0].spans
-
-
 @lru_cache(maxsize=1024)
 def compile_keyword(text: str) -> Keyword:
     if len(text) > limits.KEYWORD_CHARS:
@@ -199,9 +189,7 @@ def compile_keyword(text: str) -> Keyword:
     if any(unicodedata.category(char) in ("Cc", "Cs") and not char.isspace() for char in text):
         raise UserError(f"{text!a} has a character that is not text.")
     if text.startswith(RAW):
-        from urcw.core.matching import check_regex
-
-        check_regex(text.removeprefix(RAW))
+        _check_regex(text.removeprefix(RAW))
         return Keyword(text, f"(?i){text.removeprefix(RAW)}", ())
     if found := re.search(r"[\\|\[\]{}^]|\(\?|\.[*+]", text):
         raise UserError(
@@ -289,3 +277,14 @@ def _midnight(day: str) -> int:
         return (date.fromisoformat(day) - date(1970, 1, 1)).days * 86_400
     except ValueError:
         raise UserError(f"“{day}” is not a date. Write it as YYYY-MM-DD.") from None
+
+
+def _check_regex(regex: str) -> None:
+    import polars as pl
+
+    try:
+        pl.Series([""]).str.contains(f"(?i){regex}")
+    except pl.exceptions.PolarsError as error:
+        lines = str(error).split("\n\n")[0].splitlines()
+        reason = lines[-1].removeprefix("regex error: ").removeprefix("error: ").rstrip(".")
+        raise UserError(f"“{regex}” is not a usable regex: {reason}.") from None

@@ -8,10 +8,10 @@ from typing import Any
 
 from jobs.errors import UserError
 from urcw.core.formats.base import HEAD_BYTES
+from urcw.core.input_files import find_files
 from urcw.core.items import open_items
 from urcw.core.reading import Reading
 from urcw.core.reviews import ReviewFile
-from urcw.core.sources import find_sources
 from urcw.core.values import as_text
 
 ROWS = 8
@@ -45,7 +45,7 @@ def preview_of(
     paths: Sequence[Path | str], reading: Reading, items: str | None, items_reading: Reading
 ) -> Preview:
     """Shows the first file that is not from a known collection, or else the last file."""
-    for source in find_sources(paths):
+    for source in find_files(paths):
         if not (file := ReviewFile(source, reading, glance=True)).layout:
             break
     seen = Preview(file)

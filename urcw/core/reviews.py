@@ -15,8 +15,8 @@ from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.columns import VAGUE_TIMES, key
 from urcw.core.formats.base import CHUNK_BYTES, HEAD_BYTES, Chunk, Problem, Span
+from urcw.core.input_files import InputFile, find_files
 from urcw.core.reading import REVIEW_ROLES, Reading, word
-from urcw.core.sources import Source, find_sources
 from urcw.core.store import MICROSECOND, TIMED, in_order_of_time
 from urcw.core.tables import TableFile
 from urcw.core.text import pseudonym
@@ -35,7 +35,12 @@ class ReviewFile(TableFile):
     """
 
     def __init__(
-        self, source: Source, reading: Reading, extra: Sequence[str] = (), *, glance: bool = False
+        self,
+        source: InputFile,
+        reading: Reading,
+        extra: Sequence[str] = (),
+        *,
+        glance: bool = False,
     ) -> None:
         super().__init__(source, reading, [*REVIEW_ROLES, *extra], glance=glance)
         self.extra = [role for role in extra if role in self.columns]
@@ -161,7 +166,7 @@ def open_histories(
     path: Path | str, reading: Reading, extra: Sequence[str] = (), *, glance: bool = False
 ) -> Iterator[ReviewFile]:
     """The files of a dataset, which needs a user, an item and a time, and no text."""
-    for source in find_sources([path]):
+    for source in find_files([path]):
         file = ReviewFile(source, reading, extra, glance=glance)
         file.require(*HISTORY)
         file.check()

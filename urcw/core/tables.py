@@ -13,8 +13,8 @@ from urcw.core import limits
 from urcw.core.columns import ALIASES, OWN_ALIASES, Aliases, key, layout_of
 from urcw.core.formats import open_format
 from urcw.core.formats.base import Problem
+from urcw.core.input_files import InputFile, find_files
 from urcw.core.reading import Reading, word
-from urcw.core.sources import Source, find_sources
 from urcw.core.values import as_text
 
 # How far a page or a first check looks for a column that the first rows of JSON lines lack.
@@ -32,7 +32,7 @@ class TableFile:
 
     def __init__(
         self,
-        source: Source,
+        source: InputFile,
         reading: Reading,
         roles: Sequence[str],
         *,
@@ -121,7 +121,7 @@ class TableFile:
 def open_table(
     path: Path | str, reading: Reading, required: Sequence[str], optional: Sequence[str] = ()
 ) -> TableFile:
-    source, *others = find_sources([path])
+    source, *others = find_files([path])
     if others:
         raise UserError(f"{Path(path).name} holds several files. It should hold one.")
     file = TableFile(source, reading, [*required, *optional])

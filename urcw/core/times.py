@@ -41,7 +41,9 @@ ZONES = {
     f"{letter}{season}T": (hours + (season == "D")) * 3600
     for letter, hours in US_ZONES.items()
     for season in "SD"
-}
+} | {"CET": 3600, "CEST": 7200, "EET": 7200, "EEST": 10_800, "JST": 32_400}
+# dateutil reads GMT+2 as POSIX does, two hours west. People and JavaScript mean east.
+OFFSET_FROM_GMT = re.compile(r"(?:GMT|UTC) ?([+-][\d:]+)(?: \(.*\))?")
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,9 @@ class Clock:
             try:
                 moment = datetime.fromisoformat(text)
             except ValueError:
-                moment = parser.parse(text, default=NO_DATE, tzinfos=ZONES)
+                moment = parser.parse(
+                    OFFSET_FROM_GMT.sub(r"\1", text), default=NO_DATE, tzinfos=_zone_offset
+                )
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
@@ -126,6 +130,14 @@ def find_clock(
             f"%y/%m/%d in {reading.option('time_format')}."
         )
     return Clock(order=reading.date_order)
+
+
+def _zone_offset(name: str | None, offset: int | None) -> int | None:
+    if name is None or offset is not None:
+        return offset
+    if name not in ZONES:
+        raise ValueError(f"{name} is not the name of one time zone.")
+    return ZONES[name]
 
 
 def _within(numbers: list[float], bounds: tuple[int, int]) -> bool:

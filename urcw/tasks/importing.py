@@ -15,10 +15,10 @@ from jobs.runner import Attempt
 from jobs.services import enqueue
 from urcw.core import ingest, limits
 from urcw.core.ingest import Part
+from urcw.core.input_files import InputFile, find_files
 from urcw.core.items import open_items
 from urcw.core.reading import Reading
 from urcw.core.reviews import ReviewFile, unread_note
-from urcw.core.sources import Source, find_sources
 from urcw.core.store import SKIPPED, Store
 from urcw.core.tables import TableFile
 from urcw.models import Corpus
@@ -45,7 +45,7 @@ def import_corpus(
     began = time.perf_counter()
     corpus = Corpus.objects.get(pk=corpus_id)
     if not corpus.ready:
-        files = (ReviewFile(source, Reading(**reading)) for source in find_sources(paths))
+        files = (ReviewFile(source, Reading(**reading)) for source in find_files(paths))
         metadata = list(open_items(items, Reading(**items_reading or {}))) if items else []
         _fill(attempt, corpus, files, metadata)
     drop_upload(*paths, items)
@@ -63,7 +63,7 @@ def import_part(
     reading: dict[str, Any],
 ) -> Result:
     folder = corpus_folder(Corpus.objects.get(pk=corpus_id))
-    file = ReviewFile(Source(**source), Reading(**reading))
+    file = ReviewFile(InputFile(**source), Reading(**reading))
     stretch = (span[0], span[1]) if span else None
     part = ingest.write_part(file, stretch, attempt.scratch, name, attempt.progress)
     with attempt.commit():

@@ -22,7 +22,7 @@ from labeling.models import Assignment, Batch, Listing, Payment
 from labeling.providers import ledger, wire
 from labeling.providers.adapter import Adapter, Halt
 from labeling.providers.registry import MARKETPLACES
-from labeling.providers.sync import intake, payments
+from labeling.providers.sync import payments, reported_work
 from labeling.providers.sync.exclusions import update_blocklist
 from labeling.providers.sync_lock import SyncLock, TakenOver, try_sync_lock
 
@@ -42,7 +42,7 @@ def sync_all() -> None:
     for batch in published():
         with about(f"batch {batch.pk}"):
             try:
-                intake.take_late_answers(batch)
+                reported_work.take_late_answers(batch)
                 if has_business(batch):
                     sync_batch(batch, seconds=STAGE_SECONDS)
             except Exception:
@@ -134,8 +134,8 @@ def _sync(adapter: Adapter, thorough: bool) -> None:
     adapter.lock.store(balance_cents=balance)
 
     if listing.ref:
-        intake.absorb_all(adapter, adapter.poll(thorough=thorough))
-        intake.take_late_answers(batch)
+        reported_work.absorb_all(adapter, adapter.poll(thorough=thorough))
+        reported_work.take_late_answers(batch)
         ledger.recount(batch)
         payments.look_up_unknown(adapter)
         payments.send_orders(adapter)

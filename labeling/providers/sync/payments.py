@@ -19,7 +19,7 @@ from labeling.models import Assignment, Batch, Call, Payment
 from labeling.providers import ledger, wire
 from labeling.providers.adapter import Adapter, Seen
 from labeling.providers.registry import MARKETPLACES
-from labeling.providers.sync.intake import absorb
+from labeling.providers.sync.reported_work import absorb
 
 State, Status = Payment.State, Assignment.Status
 # What has been tried goes to the back, so that one slow failure cannot use up every sync's time.

@@ -13,7 +13,7 @@ from labeling.providers import decisions, overview, sync, sync_lock
 from labeling.providers.adapter import Seen
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.standins.server import Denied, Fault, Reply
-from labeling.providers.sync import intake
+from labeling.providers.sync import reported_work
 from labeling.studies import services as studies
 from tests.labeling import crowd
 from tests.labeling.providers.harness import give_bonus
@@ -247,7 +247,7 @@ def test_a_full_comparison_finds_what_was_done_on_the_marketplaces_site(market):
 def test_a_stale_report_does_not_undo_a_payment(market, worked):
     with sync_lock.try_sync_lock(market.listing) as held:
         site = MARKETPLACES[market.provider].adapter(held)
-        intake.absorb(site, Seen(worked.ref, worked.id, "submitted"))
+        reported_work.absorb(site, Seen(worked.ref, worked.id, "submitted"))
     market.sync()
     assert (worked.reward.state, market.standin.calls[market.op["approve"]]) == ("paid", 1)
 

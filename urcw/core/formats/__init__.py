@@ -11,9 +11,9 @@ from urcw.core.formats.delimited import Delimited
 from urcw.core.formats.excel import Excel
 from urcw.core.formats.jsonlines import JsonArray, JsonLines
 from urcw.core.formats.parquet import Parquet
+from urcw.core.input_files import InputFile
 from urcw.core.memory import keep_freed_memory
 from urcw.core.reading import Reading
-from urcw.core.sources import Source
 
 JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 # A comment, a code fence or a torn first line must not hide the objects below it.
@@ -44,7 +44,7 @@ SURE = 0.1
 OTHER_SCRIPT = rb"[\xc0-\xff]{4}"
 
 
-def open_format(source: Source, reading: Reading, known: Collection[str]) -> Format:
+def open_format(source: InputFile, reading: Reading, known: Collection[str]) -> Format:
     """`known` holds the keys of column names that mark a header row."""
     keep_freed_memory()
     found = _format(source, reading, known)
@@ -53,7 +53,7 @@ def open_format(source: Source, reading: Reading, known: Collection[str]) -> For
     return found
 
 
-def _format(source: Source, reading: Reading, known: Collection[str]) -> Format:
+def _format(source: InputFile, reading: Reading, known: Collection[str]) -> Format:
     if source.workbook:
         return Excel(source, reading, known)
     head = source.head(HEAD_BYTES)

@@ -11,8 +11,8 @@ import pyarrow as pa
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.columns import Rows, reach
+from urcw.core.input_files import InputFile
 from urcw.core.reading import Reading
-from urcw.core.sources import Source
 from urcw.core.values import LIST_SEPARATOR
 
 HEAD_BYTES = 256_000
@@ -51,7 +51,7 @@ class Format:
     splittable = False
     header_row: int | None = None
 
-    def __init__(self, source: Source, reading: Reading) -> None:
+    def __init__(self, source: InputFile, reading: Reading) -> None:
         self.source, self.reading = source, reading
 
     def chunks(

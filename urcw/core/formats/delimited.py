@@ -20,8 +20,8 @@ from urcw.core import limits
 from urcw.core.columns import find_header, layout_of
 from urcw.core.formats.base import CHUNK_BYTES, HEAD_ROWS, Chunk, Format, Problem, Span, in_sequence
 from urcw.core.formats.quotes import BAD_QUOTE, INSIDE_QUOTES, close_quotes
+from urcw.core.input_files import InputFile
 from urcw.core.reading import Reading
-from urcw.core.sources import Source
 from urcw.core.spreadsheet import unguard, written_here
 from urcw.core.threads import map_ahead
 from urcw.core.values import is_blank
@@ -42,7 +42,7 @@ class Delimited(Format):
     unit = "line"
 
     def __init__(
-        self, source: Source, reading: Reading, known: Collection[str], encoding: str, head: str
+        self, source: InputFile, reading: Reading, known: Collection[str], encoding: str, head: str
     ) -> None:
         super().__init__(source, reading)
         self.encoding, self._garbled = encoding, f"it is not {encoding} text"

@@ -14,12 +14,12 @@ from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.columns import find_header, reach
 from urcw.core.formats.base import CHUNK_BYTES, HEAD_ROWS, Chunk, Format, Span, cell_text
+from urcw.core.input_files import DAMAGE, InputFile
 from urcw.core.reading import Reading
-from urcw.core.sources import DAMAGE, Source
 
 
 class Excel(Format):
-    def __init__(self, source: Source, reading: Reading, known: Collection[str]) -> None:
+    def __init__(self, source: InputFile, reading: Reading, known: Collection[str]) -> None:
         super().__init__(source, reading)
         count = HEAD_ROWS + (reading.header_row or 0)
         try:

@@ -30,8 +30,8 @@ from urcw.core.formats.base import (
     cell_text,
     in_sequence,
 )
+from urcw.core.input_files import InputFile
 from urcw.core.reading import Reading
-from urcw.core.sources import Source
 from urcw.core.threads import map_ahead
 
 UNPARSABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
@@ -43,7 +43,7 @@ Path = tuple[str, ...]
 
 
 class _Records(Format):
-    def __init__(self, source: Source, reading: Reading) -> None:
+    def __init__(self, source: InputFile, reading: Reading) -> None:
         super().__init__(source, reading)
         self._paths: dict[str, Path] = {}
         self._kinds: dict[str, set[type]] = {}
@@ -87,7 +87,7 @@ class JsonLines(_Records):
     kind = "JSON lines"
     unit = "line"
 
-    def __init__(self, source: Source, reading: Reading, encoding: str) -> None:
+    def __init__(self, source: InputFile, reading: Reading, encoding: str) -> None:
         super().__init__(source, reading)
         self.encoding = encoding
         self.splittable = not source.packed and encoding == "utf-8"
@@ -186,7 +186,7 @@ class JsonLines(_Records):
 class JsonArray(_Records):
     kind = "JSON"
 
-    def __init__(self, source: Source, reading: Reading, encoding: str) -> None:
+    def __init__(self, source: InputFile, reading: Reading, encoding: str) -> None:
         super().__init__(source, reading)
         data = source.head(limits.JSON_ARRAY_BYTES + 1)
         # Tiny values swell most when parsed, so their number is capped as well as the size.

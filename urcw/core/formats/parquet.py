@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from jobs.errors import UserError
 from urcw.core import limits
 from urcw.core.formats.base import CHUNK_BYTES, Chunk, Format, Span
+from urcw.core.input_files import InputFile, check_expansion
 from urcw.core.reading import Reading
-from urcw.core.sources import Source, check_expansion
 
 ROWS = 10_000
 MOST_BYTES = 200 * limits.MB
@@ -21,7 +21,7 @@ MOST_BYTES = 200 * limits.MB
 class Parquet(Format):
     kind = "Parquet"
 
-    def __init__(self, source: Source, reading: Reading) -> None:
+    def __init__(self, source: InputFile, reading: Reading) -> None:
         super().__init__(source, reading)
         if source.packed:
             raise UserError(f"{source.name} is Parquet inside an archive. Unpack it first.")

@@ -22,7 +22,7 @@ NOT_DATA = ("readme", "license", "licence", "thumbs.db", "desktop.ini", ".", "_"
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """One file of rows, which may be a member of a zip."""
 
     path: str
@@ -122,9 +122,9 @@ def check_expansion(
         )
 
 
-def find_sources(paths: Iterable[Path | str]) -> list[Source]:
+def find_files(paths: Iterable[Path | str]) -> list[InputFile]:
     """The files of rows at these paths, with every zip opened into its members."""
-    sources: list[Source] = []
+    sources: list[InputFile] = []
     for path in map(Path, paths):
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
@@ -132,13 +132,13 @@ def find_sources(paths: Iterable[Path | str]) -> list[Source]:
         where = str(path.resolve())
         if any(source.path == where for source in sources):
             raise UserError(f"{path.name} is given twice.")
-        sources += _members(path, where) if _magic(path).startswith(ZIP) else [Source(where)]
+        sources += _members(path, where) if _magic(path).startswith(ZIP) else [InputFile(where)]
         if len(sources) > limits.FILES:
             raise UserError(f"That is more than {limits.FILES:,} files. Join some of them.")
     return sources
 
 
-def _members(path: Path, where: str) -> list[Source]:
+def _members(path: Path, where: str) -> list[InputFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             entries = archive.infolist()
@@ -147,7 +147,7 @@ def _members(path: Path, where: str) -> list[Source]:
     check_expansion(path.name, path.stat().st_size, sum(entry.file_size for entry in entries))
     names = {entry.filename for entry in entries}
     if "xl/workbook.xml" in names:
-        return [Source(where, workbook=True)]
+        return [InputFile(where, workbook=True)]
     if names & {"[Content_Types].xml", "mimetype"}:
         raise UserError(f"{path.name} is an office document. Save it as CSV or .xlsx.")
     data = [entry for entry in entries if _is_data(entry)]
@@ -157,7 +157,7 @@ def _members(path: Path, where: str) -> list[Source]:
     # Python unpacks the other methods without a bound on memory.
     if any(entry.flag_bits & 1 or entry.compress_type not in methods for entry in data):
         raise UserError(f"{path.name} is encrypted or not an ordinary zip. Unpack it first.")
-    return [Source(where, member) for member in sorted({entry.filename for entry in data})]
+    return [InputFile(where, member) for member in sorted({entry.filename for entry in data})]
 
 
 def _is_data(entry: zipfile.ZipInfo) -> bool:
