@@ -113,8 +113,7 @@ if "sqlite" in _database["ENGINE"]:
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;",
     }
 else:
-    # Only the engine's fixed queries are ever prepared: the ORM binds its values on our side.
-    _options: dict[str, Any] = {"connect_timeout": 5, "prepare_threshold": 1}
+    _options: dict[str, Any] = {"connect_timeout": 5}
     _options |= _database.get("OPTIONS", {})
     # The server ends the session of a frozen or vanished process, which frees the rows it locked.
     _silence = round(1000 * _number("SERENLAB_TRANSACTION_SILENCE_SECONDS", 30))

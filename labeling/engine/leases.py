@@ -80,9 +80,12 @@ def claim(visit: Visit, batch_id: int) -> Hit:
 def claim_under_lock(visit: Visit, batch: Batch) -> Hit:
     """`claim`, for a caller who holds the study's lock and has read both rows since taking it."""
     enrolment = visit.enrolment
-    _end_overdue(enrolment.study_id)
+    own: list[Hit] = []
+    # Usually nothing is overdue and the worker holds nothing, which one small query shows.
+    if _any_overdue_or_in_hand(enrolment):
+        _end_overdue(enrolment.study_id)
+        own = in_hand(enrolment)
     require_welcome(visit)
-    own = in_hand(enrolment)
     for hit in own:
         if hit.visit_id == visit.pk:
             return hit
@@ -129,6 +132,15 @@ def claim_under_lock(visit: Visit, batch: Batch) -> Hit:
     )
     hit.save()
     return hit
+
+
+def _any_overdue_or_in_hand(enrolment: Enrolment) -> bool:
+    found = sql.fetch(
+        "SELECT 1 FROM labeling_hit WHERE due_at <= %s"
+        " UNION ALL SELECT 1 FROM labeling_hit WHERE worker_id = %s AND due_at IS NOT NULL",
+        *(timezone.now(), enrolment.worker_id),
+    )
+    return bool(found)
 
 
 def _hold(ids: list[int], slots: int) -> None:

@@ -13,11 +13,10 @@ from labeling.core.wording import missed
 from labeling.engine import sql
 from labeling.engine.audit import AUTOMATIC
 from labeling.engine.entry import verify, with_enrolment
-from labeling.engine.leases import GRACE, claim_under_lock, let_go
+from labeling.engine.leases import GRACE, let_go
 from labeling.engine.lock import study_lock
 from labeling.engine.settle import settle
 from labeling.engine.standing import NO_ANSWERS, block
-from labeling.engine.stops import Stopped
 from labeling.models import Batch, Enrolment, Hit, Judgement, Payment, Visit
 
 # How long work holds its slots while its marketplace has not confirmed it.
@@ -54,21 +53,11 @@ def _fresh(hit_id: int) -> Hit:
 def submit(visit: Visit, hit_id: int, answers: Answers) -> Hit:
     """Keep the first answers sent for one of the visit's HITs, however late they come."""
     with study_lock(visit.enrolment.study_id):
-        return _submit(hit_id, answers)
+        return submit_under_lock(_fresh(hit_id), answers)
 
 
-def submit_and_claim(visit: Visit, hit_id: int, answers: Answers) -> tuple[Hit, Hit | None]:
-    """Submit a HIT and take the batch's next, if there is one, in a single transaction."""
-    with study_lock(visit.enrolment.study_id):
-        hit = _submit(hit_id, answers)
-        try:
-            return hit, claim_under_lock(hit.visit, hit.batch)
-        except Stopped:
-            return hit, None
-
-
-def _submit(hit_id: int, answers: Answers) -> Hit:
-    hit = _fresh(hit_id)
+def submit_under_lock(hit: Hit, answers: Answers) -> Hit:
+    """`submit`, for a caller who holds the study's lock and has read the HIT's rows since."""
     if hit.submitted_at:
         return hit
     now = hit.submitted_at = timezone.now()

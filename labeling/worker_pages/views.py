@@ -4,6 +4,7 @@ They use no cookie or session, so they work in a frame and with cookies blocked.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from typing import Any
 
@@ -19,8 +20,9 @@ from django.utils import timezone
 from labeling.core.activity import may_record
 from labeling.engine import entry, leases, sql, standing, submissions
 from labeling.engine.entry import Step
+from labeling.engine.lock import study_lock
 from labeling.engine.stops import Stop, Stopped
-from labeling.models import Batch, Enrolment, Hit, Visit
+from labeling.models import Batch, Enrolment, Hit, Study, Visit
 from labeling.providers.base import Exit
 from labeling.providers.registry import PROVIDERS
 from labeling.worker_pages import screens
@@ -76,6 +78,19 @@ def with_visit(view: View) -> View:
             if _from_script(request):
                 return _go(request, _home(visit))
             return _ending(request, visit, stopped.stop)
+
+    return page
+
+
+def locked_for_forms(view: View) -> View:
+    """Answer a sent form under its study's lock, so that each row needs to be read only once."""
+
+    @wraps(view)
+    def page(request: HttpRequest, token: str, **parts: Any) -> HttpResponse:
+        # Reading the form waits for the browser, which must not happen under the lock.
+        study_id = entry.study_of(token) if request.POST else None
+        with study_lock(study_id) if study_id else nullcontext():
+            return view(request, token=token, **parts)
 
     return page
 
@@ -195,13 +210,14 @@ def start(request: HttpRequest, visit: Visit, batch_id: int) -> HttpResponse:
 
 
 @worker_page("GET", "POST")
+@locked_for_forms
 @with_visit
 def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
     found = sql.select(Hit, "id = %s AND visit_id = %s", hit_id, visit.pk)
     if not found:
         return _go(request, _home(visit))
     hit = found[0]
-    if request.method == "POST" and (answers := read_answers(request.POST, hit)):
+    if request.POST and (answers := read_answers(request.POST, hit)):
         return _go(request, _submit(visit, hit, answers, go_on="next" in request.POST))
     if hit.submitted_at or visit.revoked or hit.state == Hit.State.RETURNED:
         return _go(request, _home(visit))
@@ -222,12 +238,15 @@ def task(request: HttpRequest, visit: Visit, hit_id: int) -> HttpResponse:
 
 
 def _submit(visit: Visit, hit: Hit, answers: submissions.Answers, *, go_on: bool) -> str:
-    """Save the answers, and return where the worker goes next."""
+    """Save the answers under the study's lock, and return where the worker goes next."""
+    hit.visit, hit.batch = visit, sql.get(Batch, hit.batch_id)
+    visit.enrolment.study = sql.get(Study, visit.enrolment.study_id)
     late = hit.state != Hit.State.LEASED or hit.expires_at < timezone.now()
-    if go_on:
-        hit, following = submissions.submit_and_claim(visit, hit.pk, answers)
-    else:
-        hit, following = submissions.submit(visit, hit.pk, answers), None
+    submissions.submit_under_lock(hit, answers)
+    try:
+        following = leases.claim_under_lock(visit, hit.batch) if go_on else None
+    except Stopped:
+        following = None
     return _hit_url(visit, following, how_saved(hit, answers, late=late))
 
 

@@ -163,7 +163,11 @@ def unread_note(file: str, reading: Reading, role: str, count: int, first: str) 
 
 
 def open_histories(
-    path: Path | str, reading: Reading, extra: Sequence[str] = (), *, glance: bool = False
+    path: Path | str,
+    reading: Reading,
+    extra: Sequence[str] = (),
+    *,
+    glance: bool = False,
 ) -> Iterator[ReviewFile]:
     """The files of a dataset, which needs a user, an item and a time, and no text."""
     for source in find_files([path]):
