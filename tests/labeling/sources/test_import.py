@@ -77,6 +77,32 @@ def test_label_studio_exports_with_their_own_choices(command, tmp_path):
     assert set(SourceVote.objects.values_list("voter", flat=True)) == {"0", "1", "2"}
 
 
+def test_label_studios_full_export_needs_only_the_tags_name(command, tmp_path):
+    def by(who, choice, **more):
+        note = {"from_name": "note", "type": "textarea", "value": {"text": ["Hm."]}}
+        chosen = {"from_name": "found", "type": "choices", "value": {"choices": [choice]}}
+        return {"completed_by": who, "result": [note, chosen], **more}
+
+    annotations = {
+        "a": [by(1, "Yes"), by({"id": 2, "email": "b@example.org"}, "No"), by(3, "Yes")],
+        "b": [by(1, "No")],
+        "skipped": [by(1, "Yes", was_cancelled=True)],
+        "untouched": [],
+    }
+    tasks = [
+        {"id": at, "data": {"text": text, "found": "Yes"}, "annotations": given}
+        | {"predictions": [by(None, "Yes")]}
+        for at, (text, given) in enumerate(annotations.items())
+    ]
+    (path := tmp_path / "project.json").write_text(json.dumps(tasks, indent=2))
+    given = (path, "--source", "studio", "--kind", "crowd")
+    with pytest.raises(CommandError, match="Its columns are: text, id, annotator, found"):
+        command("import_votes", *given)
+    assert command("import_votes", *given, "--column", "label=found")["votes"] == 4
+    assert labels(Source.objects.get()) == {"a": True, "b": False}
+    assert set(SourceVote.objects.values_list("voter", flat=True)) == {"1", "2", "3"}
+
+
 def test_ids_find_their_text_once_the_corpus_is_there(bring, command, tmp_path):
     header = ("user_id", "item_id", "timestamp", "label")
     twice = [review("EVE", "0009", 1, "First."), review("EVE", "0009", 2, "Second.")]

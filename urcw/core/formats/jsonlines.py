@@ -20,6 +20,7 @@ import pyarrow.json
 
 from jobs.errors import UserError
 from urcw.core import limits
+from urcw.core.formats import label_studio
 from urcw.core.formats.base import (
     CHUNK_BYTES,
     HEAD_BYTES,
@@ -205,6 +206,8 @@ class JsonArray(_Records):
             ) from error
         except UNPARSABLE as error:
             raise UserError(f"{source.name} is not valid JSON: {error}.") from error
+        if label_studio.is_export(self._values):
+            self._values = label_studio.annotation_rows(self._values)
         self._learn(self._values)
 
     def chunks(

@@ -1,0 +1,47 @@
+"""Label Studio's full JSON export as rows, like its JSON-MIN: one for each annotation."""
+
+from typing import Any
+
+Record = dict[str, Any]
+
+
+def is_export(records: object) -> bool:
+    return isinstance(records, list) and all(
+        isinstance(task, dict)
+        and isinstance(task.get("data"), dict)
+        and isinstance(task.get("annotations"), list)
+        for task in records
+    )
+
+
+def annotation_rows(tasks: list[Record]) -> list[Record]:
+    """A task's data and id, the `annotator`, and a column for each `Choices` tag.
+
+    A task without an annotation keeps one row. A model's predictions are no votes.
+    """
+    rows = [
+        (task, answers)
+        for task in tasks
+        for answers in [_answers(each) for each in _objects(task["annotations"])] or [{}]
+    ]
+    # Or a field of the data that is named like a tag would pass for the answer of a skipped task.
+    answered = {name for _, answers in rows for name in answers}
+    return [
+        {name: value for name, value in task["data"].items() if name not in answered}
+        | {"id": task.get("id"), **answers}
+        for task, answers in rows
+    ]
+
+
+def _answers(annotation: Record) -> Record:
+    who = annotation.get("completed_by")
+    answers = {"annotator": who.get("id") if isinstance(who, dict) else who}
+    for result in [] if annotation.get("was_cancelled") else _objects(annotation.get("result")):
+        value = result.get("value")
+        if isinstance(value, dict) and isinstance(choices := value.get("choices"), list):
+            answers[str(result.get("from_name"))] = ", ".join(map(str, choices))
+    return answers
+
+
+def _objects(value: object) -> list[Record]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
