@@ -37,6 +37,7 @@ listing_task: "Read up to {count} product review, and answer yes or no for each:
 listing_entry: The first time, there is a consent form.
 listing_entry_with_quiz: The first time, there is a consent form and a short quiz.
 listing_warning: "Content warning: {warning}"
+listing_usual_warning: The reviews are real and unfiltered. Some may mention sex or violence, or use offensive language. You can skip any review, at the same pay.
 offer_title: What you will do
 offer_note: This is a preview. Accept the task to begin. Your first HIT starts with a consent form.
 offer_note_with_quiz: This is a preview. Accept the task to begin. Your first HIT starts with a consent form and a short quiz.

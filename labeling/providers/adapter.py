@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from labeling.core.page_words import words_of
+from labeling.core.page_words import ENGLISH, words_of
 from labeling.models import Assignment, Call, Payment, Place
 from labeling.providers import wire
 from labeling.providers.ledger import Charge
@@ -94,13 +94,20 @@ class Adapter:
         return self.listing.public_url + reverse("work:join", args=[self.batch.key])
 
     @property
+    def content_warning(self) -> str:
+        """The batch's own, or the usual one in the study's words."""
+        warning: str = self.options["content_warning"]
+        usual = warning == ENGLISH["listing_usual_warning"]
+        return words_of(self.batch.wording)["listing_usual_warning"] if usual else warning
+
+    @property
     def description(self) -> str:
         batch, words = self.batch, words_of(self.batch.wording)
         question = batch.wording["question"]
         task = words.say("listing_task", count=batch.reviews_per_hit, question=question)
         task += " " + words["listing_entry_with_quiz" if batch.quiz else "listing_entry"]
         # First, because a marketplace may cut a long description short.
-        warning = self.options["content_warning"]
+        warning = self.content_warning
         return f"{words.say('listing_warning', warning=warning)}\n\n{task}" if warning else task
 
     @contextmanager

@@ -8,6 +8,7 @@ from django.conf import settings
 
 from jobs.errors import UserError
 from labeling.core.money import format_money
+from labeling.core.page_words import ENGLISH
 from labeling.engine.budget import available_cents
 from labeling.engine.demand import places_wanted
 from labeling.models import Batch, Listing
@@ -39,10 +40,10 @@ class MarketOptions(forms.Form):
         label="Content warning",
         required=False,
         max_length=500,
-        initial="The reviews are real and unfiltered. Some may mention sex or violence, or use "
-        "offensive language. You can skip any review, at the same pay.",
+        initial=ENGLISH["listing_usual_warning"],
         widget=forms.Textarea(attrs={"rows": 2}),
-        help_text="People read this before they take a place. Empty means no warning.",
+        help_text="People read this before they take a place. Empty means no warning. Left as it "
+        "is, it appears in the study's own words.",
     )
 
 

@@ -112,7 +112,7 @@ class ProlificAdapter(Adapter):
             "filters": [*self.listing.filters, hidden],
             "submissions_config": self._config(terms.NO_LIMIT),
         }
-        if warning := self.options["content_warning"]:
+        if warning := self.content_warning:
             draft["content_warnings"] = [self.options["content_category"]]
             draft["content_warning_details"] = warning
         return draft

@@ -21,6 +21,7 @@ from labeling.providers.mturk import terms
 from labeling.providers.registry import MARKETPLACES
 from labeling.providers.sync import sync_all
 from labeling.studies import services as studies
+from labeling.studies.services import find_study
 from tests.conftest import require
 from tests.labeling import crowd
 from tests.labeling.providers.harness import KEY_ID, SECRET, TOKEN
@@ -108,6 +109,18 @@ def test_people_are_warned_of_the_content_before_they_take_a_place(market, optio
         assert ("sex or violence" in market.study.get("content_warning_details", "")) != bool(
             options
         )
+
+
+@pytest.mark.parametrize("own", [{}, {"content_warning": "Spinnen."}], ids=["usual", "own"])
+def test_the_usual_warning_is_in_the_studys_words(market, own):
+    study = find_study()
+    study.words = {"listing_usual_warning": "Ungefiltert."}
+    study.save()
+    market.publish(options=own)
+    wanted = own.get("content_warning", "Ungefiltert.")
+    assert f"Content warning: {wanted}" in httpx.get(market.standin.url, trust_env=False).text
+    if market.provider == "prolific":
+        assert market.study["content_warning_details"] == wanted
 
 
 def test_mturk_requirements_and_the_masters_fee_reach_the_hit_type(mturk):
