@@ -23,18 +23,21 @@ class FurtherAnswers:
     )
     """By batch and question, then by review."""
     cant_tell: Counter[int] = field(default_factory=Counter)
+
+
+def cant_tell(batches: Sequence[Batch]) -> Counter[int]:
     """How many workers skipped each review for that reason."""
+    offering = [batch for batch in batches if batch.wording.get("cant_tell")]
+    hits = Hit.objects.filter(batch__in=offering, state=Hit.State.DONE).exclude(cant_tell=[])
+    skips = hits.values_list("items", "cant_tell")
+    return Counter(items[at] for items, some in skips for at in some if items[at] is not None)
 
 
 def further_answers(batches: Sequence[Batch]) -> FurtherAnswers:
-    found = FurtherAnswers()
-    done = Hit.objects.filter(state=Hit.State.DONE)
-    skips = done.filter(batch__in=[batch for batch in batches if batch.wording.get("cant_tell")])
-    for items, positions in skips.exclude(cant_tell=[]).values_list("items", "cant_tell"):
-        found.cant_tell.update(items[at] for at in positions if items[at] is not None)
-
+    found = FurtherAnswers(cant_tell=cant_tell(batches))
     for batch in filter(questions_of, batches):
-        for pk, items, further in done.filter(batch=batch).values_list("pk", "items", "further"):
+        done = batch.hits.filter(state=Hit.State.DONE)
+        for pk, items, further in done.values_list("pk", "items", "further"):
             # A HIT whose worker had their answers removed has items, but nothing further.
             for review, answers in zip(items, further, strict=False):
                 found.given[pk, review] = answers

@@ -14,7 +14,7 @@ from jobs.services import jobs_for
 from labeling.batches import charts
 from labeling.batches.discovery_admin import discovery_figures
 from labeling.batches.forecast import forecast
-from labeling.batches.further import further_answers, summaries
+from labeling.batches.further import cant_tell, further_answers, summaries
 from labeling.batches.reports import batch_report, labels_by_minute, people_and_items
 from labeling.batches.terms import FAIR_HOURLY_CENTS
 from labeling.engine.budget import available_cents
@@ -62,12 +62,10 @@ class BatchOversight(Pages):
         # A marketplace finds new people by itself, and so does a simulation.
         needed = people_needed(batch) if batch.provider == "pool" and not batch.simulated else 0
         short_of_money = out_of_money(batch)
-        further = further_answers([batch])
         context |= {
             "report": report,
             "discovery": discovery_figures(batch) if batch.discovery else None,
-            "further": summaries([batch], further),
-            "cant_tell": further.cant_tell.total(),
+            "cant_tell": cant_tell([batch]).total(),
             "keywords": list(report.keywords.items())[:KEYWORDS_SHOWN],
             "job": jobs_for(batch).filter(state__in=Job.ACTIVE, created_by__isnull=False).first(),
             "working": batch.hits.filter(due_at__isnull=False, holding=True).count(),
@@ -97,6 +95,12 @@ class BatchOversight(Pages):
         ]
         context = {"rows": rows, "report": report, "keywords": report.keywords.items()}
         return self.render(request, "batches/table3.html", batch, tab="table3", **context)
+
+    @page("view")
+    def further(self, request: HttpRequest, batch: Batch) -> HttpResponse:
+        """Apart from the overview, because it reads every answer."""
+        found = summaries([batch], further_answers([batch]))
+        return self.render(request, "batches/further.html", batch, tab="further", further=found)
 
     @page("view")
     def reviews(self, request: HttpRequest, batch: Batch) -> HttpResponse:

@@ -60,7 +60,11 @@ def test_answers_are_exported_per_judgement_and_counted_ones_per_review(
     datasheet = (tmp_path / "out/datasheet.md").read_text()
     assert f"Middling: 1; High: 1 | {len(counted)} | {expected:.3f} (ordinal)" in datasheet
     assert "skipped the review: 1." in datasheet
-    assert f"{expected:.2f} <span" in client_as("viewer").get(admin_url(asked)).text
+    viewer, tab = client_as("viewer"), admin_url(asked, "further")
+    assert f"{expected:.2f} <span" in viewer.get(tab).text
+    overview = viewer.get(admin_url(asked)).text
+    assert tab in overview
+    assert "“can't tell”: 1" in overview
 
 
 def test_removed_answers_are_in_no_export(command, asked, tmp_path):
