@@ -34,11 +34,7 @@ class DatasetAdmin(Pages):
     def state(self, dataset: Dataset) -> str:
         if not dataset.ready:
             return "Withdrawn" if dataset.withdrawn else "Being made"
-        marks = {
-            "simulated": dataset.simulated,
-            "model-labelled": dataset.manifest.get("model_labelled"),
-        }
-        return ", ".join(["Ready", *(mark for mark, applies in marks.items() if applies)])
+        return ", ".join(["Ready", *downloads.dataset_marks(dataset)])
 
     def detail(self, request: HttpRequest, dataset: Dataset) -> HttpResponse:
         if not dataset.ready:

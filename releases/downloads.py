@@ -16,9 +16,18 @@ from releases.services import published_files
 BLOCK = 1 << 20
 
 
+def dataset_marks(dataset: Dataset) -> list[str]:
+    """What must be said wherever it goes. A CSV has room for that only in its name."""
+    marks = {
+        "simulated": dataset.simulated,
+        "model-labelled": dataset.manifest.get("model_labelled"),
+    }
+    return [mark for mark, applies in marks.items() if applies]
+
+
 def download_name(dataset: Dataset) -> str:
     name = f"{slugify(dataset.name, allow_unicode=True)}-v{dataset.version}"
-    return f"{name}-simulated" if dataset.simulated else name
+    return "-".join([name, *dataset_marks(dataset)])
 
 
 def one_file(dataset: Dataset, name: str) -> FileResponse:

@@ -62,7 +62,11 @@ def test_a_models_labels_say_so_wherever_they_go(command, batch, source, tmp_pat
     manifest = json.loads((out / "manifest.json").read_text())
     assert (manifest["sources"][0]["given"], manifest["sources"][0]["pairs"]) == (2, 0)
     assert "a real review" in (out / "datasheet.md").read_text()
-    assert "2 are model-labelled" in client_as("viewer").get(admin_url(Dataset.objects.get())).text
+    client, dataset = client_as("researcher"), Dataset.objects.get()
+    assert "2 are model-labelled" in client.get(admin_url(dataset)).text
+    sent = client.get(admin_url(dataset, "download"), {"file": "serenlens.csv"})
+    assert "lens-v1-model-labelled-serenlens.csv" in sent["Content-Disposition"]
+    assert sent.getvalue() == (out / "serenlens.csv").read_bytes()
 
     # The batch alone has one of them.
     assert (
