@@ -12,6 +12,7 @@ from labeling.batches.rounds import known_reviews
 from labeling.core.discovery.beliefs import Seen
 from labeling.core.discovery.estimate import Estimate, Interval, draws_of
 from labeling.core.discovery.returns import Curve, curve, outlook
+from labeling.engine.source_labels import labelled_texts
 from labeling.models import Batch, Hit, Review
 from labeling.studies.shipped import serendipity
 from urcw.core.keywords import PRESETS, Query
@@ -23,7 +24,7 @@ NEXT_CENTS = 100_00
 SETS_SHOWN = 10
 FIELDS = (
     *("batch_id", "candidate_id", "chance", "yeses", "votes", "seen", "label", "override"),
-    *("override_origin", "model_part"),
+    *("origin", "model_part", "text_hash"),
 )
 Part = Review.ModelPart
 MODEL_SAID = {Part.SCREENED_OUT: 1, Part.CHECKED: 1, Part.NO: 1, Part.YES: 2}
@@ -42,8 +43,10 @@ class CorpusEstimate:
     """The reviews of the random share that have a vote."""
     found: int
     """The batch's yes labels."""
+    found_by_model: int
+    """How many of them a model decided, or helped to decide."""
     found_right: float
-    """How many of those are probably right."""
+    """How many of the yes labels are probably right."""
     recall: Interval
     found_elsewhere: int
     """The yes labels of the study's other batches from this corpus."""
@@ -99,10 +102,15 @@ def estimate_corpus(batch: Batch, sets: Mapping[str, Query]) -> CorpusEstimate:
     with snapshot():
         known: list[Any] = list(known_reviews(batch).order_by("pk").values(*FIELDS))
         cents = batch.hits.filter(state=Hit.State.DONE).count() * batch.hit_cents
+        given = labelled_texts(batch.study_id) if batch.exclusive else {}
     for row in known:
-        if row["override_origin"] == Review.Origin.MODEL:
+        if row["origin"] == Review.Origin.MODEL:
             # A model's label is evidence, as its vote is, and no known answer.
-            row.update(model_part=Part.YES if row["override"] else Part.NO, override=None)
+            row["override"] = None
+        offer = given.get(row["text_hash"])
+        if offer and offer.source.is_model and row["chance"] is None:
+            # Those of its labels that people checked speak for the rest.
+            row["model_part"] = Part.YES if offer.label else Part.NO
     rows = [row for row in known if row["batch_id"] == batch.pk or _judged(row)]
     own, seen = _column(rows, "batch_id") == batch.pk, _seen(rows)
     if not draws_of(seen, batch.pk).any():
@@ -110,12 +118,14 @@ def estimate_corpus(batch: Batch, sets: Mapping[str, Query]) -> CorpusEstimate:
 
     estimate = Estimate.of(seen, batch.pk, most=batch.mining.corpus.reviews)
     yes, positives = _column(rows, "label") == 1, estimate.positives()
+    by_model = np.array([row["origin"] in Review.BY_A_MODEL for row in rows])
     points = curve(_column(rows, "seen")[own], (estimate.beliefs.likely * yes)[own], cents)
     left = positives.high - estimate.among(yes)
     return CorpusEstimate(
         positives=positives,
         draws=estimate.draws,
         found=int((yes & own).sum()),
+        found_by_model=int((yes & own & by_model).sum()),
         found_right=estimate.among(yes & own),
         recall=estimate.recall(yes & own),
         found_elsewhere=int((yes & ~own).sum()),

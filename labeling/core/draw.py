@@ -44,3 +44,11 @@ def interleave(
         yield review
         sent += 1
     yield from sample[taken:]
+
+
+def is_checked(seed: int, random_share: float, text_hash: str) -> bool:
+    """Whether people read a discovery's pick although a model has labelled it.
+
+    Discovery samples only what it has not picked, so its picks need a sample of their own.
+    """
+    return chance(seed, "check", text_hash) < random_share

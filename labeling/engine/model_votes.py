@@ -7,7 +7,7 @@ estimated from them stays unbiased. Call these under the study's lock.
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from labeling.core.draw import chance
+from labeling.core.draw import chance, is_checked
 from labeling.engine.settle import settle
 from labeling.models import Batch, Review
 
@@ -43,8 +43,7 @@ def apply_votes(batch: Batch, votes: Mapping[str, bool | None]) -> None:
 
 def _part(batch: Batch, text_hash: str, vote: bool | None) -> Review.ModelPart:
     if vote is False and batch.judge_screens:
-        # Discovery samples only what it has not picked, so its picks need a sample of their own.
-        checked = batch.discovery and chance(batch.seed, "check", text_hash) < batch.random_share
+        checked = batch.discovery and is_checked(batch.seed, batch.random_share, text_hash)
         return Part.CHECKED if checked else Part.SCREENED_OUT
     if vote is not None and batch.judge_votes:
         return Part.YES if vote else Part.NO

@@ -1,14 +1,19 @@
 """The labels that a study's sources give, and which reviews take them in place of votes."""
 
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
+from labeling.core.draw import is_checked
 from labeling.models import Batch, Review, Source, SourceReview
 
 FROM_A_SOURCE = (Review.Origin.SOURCE, Review.Origin.MODEL)
 SCREEN_SAID_NO = (Review.ModelPart.SCREENED_OUT, Review.ModelPart.CHECKED)
+FIELDS = (
+    *("pk", "text_hash", "chosen", "round", "model_part", "override", "override_origin"),
+    *("batch__seed", "batch__random_share"),
+)
 
 Override = tuple[bool | None, str]
 """A label that needs no crowd, and its origin."""
@@ -60,19 +65,26 @@ def stale_overrides(
     """
     waiting = Q(label=None) & ~Q(batch__state=Batch.State.CLOSED)
     unsettled = Q(taken_in=study_id) & (waiting | Q(origin=Review.Origin.MODEL))
-    rows = reviews.filter(unsettled | Q(override_origin__in=FROM_A_SOURCE)).values_list(
-        "pk", "text_hash", "chosen", "model_part", "override", "override_origin"
-    )
+    rows = reviews.filter(unsettled | Q(override_origin__in=FROM_A_SOURCE)).values(*FIELDS)
     stale = {}
-    for pk, key, chosen, model_part, label, origin in rows:
+    for row in rows:
         wanted: Override = (None, Review.Origin.RESEARCHER)
-        # A discovery's estimate rests on its sample, and on what people make of a screen's noes.
-        needs_people = chosen == Review.Chosen.SAMPLE or model_part in SCREEN_SAID_NO
-        if key in given and not (given[key].source.is_model and needs_people):
-            wanted = (given[key].label, given[key].origin)
-        if wanted != (label, origin):
-            stale[pk] = wanted
+        offer = given.get(row["text_hash"])
+        if offer and not (offer.source.is_model and _no_model_may_label(row)):
+            wanted = (offer.label, offer.origin)
+        if wanted != (row["override"], row["override_origin"]):
+            stale[row["pk"]] = wanted
     return stale
+
+
+def _no_model_may_label(row: Mapping[str, Any]) -> bool:
+    """A discovery's estimate needs people's votes on its sample, and on a share of its picks."""
+    if row["chosen"] == Review.Chosen.SAMPLE or row["model_part"] in SCREEN_SAID_NO:
+        return True
+    in_discovery = row["round"] is not None
+    return in_discovery and is_checked(
+        row["batch__seed"], row["batch__random_share"], row["text_hash"]
+    )
 
 
 def follow_sources(study_id: int, reviews: QuerySet[Review]) -> list[int]:

@@ -106,9 +106,10 @@ class Estimate:
         rng = np.random.default_rng(seed)
         own, stands_for = which * self.own_weight, which * self.draw_weight
         guesses = rng.normal(self.among(own), np.sqrt(self.beliefs.doubt(own)), GUESSES)
-        events = self.beliefs.likely + unmet / self.draws
-        if mean := events @ stands_for:
-            variance = events @ stands_for**2 + self.beliefs.shared_doubt(stands_for)
+        # A positive that was not met may be among `which`, even if no draw is.
+        events = self.beliefs.likely * which + unmet / self.draws
+        if mean := events @ self.draw_weight:
+            variance = events @ self.draw_weight**2 + self.beliefs.shared_doubt(stands_for)
             guesses += rng.gamma(mean**2 / variance, variance / mean, GUESSES)
         return guesses
 

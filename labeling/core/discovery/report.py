@@ -17,6 +17,8 @@ def findings(estimate: Mapping[str, Any], currency: str) -> Iterator[tuple[str, 
     yield "Random draws with a vote", f"{estimate['draws']:,}{few}"
     found = "{found:,}, of which about {found_right:,.0f} are right".format(**estimate)
     yield "Labelled yes in this batch", found
+    if by_model := estimate.get("found_by_model"):
+        yield "Of these yeses, model-labelled or model-assisted", f"{by_model:,}"
     yield "Recall of this batch", _share(estimate["recall"])
     if elsewhere := estimate["found_elsewhere"]:
         what = f"Recall with the {elsewhere:,} that the study's other batches found"

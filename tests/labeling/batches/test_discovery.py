@@ -163,8 +163,25 @@ def test_the_estimate_does_not_take_a_models_labels_for_the_truth(command, tmp_p
     command("use_source", "eager", "labels")
     work(batch, False), work(batch, False)
     result = command("estimate", batch)
-    assert result["found"] == batch.reviews.filter(chosen="ranked").count() > 0
+    by_model = batch.reviews.filter(origin="model-labelled")
+    assert result["found"] == result["found_by_model"] == by_model.count() > 0
     assert result["found_right"] < result["found"] - 1
+
+
+def test_people_check_a_share_of_the_picks_that_a_model_source_labels(command, tmp_path):
+    """Or nothing would tell how many of its noes are wrong, and each would count as a half."""
+    with (votes := tmp_path / "votes.csv").open("w") as file:
+        csv.writer(file).writerows([("review", "label"), *((text, 0) for text in TRUTH)])
+    command("import_votes", votes, "--source", "sceptic", "--kind", "model")
+    command("use_source", "sceptic", "labels")
+    batch = discover(command, "--publish", "--size", 60, "--random-share", 0.3, "--seed", 1)
+    while not fresh(batch).complete:
+        rounds.keep_stocked(batch, inline=True)
+        if batch.reviews.filter(label=None).exists():
+            work(batch, False)
+    origins = Counter(batch.reviews.filter(chosen="ranked").values_list("origin", flat=True))
+    assert origins["model-labelled"] > origins["agreement"] > 0
+    assert command("estimate", batch)["positives"] < origins["model-labelled"] / 5
 
 
 def test_the_estimate_counts_what_earlier_batches_found(command, truth):

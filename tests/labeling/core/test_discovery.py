@@ -74,3 +74,13 @@ def test_a_sample_without_a_positive_does_not_claim_that_there_are_none():
     value, low, high = Estimate.of(seen, 0, most=10_000).positives()
     assert low <= value < 2
     assert 150 < high < 400
+
+
+def test_a_keyword_that_no_draw_has_may_still_match_unread_positives():
+    """One pick has it. Five of a hundred draws are positives, and each stands for a hundred."""
+    chance, yeses = np.full(101, 1 / 10_000), np.zeros(101)
+    chance[0], yeses[::20] = np.nan, 9
+    seen = Seen(np.zeros(101), chance, yeses, np.full(101, 9), np.full(101, np.nan))
+    value, _, high = Estimate.of(seen, 0, most=10_000).share(np.arange(101) == 0)
+    assert value < 0.01
+    assert 0.2 < high < 0.6
