@@ -19,16 +19,6 @@ class Step(Enum):
     WORK = auto()
 
 
-def study_of(token: str) -> int | None:
-    """The id of the study to which a visit's token belongs."""
-    found = sql.fetch(
-        "SELECT study_id FROM labeling_enrolment"
-        " WHERE id = (SELECT enrolment_id FROM labeling_visit WHERE token = %s)",
-        token,
-    )
-    return found[0][0] if found else None
-
-
 def with_enrolment(visit: Visit) -> Visit:
     """Read the visit's enrolment and study as they are now."""
     visit.enrolment = sql.get(Enrolment, visit.enrolment_id)

@@ -20,7 +20,7 @@ from django.utils import timezone
 from labeling.core.activity import may_record
 from labeling.engine import entry, leases, sql, standing, submissions
 from labeling.engine.entry import Step
-from labeling.engine.lock import study_lock
+from labeling.engine.lock import study_lock_by_token
 from labeling.engine.stops import Stop, Stopped
 from labeling.models import Batch, Enrolment, Hit, Study, Visit
 from labeling.providers.base import Exit
@@ -88,8 +88,7 @@ def locked_for_forms(view: View) -> View:
     @wraps(view)
     def page(request: HttpRequest, token: str, **parts: Any) -> HttpResponse:
         # Reading the form waits for the browser, which must not happen under the lock.
-        study_id = entry.study_of(token) if request.POST else None
-        with study_lock(study_id) if study_id else nullcontext():
+        with study_lock_by_token(token) if request.POST else nullcontext():
             return view(request, token=token, **parts)
 
     return page

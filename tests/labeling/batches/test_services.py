@@ -174,8 +174,8 @@ def test_late_work_is_paid_only_by_decision_and_within_the_budget():
 
 def test_one_person_under_two_spellings_gets_one_link():
     study = studies.find_study()
-    first = invitations.invite(study, ["Émile"])
-    assert invitations.invite(study, [" e\u0301mile "]) == first
+    first = invitations.invite(study, ["Émile"])["Émile"]
+    assert list(invitations.invite(study, [" e\u0301mile "]).values()) == [first]
 
 
 def test_erasing_waits_for_payment_and_keeps_the_labels():
