@@ -1,18 +1,21 @@
 """The datasheet, made from the manifest alone, as sections for a page or for Markdown."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from jobs.counts import counted
 from labeling.core import dataset_files as names
 from labeling.core.dataset_files import Manifest
-from labeling.core.discovery.report import findings
-from labeling.core.found import DISCOVERY, FILE, KEYWORDS
+from labeling.core.found import KEYWORDS
 from labeling.core.money import format_money
-from labeling.core.shares import prevalence
 from releases.core import integrity
+from releases.core.datasheet.batches import (
+    batch_section,
+    how_found,
+    judge_sections,
+    recall_sections,
+    wording_sections,
+)
+from releases.core.datasheet.section import Facts, Section, percent
 
 SIMULATED = (
     "SIMULATED: these labels come, in whole or in part, from a simulated crowd. They show that "
@@ -51,21 +54,6 @@ ORIGINS = {
 COUNTS = {"untestable": "Positives with too little history to be tested"}
 KINDS = {"expert": "an expert's", "crowd": "a crowd's", "model": "a language model's"}
 
-Facts = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    paragraphs: Sequence[str] = ()
-    header: Sequence[str] = ()
-    rows: Sequence[Sequence[str]] = ()
-    verbatim: str = ""
-
-    @property
-    def wide(self) -> bool:
-        return any(len(row) > 2 or len(row[-1]) > 40 for row in self.rows)
-
 
 def sections(manifest: Manifest) -> list[Section]:
     found = [_composition(manifest)]
@@ -77,8 +65,8 @@ def sections(manifest: Manifest) -> list[Section]:
         if crowd.get("further"):
             found.append(_further(crowd))
         for batch in crowd["batches"]:
-            found += [_batch(batch), *_judge(batch), *_recall(batch)]
-        found += _wordings(crowd["batches"])
+            found += [batch_section(batch), *judge_sections(batch), *recall_sections(batch)]
+        found += wording_sections(crowd["batches"])
     for source in manifest.get("sources", []):
         found.append(_source(source))
         if source["prompt"]:
@@ -103,10 +91,6 @@ def markdown(manifest: Manifest) -> str:
 def _plain(text: str) -> str:
     """Text that Markdown shows as it is. An underscore within a word needs no escape."""
     return re.sub(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-
-
-def _share(value: float | None) -> str:
-    return "not known" if value is None else f"{value:.1%}"
 
 
 def _composition(manifest: Manifest) -> Section:
@@ -158,7 +142,7 @@ def _quality(crowd: Facts) -> Section:
     rows = [
         ("Workers", f"{crowd['workers']:,}"),
         ("Pairs of first votes", f"{crowd['pairs']:,}"),
-        ("Agreement of the first two votes", _share(crowd["agreement"])),
+        ("Agreement of the first two votes", percent(crowd["agreement"])),
         ("Krippendorff's alpha", "not defined" if alpha is None else f"{alpha:.3f}"),
         *((ORIGINS[origin], f"{count:,}") for origin, count in sorted(crowd["origins"].items())),
     ]
@@ -219,7 +203,7 @@ def _keywords(crowd: Facts) -> Section:
         for keyword, found in crowd["keywords"].items()
     ]
     remark = "Only reviews that match a keyword were judged. One review may match several."
-    if any(_found(batch) != KEYWORDS.name for batch in crowd["batches"]):
+    if any(how_found(batch) != KEYWORDS.name for batch in crowd["batches"]):
         remark = "Only the batches drawn from keywords' matches are counted here."
     if any(batch["ranked"] for batch in crowd["batches"]):
         if crowd.get("keywords_from") == "random":
@@ -230,71 +214,6 @@ def _keywords(crowd: Facts) -> Section:
     if any(batch.get("judge") for batch in crowd["batches"]):
         remark += " Where a model had a part, only the random share is counted."
     return Section("Keywords", [remark], ["Keyword", "Drawn", "Labelled", "Positive"], rows)
-
-
-def _batch(batch: Facts) -> Section:
-    rule = "two votes, and a third if they differ"
-    if batch["rule"] == "adaptive":
-        rule = (
-            f"adaptive: to {batch['certainty']:.1%} certainty, or "
-            f"{counted(batch['max_votes'], 'vote')}"
-        )
-    checks = ["check questions"]
-    if batch["quiz"]:
-        checks.append("entry quiz")
-    if batch["gold"]:
-        checks.append("gold reviews")
-    reward = format_money(batch["reward_cents"], batch["currency"])
-    filters = [f"{k}: {v}" for k, v in batch["query"].items() if k != "keywords" and v]
-    rows = [
-        ("Crowd", "simulated" if batch["simulated"] else batch["provider"]),
-        ("Published", batch["published"] or "never"),
-        ("Pay", f"{reward} for a HIT of {counted(batch['reviews_per_hit'], 'review')}"),
-        ("Voting", rule),
-        ("Quality control", ", ".join(checks)),
-        ("Keywords", "; ".join(batch["keywords"]) or "none"),
-        ("Filters", "; ".join(filters) or "none"),
-    ]
-    labelled = ("Texts labelled", f"{batch['labelled']:,}, of which {batch['positive']:,} positive")
-    if _found(batch) == DISCOVERY.name:
-        rows += [("Texts planned", f"{batch['size']:,}"), labelled]
-    else:
-        rows += [
-            ("Matching reviews", f"{batch['candidates']:,}"),
-            ("Texts drawn", f"{batch['size']:,}"),
-            labelled,
-            ("Prevalence", prevalence(batch["random_positive"], batch["random_labelled"])),
-        ]
-    return Section(f"Batch “{batch['name']}”", list(_biases(batch)), ["What", "Value"], rows)
-
-
-def _found(batch: Facts) -> str:
-    """SerenLab 0.1 had only keywords."""
-    return str(batch.get("source", KEYWORDS.name))
-
-
-def _biases(batch: Facts) -> Iterator[str]:
-    if _found(batch) == FILE.name:
-        yield f"The candidates were chosen outside SerenLab, and listed in {batch['file']}."
-    if _found(batch) == DISCOVERY.name:
-        yield (
-            "A ranker searched the whole corpus and sent the likeliest reviews, learning from the "
-            "votes. Its picks favour the wording that it had learnt, and it set no label. A share "
-            f"of {batch['random_share']:.0%} was drawn at random with known chances, and a yes "
-            f"among those was checked by up to {counted(batch['max_votes'], 'vote')}."
-        )
-    if batch["ranked"]:
-        yield (
-            f"A ranker sent the likeliest positives first, but for a random share of "
-            f"{batch['random_share']:.0%}. Its picks favour the wording that it had learnt, so "
-            "prevalence is taken from the random share alone. The ranker set no label."
-        )
-    if batch["wanted_positives"]:
-        yield f"The batch was set to stop at {counted(batch['wanted_positives'], 'positive')}."
-        if batch["ranked"] and batch["rule"] == "adaptive":
-            yield "Ranked reviews whose first votes leant to no were sent last, or left unfinished."
-    if batch["per_keyword"]:
-        yield "Texts were drawn evenly from the keywords, so prevalence is of that mix."
 
 
 def _source(source: Facts) -> Section:
@@ -326,76 +245,11 @@ def _source(source: Facts) -> Section:
     elif source["pairs"]:
         alpha = source["alpha"]
         rows.append(("Pairs of first votes", f"{source['pairs']:,}"))
-        rows.append(("Agreement of the first two votes", _share(source["agreement"])))
+        rows.append(("Agreement of the first two votes", percent(source["agreement"])))
         rows.append(("Krippendorff's alpha", "not defined" if alpha is None else f"{alpha:.3f}"))
     else:
         rows.append(("Agreement", "not known: no review has two named voters"))
     return Section(f"Source {source['title']}", remarks, ["What", "Value"], rows)
-
-
-def _judge(batch: Facts) -> Iterator[Section]:
-    if not (judge := batch.get("judge")):
-        return
-    remark = (
-        "A language model had a part in this batch. A review that it screened out is a "
-        "model-labelled no, which nobody read. A label for which it cast the first vote is "
-        "model-assisted, and such a yes has a person's yes. Neither counts in any agreement. "
-        f"People alone labelled a random share of {batch['random_share']:.0%}."
-    )
-    rows = [
-        ("Model", judge["model"]),
-        ("Answered as", ", ".join(judge["served_by"]) or "not recorded"),
-        ("Asked on", ", ".join(judge["asked_on"]) or "never"),
-        ("Screened out (model-labelled)", f"{judge['screened_out']:,}"),
-        ("Labels with its first vote (model-assisted)", f"{judge['stood_in']:,}"),
-    ]
-    title = f"Model judge of “{batch['name']}”"
-    yield Section(title, [remark], ["What", "Value"], rows)
-    yield Section(f"Prompt of the model judge of “{batch['name']}”", verbatim=judge["prompt"])
-
-
-def _recall(batch: Facts) -> Iterator[Section]:
-    if not (estimate := batch.get("estimate")):
-        return
-    method = (
-        "Estimated from the random share, and corrected for the crowd's chance errors. A review "
-        "that misleads every worker counts as they say. Copies of a text count once."
-    )
-    rows = list(findings(estimate, batch["currency"]))
-    yield Section(f"Recall of “{batch['name']}”", [method], ["What", "Value"], rows)
-    if curve := estimate["curve"]:
-        points = curve[:: -max(len(curve) // 8, 1)][::-1]
-        rows = [
-            (format_money(cents, batch["currency"]), f"{found:,.0f}") for cents, found in points
-        ]
-        title = f"Positives against money in “{batch['name']}”"
-        yield Section(title, [], ["Spent", "Yes labels that are probably right"], rows)
-
-
-def _wordings(batches: Sequence[Facts]) -> list[Section]:
-    used_by: dict[str, list[str]] = {}
-    for batch in batches:
-        if batch["wording"]:
-            used_by.setdefault(_wording(batch["wording"]), []).append(f"“{batch['name']}”")
-    remark = "Quiz and check questions are left out, so that they can be used again."
-    return [
-        Section(f"Wording of {', '.join(listed)}", [remark], verbatim=text)
-        for text, listed in used_by.items()
-    ]
-
-
-def _wording(wording: Facts) -> str:
-    parts = [wording["title"], f"Question: {wording['question']}", wording["instructions"]]
-    for example in wording["examples"]:
-        answer = "yes" if example["answer"] else "no"
-        parts.append(f"Example ({answer}): {example['text']}\n{example['explanation']}")
-    parts.append(f"Consent, version {wording['consent_version']}:\n{wording['consent']}")
-    if wording["protocol"]:
-        parts.append(f"Protocol: {wording['protocol']}")
-    for name in ("controller", "legal_basis", "retention", "language"):
-        if wording.get(name):
-            parts.append(f"{name.replace('_', ' ').capitalize()}: {wording[name]}")
-    return "\n\n".join(parts)
 
 
 def _files(manifest: Manifest) -> Section:

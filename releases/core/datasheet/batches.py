@@ -1,0 +1,140 @@
+"""The datasheet's sections on each batch: its terms, biases, model judge, recall and wording."""
+
+from collections.abc import Iterator, Sequence
+
+from jobs.counts import counted
+from labeling.core.discovery.report import findings
+from labeling.core.found import DISCOVERY, FILE, KEYWORDS
+from labeling.core.money import format_money
+from labeling.core.shares import prevalence
+from releases.core.datasheet.section import Facts, Section
+
+
+def batch_section(batch: Facts) -> Section:
+    rule = "two votes, and a third if they differ"
+    if batch["rule"] == "adaptive":
+        rule = (
+            f"adaptive: to {batch['certainty']:.1%} certainty, or "
+            f"{counted(batch['max_votes'], 'vote')}"
+        )
+    checks = ["check questions"]
+    if batch["quiz"]:
+        checks.append("entry quiz")
+    if batch["gold"]:
+        checks.append("gold reviews")
+    reward = format_money(batch["reward_cents"], batch["currency"])
+    filters = [f"{k}: {v}" for k, v in batch["query"].items() if k != "keywords" and v]
+    rows = [
+        ("Crowd", "simulated" if batch["simulated"] else batch["provider"]),
+        ("Published", batch["published"] or "never"),
+        ("Pay", f"{reward} for a HIT of {counted(batch['reviews_per_hit'], 'review')}"),
+        ("Voting", rule),
+        ("Quality control", ", ".join(checks)),
+        ("Keywords", "; ".join(batch["keywords"]) or "none"),
+        ("Filters", "; ".join(filters) or "none"),
+    ]
+    labelled = ("Texts labelled", f"{batch['labelled']:,}, of which {batch['positive']:,} positive")
+    if how_found(batch) == DISCOVERY.name:
+        rows += [("Texts planned", f"{batch['size']:,}"), labelled]
+    else:
+        rows += [
+            ("Matching reviews", f"{batch['candidates']:,}"),
+            ("Texts drawn", f"{batch['size']:,}"),
+            labelled,
+            ("Prevalence", prevalence(batch["random_positive"], batch["random_labelled"])),
+        ]
+    return Section(f"Batch “{batch['name']}”", list(_biases(batch)), ["What", "Value"], rows)
+
+
+def how_found(batch: Facts) -> str:
+    """SerenLab 0.1 had only keywords."""
+    return str(batch.get("source", KEYWORDS.name))
+
+
+def _biases(batch: Facts) -> Iterator[str]:
+    if how_found(batch) == FILE.name:
+        yield f"The candidates were chosen outside SerenLab, and listed in {batch['file']}."
+    if how_found(batch) == DISCOVERY.name:
+        yield (
+            "A ranker searched the whole corpus and sent the likeliest reviews, learning from the "
+            "votes. Its picks favour the wording that it had learnt, and it set no label. A share "
+            f"of {batch['random_share']:.0%} was drawn at random with known chances, and a yes "
+            f"among those was checked by up to {counted(batch['max_votes'], 'vote')}."
+        )
+    if batch["ranked"]:
+        yield (
+            f"A ranker sent the likeliest positives first, but for a random share of "
+            f"{batch['random_share']:.0%}. Its picks favour the wording that it had learnt, so "
+            "prevalence is taken from the random share alone. The ranker set no label."
+        )
+    if batch["wanted_positives"]:
+        yield f"The batch was set to stop at {counted(batch['wanted_positives'], 'positive')}."
+        if batch["ranked"] and batch["rule"] == "adaptive":
+            yield "Ranked reviews whose first votes leant to no were sent last, or left unfinished."
+    if batch["per_keyword"]:
+        yield "Texts were drawn evenly from the keywords, so prevalence is of that mix."
+
+
+def judge_sections(batch: Facts) -> Iterator[Section]:
+    if not (judge := batch.get("judge")):
+        return
+    remark = (
+        "A language model had a part in this batch. A review that it screened out is a "
+        "model-labelled no, which nobody read. A label for which it cast the first vote is "
+        "model-assisted, and such a yes has a person's yes. Neither counts in any agreement. "
+        f"People alone labelled a random share of {batch['random_share']:.0%}."
+    )
+    rows = [
+        ("Model", judge["model"]),
+        ("Answered as", ", ".join(judge["served_by"]) or "not recorded"),
+        ("Asked on", ", ".join(judge["asked_on"]) or "never"),
+        ("Screened out (model-labelled)", f"{judge['screened_out']:,}"),
+        ("Labels with its first vote (model-assisted)", f"{judge['stood_in']:,}"),
+    ]
+    title = f"Model judge of “{batch['name']}”"
+    yield Section(title, [remark], ["What", "Value"], rows)
+    yield Section(f"Prompt of the model judge of “{batch['name']}”", verbatim=judge["prompt"])
+
+
+def recall_sections(batch: Facts) -> Iterator[Section]:
+    if not (estimate := batch.get("estimate")):
+        return
+    method = (
+        "Estimated from the random share, and corrected for the crowd's chance errors. A review "
+        "that misleads every worker counts as they say. Copies of a text count once."
+    )
+    rows = list(findings(estimate, batch["currency"]))
+    yield Section(f"Recall of “{batch['name']}”", [method], ["What", "Value"], rows)
+    if curve := estimate["curve"]:
+        points = curve[:: -max(len(curve) // 8, 1)][::-1]
+        rows = [
+            (format_money(cents, batch["currency"]), f"{found:,.0f}") for cents, found in points
+        ]
+        title = f"Positives against money in “{batch['name']}”"
+        yield Section(title, [], ["Spent", "Yes labels that are probably right"], rows)
+
+
+def wording_sections(batches: Sequence[Facts]) -> list[Section]:
+    used_by: dict[str, list[str]] = {}
+    for batch in batches:
+        if batch["wording"]:
+            used_by.setdefault(_wording(batch["wording"]), []).append(f"“{batch['name']}”")
+    remark = "Quiz and check questions are left out, so that they can be used again."
+    return [
+        Section(f"Wording of {', '.join(listed)}", [remark], verbatim=text)
+        for text, listed in used_by.items()
+    ]
+
+
+def _wording(wording: Facts) -> str:
+    parts = [wording["title"], f"Question: {wording['question']}", wording["instructions"]]
+    for example in wording["examples"]:
+        answer = "yes" if example["answer"] else "no"
+        parts.append(f"Example ({answer}): {example['text']}\n{example['explanation']}")
+    parts.append(f"Consent, version {wording['consent_version']}:\n{wording['consent']}")
+    if wording["protocol"]:
+        parts.append(f"Protocol: {wording['protocol']}")
+    for name in ("controller", "legal_basis", "retention", "language"):
+        if wording.get(name):
+            parts.append(f"{name.replace('_', ' ').capitalize()}: {wording[name]}")
+    return "\n\n".join(parts)
