@@ -8,7 +8,8 @@ from labeling.sources.blind import MOST_REVIEWS, Population
 from labeling.sources.compare import side_choices
 from labeling.studies.services import only_study
 from urcw.forms import ReadingForm
-from urcw.models import Corpus, Mining
+from urcw.models import Corpus
+from urcw.services import keyword_and_file_minings
 from urcw.uploads import FilesField
 
 FOR_A_MODEL = {"data-when": "kind=model"}
@@ -92,7 +93,7 @@ class BlindForm(forms.Form):
         self.rows: dict[str, Any] = {
             "batch": Batch.objects.only("name", "study"),
             "source": Source.objects.only("name", "study"),
-            "mining": Mining.objects.filter(ready=True).select_related("corpus"),
+            "mining": keyword_and_file_minings().select_related("corpus"),
             "corpus": Corpus.objects.filter(ready=True),
         }
         groups = [

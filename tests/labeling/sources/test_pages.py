@@ -13,6 +13,7 @@ from labeling.sources.services import source_labels
 from labeling.studies.services import find_study
 from tests.conftest import PASSWORD
 from tests.labeling import crowd
+from tests.labeling.discovery import discover, import_books
 from tests.releases.studies import LUCKY, REVIEWS
 from tests.urcw.helpers import write_lines
 from urcw.models import Corpus
@@ -74,6 +75,14 @@ def test_downloaded_labels_say_whose_they_are_and_import_again(bring, client_as,
     assert path.read_text().count(",model-labelled\n") == 2
     command("import_votes", path, "--source", "back", "--kind", "model")
     assert source_labels(Source.objects.get(name="back")) == source_labels(judge)
+
+
+def test_a_discoverys_picks_are_not_offered_as_the_whole_corpus(client_as, command, tmp_path):
+    import_books(command, tmp_path)
+    batch = discover(command)
+    form = client_as("researcher").get(reverse(SAMPLE)).text
+    assert f'"batch-{batch.pk}"' in form
+    assert f'"mining-{batch.mining_id}"' not in form
 
 
 def test_a_sample_is_seeded_distinct_and_its_labellers_own(client_as, command, tmp_path):
