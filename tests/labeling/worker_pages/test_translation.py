@@ -135,7 +135,7 @@ def test_the_script_speaks_the_language_and_takes_its_keys(chromium, live_server
     page.keyboard.press("Escape")
     press("skip", "cant_tell")
     page.keyboard.type("11")
-    page.route("**/*", lambda route: route.abort())
+    page.context.set_offline(True)
     page.keyboard.press("Enter")
     shows("no_connection")
     page.locator(".flag input").first.check()
