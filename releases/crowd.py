@@ -217,7 +217,10 @@ def _describe(batch: Batch, reviews: list[Row]) -> dict[str, Any]:
 def _judge(batch: Batch, labelled: list[Row]) -> dict[str, Any] | None:
     if batch.judge is None:
         return None
-    source, parts = batch.judge.source, Counter(row["model_part"] for row in labelled)
+    source, origins = (
+        batch.judge.source,
+        Counter(row["origin"] for row in labelled if row["override"] is None),
+    )
     calls = batch.judge.calls.filter(text_hash__in=batch.reviews.values("text_hash"))
     days = calls.dates("sent_at", "day")
     return {
@@ -226,8 +229,8 @@ def _judge(batch: Batch, labelled: list[Row]) -> dict[str, Any] | None:
         "served_by": sorted(set(calls.values_list("served_by", flat=True)) - {""}),
         "asked_on": [day.isoformat() for day in days],
         "prompt": source.prompt,
-        "screened_out": parts[Part.SCREENED_OUT],
-        "stood_in": parts[Part.YES] + parts[Part.NO],
+        "screened_out": origins[Review.Origin.MODEL],
+        "stood_in": origins[Review.Origin.ASSISTED],
     }
 
 
@@ -242,7 +245,8 @@ def _by_text(report: Report, final: dict[str, Row], reviews: list[Row]) -> Repor
     """A report adds up its batches. A text that several of them share must count once."""
     texts_of: dict[str, set[str]] = defaultdict(set)
     for review in reviews:
-        if review["chosen"] != Review.Chosen.RANDOM:
+        by_a_model = final[review["text_hash"]]["origin"] in Review.BY_A_MODEL
+        if review["chosen"] != Review.Chosen.RANDOM or by_a_model:
             continue
         for place in filter(None, review["found_by"].split(",")):
             texts_of[review["batch"].mining.keywords[int(place)]].add(review["text_hash"])

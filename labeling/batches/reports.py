@@ -18,7 +18,7 @@ from urcw.models import Candidate
 class Report:
     total: Yield = field(default_factory=Yield)
     keywords: dict[str, Yield] = field(default_factory=lambda: defaultdict(Yield))
-    """Of the reviews chosen at random. A ranker's picks would overstate every keyword's yield."""
+    """Of the reviews chosen at random, without a model's labels. Picks would overstate a yield."""
     pairs: Pairs = field(default_factory=lambda: Pairs(0, 0, 0))
     by_model: Counter[str] = field(default_factory=Counter)
     """How many labels are model-labelled, and how many model-assisted."""
@@ -48,6 +48,7 @@ class Report:
 
     def table3(self) -> list[tuple[str, int]]:
         """The rows of the paper's Table 3 that concern the crowd."""
+        by_model = sorted(self.by_model.items())
         return [
             ("HITs done", self.hits_done),
             ("HITs that passed their checks", self.hits_passed),
@@ -58,7 +59,7 @@ class Report:
             ("Reviews with judgements", self.judged_reviews),
             ("Reviews labelled yes", self.total.positive),
             ("Reviews labelled no", self.total.labelled - self.total.positive),
-            *((f"Of these labels, {origin}", count) for origin, count in self.by_model.items()),
+            *((f"Of these labels, {origin}", count) for origin, count in by_model),
         ]
 
 
@@ -66,19 +67,19 @@ def batch_report(batches: Sequence[Batch]) -> Report:
     report, first = Report(), Counter[int | None]()
     for batch in batches:
         keywords = batch.mining.keywords
-        groups = batch.reviews.values_list("found_by", "chosen", "label", "first_yeses", "votes")
-        for found_by, chosen, label, first_yeses, votes, count in groups.annotate(Count("pk")):
+        fields = ("found_by", "chosen", "label", "origin", "first_yeses", "votes")
+        groups = batch.reviews.values_list(*fields).annotate(Count("pk"))
+        for found_by, chosen, label, origin, first_yeses, votes, count in groups:
             report.total.add(label, count)
-            if chosen == Review.Chosen.RANDOM:
+            if origin in Review.BY_A_MODEL:
+                report.by_model[origin] += count
+            elif chosen == Review.Chosen.RANDOM:
                 for position in filter(None, found_by.split(",")):
                     report.keywords[keywords[int(position)]].add(label, count)
             first[first_yeses] += count
             if votes:
                 report.judged_reviews += count
             report.judgements_counted += count * votes
-
-        origins = batch.reviews.filter(origin__in=Review.BY_A_MODEL).values_list("origin")
-        report.by_model.update(dict(origins.annotate(Count("pk"))))
 
         hits = batch.hits.filter(state=Hit.State.DONE).values_list("seconds")
         passed = Count("pk", filter=Q(checks_missed=0))

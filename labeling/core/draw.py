@@ -46,6 +46,11 @@ def interleave(
     yield from sample[taken:]
 
 
+def in_random_share(seed: int, random_share: float, text_hash: str) -> bool:
+    """One coin, so that a batch has one random share whether a ranker or a model steers it."""
+    return chance(seed, "random", text_hash) < random_share
+
+
 def is_checked(seed: int, random_share: float, text_hash: str) -> bool:
     """Whether people read a discovery's pick although a model has labelled it.
 

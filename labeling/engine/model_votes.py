@@ -7,7 +7,7 @@ estimated from them stays unbiased. Call these under the study's lock.
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from labeling.core.draw import chance, is_checked
+from labeling.core.draw import in_random_share, is_checked
 from labeling.engine.settle import settle
 from labeling.models import Batch, Review
 
@@ -20,8 +20,7 @@ def hold_for_model(batch: Batch, hashes: Collection[str]) -> None:
     if not any(stored.values_list("judge_screens", "judge_votes").get()):
         return
     untouched = batch.reviews.filter(text_hash__in=hashes, seen=0, held=0, label=None)
-    # The ranker's coin, so that a batch has one random share however it is steered.
-    picked = [text for text in hashes if chance(batch.seed, "random", text) >= batch.random_share]
+    picked = [text for text in hashes if not in_random_share(batch.seed, batch.random_share, text)]
     untouched.filter(chosen=Chosen.RANDOM, text_hash__in=picked).update(
         chosen=Chosen.RANKED if batch.ranked else Chosen.MODEL
     )

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from labeling.core.draw import is_checked
+from labeling.core.draw import in_random_share, is_checked
 from labeling.models import Batch, Review, Source, SourceReview
 
 FROM_A_SOURCE = (Review.Origin.SOURCE, Review.Origin.MODEL)
 SCREEN_SAID_NO = (Review.ModelPart.SCREENED_OUT, Review.ModelPart.CHECKED)
 FIELDS = (
     *("pk", "text_hash", "chosen", "round", "model_part", "override", "override_origin"),
-    *("batch__seed", "batch__random_share"),
+    *("batch__seed", "batch__random_share", "batch__judge"),
 )
 
 Override = tuple[bool | None, str]
@@ -78,13 +78,14 @@ def stale_overrides(
 
 
 def _no_model_may_label(row: Mapping[str, Any]) -> bool:
-    """A discovery's estimate needs people's votes on its sample, and on a share of its picks."""
+    """Estimates need people's votes on a random share, and on a share of a discovery's picks."""
     if row["chosen"] == Review.Chosen.SAMPLE or row["model_part"] in SCREEN_SAID_NO:
         return True
+    coin = row["batch__seed"], row["batch__random_share"], row["text_hash"]
     in_discovery = row["round"] is not None
-    return in_discovery and is_checked(
-        row["batch__seed"], row["batch__random_share"], row["text_hash"]
-    )
+    if in_discovery:
+        return is_checked(*coin)
+    return bool(row["batch__judge"]) and in_random_share(*coin)
 
 
 def follow_sources(study_id: int, reviews: QuerySet[Review]) -> list[int]:

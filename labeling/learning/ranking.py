@@ -16,7 +16,7 @@ from jobs.database import chunks
 from jobs.progress import Progress, silent
 from jobs.registry import Queue, Result, task
 from jobs.runner import Attempt
-from labeling.core.draw import chance, interleave
+from labeling.core.draw import chance, in_random_share, interleave
 from labeling.core.ranking.ranker import CHUNK, Ranker
 from labeling.engine.lock import study_lock
 from labeling.learning.knowledge import batch_labels, mining_learner
@@ -66,7 +66,7 @@ def _toss_coins(batch: Batch, untouched: QuerySet[Review]) -> None:
     last = batch.steering.get("tossed_to", 0)
     if new := list(untouched.filter(pk__gt=last).order_by("pk").values_list("pk", "text_hash")):
         share = batch.random_share
-        ranked = [(RANKED, pk) for pk, text in new if chance(batch.seed, "random", text) >= share]
+        ranked = [(RANKED, pk) for pk, text in new if not in_random_share(batch.seed, share, text)]
         _update_untouched(batch, "chosen = %s", ranked)
         remember(batch, tossed_to=new[-1][0])
 

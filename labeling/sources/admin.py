@@ -34,7 +34,7 @@ ABOUT_USES = {
     "Undoing this takes them off the workers' records.",
     "teaching": "The ranker learns from its labels, and sends similar reviews first.",
     "labels": "Its texts are not bought again, and its labels can be exported as a dataset. They "
-    "teach the ranker too. A label that a batch already has stays.",
+    "teach the ranker too. A label that people have already given in a batch stays.",
 }
 
 

@@ -14,7 +14,9 @@ register = template.Library()
 def model_figures(batch: Batch) -> dict[str, Any]:
     """What a batch's model judge has done in it, and the job that it has not finished."""
     parts = Counter(dict(batch.reviews.values_list("model_part").annotate(Count("pk"))))
-    origins = Counter(dict(batch.reviews.values_list("origin").annotate(Count("pk"))))
+    # An override is another source's doing.
+    own = batch.reviews.filter(override=None)
+    origins = Counter(dict(own.values_list("origin").annotate(Count("pk"))))
     job = batch.judge and jobs_for(batch.judge).first()
     return {
         "waiting": parts[Review.ModelPart.WAITING],

@@ -29,10 +29,6 @@ class AltTest:
     """The chance that the model does at least as well as a person, on one review."""
 
     @property
-    def winning_rate(self) -> float | None:
-        return self.beaten / self.people if self.people else None
-
-    @property
     def passed(self) -> bool | None:
         """None while fewer than two people can be tested."""
         return 2 * self.beaten >= self.people if self.people >= 2 else None

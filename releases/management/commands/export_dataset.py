@@ -62,7 +62,7 @@ class Command(BaseCommand):
             for other in study.sources.filter(gives_labels=True).exclude(
                 name__in=options["source"]
             ):
-                self.say(f"“{other}” serves as labels too. To include them all, add --source.")
+                self.say(f"{other.title} serves as labels too. To include them all, add --source.")
         elif options["other_users"]:
             raise UserError("--other-users makes a new version, so give --batch or --source too.")
         elif out:

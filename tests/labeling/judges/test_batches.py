@@ -24,6 +24,7 @@ from labeling.sources.services import open_source
 from labeling.sources.uses import delete_source, set_use
 from labeling.sources.votes import Cast, Subject, record_votes
 from labeling.studies.services import find_study
+from labeling.templatetags.judges import model_figures
 from labeling.tick import tick
 from tests.labeling import crowd
 from tests.labeling.judges.judging import ask, make_judge, texts
@@ -247,3 +248,22 @@ def test_a_model_made_labels_does_not_answer_the_check_on_itself(model):
     set_parts(batch, {batch.reviews.get().pk: "checked"})
     set_use(judge.source, "labels", True, by=None)
     assert crowd.state(batch, "label", "wanted") == [(None, 2)]
+
+
+def test_people_label_the_random_share_even_if_the_model_is_made_labels(model):
+    batch, judge = crowd.make_batch(texts(10, 10), random_share=0.5), make_judge()
+    ask(judge, batch, screens=True)
+    set_use(judge.source, "labels", True, by=None)
+    origins = set(crowd.state(batch, "chosen", "origin"))
+    assert origins == {("random", ""), ("model", "model-labelled")}
+
+
+def test_another_models_labels_are_not_the_judges_and_count_in_no_yield(model):
+    batch = crowd.make_batch(texts(1, 1), random_share=0)
+    other = open_source(batch.study, "other", "model")
+    record_votes(other, [Cast(Subject("A lucky find, 0."), True)])
+    set_use(other, "labels", True, by=None)
+    ask(make_judge(), batch, screens=True)
+    report = batch_report([batch])
+    assert (report.by_model, report.keywords) == ({"model-labelled": 2}, {})
+    assert model_figures(batch)["labelled"] == 1

@@ -30,7 +30,7 @@ def test_the_alt_test_by_hand():
     strict, lenient = alt_test(votes, model, 0.1), alt_test(votes, model, 0.2)
     assert (strict.people, strict.beaten, strict.advantage) == (2, 0, pytest.approx(0.9))
     # t = −2.08 gives p = 0.022, and the correction for two people multiplies that by 1.5.
-    assert (lenient.beaten, lenient.winning_rate) == (2, 1)
+    assert (lenient.beaten, lenient.passed) == (2, True)
     # p = 0.034 passes alone, but not once corrected.
     assert alt_test(votes, model, 0.19).beaten == 0
 
