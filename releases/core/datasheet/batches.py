@@ -111,7 +111,7 @@ def recall_sections(batch: Facts) -> Iterator[Section]:
             (format_money(cents, batch["currency"]), f"{found:,.0f}") for cents, found in points
         ]
         title = f"Positives against money in “{batch['name']}”"
-        yield Section(title, [], ["Spent", "Yes labels that are probably right"], rows)
+        yield Section(title, [], ["Spent", "Paid yes labels that are probably right"], rows)
 
 
 def wording_sections(batches: Sequence[Facts]) -> list[Section]:
