@@ -51,7 +51,9 @@ class Catalogue:
 
     @cached_property
     def described(self) -> np.ndarray:
-        return np.ones(len(self), bool) if self.vectors is None else self.vectors.any(axis=1)
+        if self.vectors is None:
+            return np.ones(len(self), bool)
+        return np.asarray(self.vectors.any(axis=1))
 
     @cached_property
     def unexpectedness(self) -> Unexpectedness:

@@ -62,11 +62,12 @@ def encode(
 
 
 def _sample(parts: Sequence[Texts]) -> list[str]:
-    shuffled = np.random.default_rng(0).permutation(sum(map(len, parts)))
-    chosen, texts = np.sort(shuffled[:MAX_FIT_TEXTS]), []
+    chosen = np.random.default_rng(0).permutation(sum(map(len, parts)))[:MAX_FIT_TEXTS]
+    texts = np.empty(len(chosen), object)
     for part in parts:
-        texts += part.take(chosen[chosen < len(part)]).to_list()
-        chosen = chosen[chosen >= len(part)] - len(part)
+        inside = (chosen >= 0) & (chosen < len(part))
+        texts[inside] = part.take(chosen[inside]).to_list()
+        chosen = chosen - len(part)
     return list(map(readable, texts))
 
 

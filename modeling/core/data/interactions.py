@@ -114,7 +114,7 @@ class Interactions:
 
     @cached_property
     def has_repeats(self) -> bool:
-        return len(np.unique(self._pairs)) < len(self)
+        return not np.diff(np.sort(self._pairs)).all()
 
     @cached_property
     def _pairs(self) -> np.ndarray:

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from modeling.core.data.tensorfile import read_arrays, write_arrays
-from releases.core.manifest import sha256
 from urcw.core.values import LIST_SEPARATOR
 
 CHUNK_ROWS = 2048
@@ -32,8 +31,11 @@ class Texts:
 
     @classmethod
     def read(cls, path: Path, columns: Sequence[str], cache: Path | None = None) -> "Texts":
-        """Every row of the file. Without columns, each text is empty."""
-        stored = cache / f"digests-{sha256(path)}.safetensors" if cache and columns else None
+        """Every row of the file. Without columns, each text is empty.
+
+        `cache` is a folder for this version of the file alone.
+        """
+        stored = cache / f"{path.stem}.safetensors" if cache and columns else None
         if stored and stored.exists():
             digests = read_arrays(stored)[0]["digests"]
         else:

@@ -17,9 +17,9 @@ OTHER_GAPS = re.compile(r"[^\x00-\x7f\w]")
 
 
 def commonest_words(texts: list[str], limit: int, without: Collection[str]) -> pa.Array:
-    """In alphabetical order, which also decides between words that are equally common.
+    """In alphabetical order.
 
-    >>> commonest_words(["A fox's den; the FOX—café!"], 2, {"the"}).to_pylist()
+    >>> commonest_words(["A fox's den; the FOX—café, café!"], 2, {"the"}).to_pylist()
     ['café', 'fox']
     """
     counts: Counter[str] = Counter()
@@ -27,7 +27,8 @@ def commonest_words(texts: list[str], limit: int, without: Collection[str]) -> p
         words, times = pc.value_counts(chunk.flatten()).flatten()
         counts.update(dict(zip(words.to_pylist(), times.to_pylist(), strict=True)))
     kept = sorted(word for word in counts if len(word) >= MIN_LETTERS and word not in without)
-    return pa.array(sorted(sorted(kept, key=lambda word: -counts[word])[:limit]), pa.large_string())
+    commonest = np.argsort(-np.array([counts[word] for word in kept], np.float32))[:limit]
+    return pa.array(kept, pa.large_string()).take(np.sort(commonest))
 
 
 def count_words(texts: list[str], vocabulary: pa.Array) -> sparse.csr_array:

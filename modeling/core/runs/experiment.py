@@ -57,20 +57,18 @@ class Experiment:
         progress: Progress = silent,
     ) -> None:
         self.files, self.config, self.folder = files, config, folder
-        self.cache, self.progress = cache, progress
-        self.data = Interactions.read(files[names.PARQUET], cache)
+        self.progress = progress
+        # Equal for two runs only if their catalogues are made from the same files and options.
+        parts = [config.catalogue_key, *(sha256(files[name]) for name in sorted(files))]
+        self.fingerprint = hashlib.sha256(" ".join(parts).encode()).hexdigest()
+        self.cache = cache / self.fingerprint if cache else None
+        self.data = Interactions.read(files[names.PARQUET], self.cache)
         self.split = split(self.data, config)
         check_catalogue(self.split.folds)
 
     @cached_property
     def features(self) -> Features:
         return load_features(self.files, self.split.folds, self.config, self.cache, self.progress)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Equal for two runs only if their catalogues are made from the same files and options."""
-        parts = [self.config.catalogue_key, *(sha256(self.files[n]) for n in sorted(self.files))]
-        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
     @cached_property
     def item_facts(self) -> ItemFacts:

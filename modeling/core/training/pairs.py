@@ -28,7 +28,7 @@ class Pairs:
             own = profiles.take(np.flatnonzero(profiles.lengths))
             self.histories = self.positives = own
         # A sorted number for each history and item of its user, which must not be its negative.
-        self.own = np.unique(own.owners * len(catalogue) + own.values)
+        self.own = np.sort(own.owners * len(catalogue) + own.values)
         if facet == "unexpectedness":
             rng = np.random.default_rng(seed)
             self.positives, self.negatives = catalogue.unexpectedness.extremes(self.histories, rng)
