@@ -119,7 +119,8 @@ def estimate_corpus(batch: Batch, sets: Mapping[str, Query]) -> CorpusEstimate:
     estimate = Estimate.of(seen, batch.pk, most=batch.mining.corpus.reviews)
     yes, positives = _column(rows, "label") == 1, estimate.positives()
     by_model = np.array([row["origin"] in Review.BY_A_MODEL for row in rows])
-    points = curve(_column(rows, "seen")[own], (estimate.beliefs.likely * yes)[own], cents)
+    answers, finished = _column(rows, "seen"), ~np.isnan(_column(rows, "label"))
+    points = curve(answers[own], (estimate.beliefs.likely * yes)[own], finished[own], cents)
     left = positives.high - estimate.among(yes)
     return CorpusEstimate(
         positives=positives,

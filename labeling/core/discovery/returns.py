@@ -10,13 +10,19 @@ Curve = list[tuple[int, float]]
 """Cents spent, and the positives that they bought."""
 
 
-def curve(answers: np.ndarray, positives: np.ndarray, cents: int) -> Curve:
+def curve(answers: np.ndarray, positives: np.ndarray, finished: np.ndarray, cents: int) -> Curve:
     """Totals of money and positives, in the reviews' order. Each answer costs the same.
 
-    >>> curve(np.array([2, 3, 5]), np.array([1, 1, 0]), cents=100)
+    >>> answers, positives = np.array([2, 3, 5]), np.array([1, 1, 0])
+    >>> curve(answers, positives, np.array([True, True, True]), cents=100)
     [(0, 0.0), (20, 1.0), (50, 2.0), (100, 2.0)]
+
+    An unfinished review is left out with its cost, or a running batch would seem to have dried up.
+
+    >>> curve(answers, positives, np.array([True, True, False]), cents=100)
+    [(0, 0.0), (20, 1.0), (50, 2.0)]
     """
-    answered = answers > 0
+    answered = finished & (answers > 0)
     if not cents or not answered.any():
         return []
     spent = np.append(0, answers[answered].cumsum()) * cents / answers.sum()
