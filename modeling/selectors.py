@@ -161,8 +161,11 @@ def downloadable(run: Run) -> list[str]:
 def side_by_side(runs: list[Run], protocol: str) -> tables.Table:
     """The main target of several finished runs in one table."""
     rows, kinds = {}, tables.metrics_of(protocol)
+    together: tables.Results = {"rows": [], "outside": []}
     for run in runs:
         name = f"run {run.pk} (simulated)" if run.simulated else f"run {run.pk}"
+        together["rows"] += run.results["rows"]
+        together["outside"] += [f"{each}, {name}" for each in run.results.get("outside", ())]
         for row in run.results["rows"]:
             if (row["target"], row["protocol"]) == (run.config["target"], protocol):
                 cells = [tables.Cell.of(row, k, interval=row["intervals"][k]) for k in kinds]
@@ -177,7 +180,7 @@ def side_by_side(runs: list[Run], protocol: str) -> tables.Table:
         notes.append("These runs differ in dataset, target, folds or seed, so their cases differ.")
     columns = [("", kind.upper()) for kind in kinds]
     title = f"{protocol.capitalize()} protocol"
-    notes += tables.notes({"rows": [row for run in runs for row in run.results["rows"]]}, rows)
+    notes += tables.notes(together, rows)
     return tables.Table(title, columns, dict(sorted(rows.items())), notes)
 
 

@@ -109,7 +109,7 @@ class RunConfig:
         if not self.names:
             raise UserError("Choose at least one model.")
         for name in self.models:
-            _check_model(name)
+            _check_model(name, self.outside)
         for name in self.settings.keys() - {*self.models, *map(base_model, self.models)}:
             raise UserError(f"There are settings for {name!r}, which is not in this run.")
         self._check_names()
@@ -182,8 +182,13 @@ def is_built_in(name: str) -> bool:
     return model in MODELS and (not plus or reranker in RERANKERS)
 
 
-def _check_model(name: str) -> None:
+def _check_model(name: str, outside: tuple[str, ...]) -> None:
     model, plus, reranker = name.partition("+")
+    if model in outside and model not in MODELS:
+        raise UserError(
+            f"{model} names outside scores, which get their row without being listed as a model. "
+            "They cannot be re-ranked here: do that in your own code, or make the model a class."
+        )
     if model not in MODELS and not _is_class(model):
         raise UserError(
             f"There is no model called {model!r}. Choose from {', '.join(MODELS)}, "

@@ -13,6 +13,7 @@ from modeling.core.config import METRICS
 from modeling.core.data.tensorfile import read_arrays
 from modeling.core.evaluation import tables
 from modeling.core.evaluation.metrics import metric
+from modeling.core.runs.summary import Pooled
 from modeling.models import Run
 
 QUICK = {"folds": 2, "dimensions": 16}
@@ -94,3 +95,7 @@ def test_a_reference_or_seeds_that_cannot_work_make_no_run(
     with pytest.raises(CommandError, match=message):
         command("train", "toy", "--model", "content", *options)
     assert not Run.objects.exists()
+
+
+def test_seeds_that_agree_have_no_spread_at_all():
+    assert Pooled({}, steady=False).figure("hr", np.full((3, 1), 0.1)) == {"hr": 0.1, "hr_sd": 0}

@@ -1,7 +1,7 @@
 """A run's results as tables, for a page, a terminal, a spreadsheet or a paper."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -191,10 +191,9 @@ def comparison(results: Results, protocol: str) -> Table:
         test = f"{results.get('test', 'paired t-test')} with Holm, p < {SIGNIFICANCE}"
         remarks.insert(0, f"* Differs from {results['reference']} ({test}).")
     for name in results.get("outside", ()):
-        remarks.append(f"The scores of {name} were made outside SerenLab.")
         if any(cell.value is None for cell in cells[name]):
             untested = ", so nothing is tested there" if name == results["reference"] else ""
-            remarks.append(f"They do not cover its empty cells{untested}.")
+            remarks.append(f"The scores of {name} do not cover its empty cells{untested}.")
     title = f"All models, {protocol} protocol (the paper's Table 4)"
     heads = [(target.capitalize(), kind.upper()) for target, kind in columns]
     if protocol == JUDGED:
@@ -207,12 +206,15 @@ def label(model: str) -> str:
     return f"{model}†" if is_approximation(model) else model
 
 
-def notes(results: Results, names: Iterable[str] = ()) -> list[str]:
+def notes(results: Results, names: Collection[str] = ()) -> list[str]:
     found = []
     if any("†" in name for name in names):
         found.append(APPROXIMATION)
     if any(row.get("hr@10_sd") is not None for row in results.get("rows", ())):
         found.append(SPREAD)
+    for name in results.get("outside", ()):
+        if name in names:
+            found.append(f"The scores of {name} were made outside SerenLab.")
     if results.get("simulated"):
         found.append(SIMULATED)
     return found

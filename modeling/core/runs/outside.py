@@ -65,6 +65,19 @@ class Scores:
         scores[entries.owners, self.items[entries.values]] = self.values[entries.values]
         return scores
 
+    def for_full(self, cases: Cases, width: int) -> np.ndarray:
+        """As `dense`, but a case that lacks the score of some item keeps only its top items.
+
+        Otherwise its own item would share a tied place with the few scored items alone, and a model
+        that knows nothing would beat chance.
+        """
+        scores = self.dense(cases, width)
+        lacking = np.isinf(scores)
+        lacking[cases.excluded.owners, cases.excluded.values] = False
+        partly = np.flatnonzero(lacking.any(axis=1))
+        scores[partly] = self.dense(cases.take(partly), width, only_top=True)
+        return scores
+
 
 def import_scores(
     path: Path | str,
@@ -173,13 +186,16 @@ def evaluate_outside(experiment: Experiment, name: str) -> None:
         for repeat in repeats:
             results: dict[str, np.ndarray] = {}
             for target, by_protocol in covered.items():
-                own = {protocol: each[index] for protocol, each in by_protocol.items()}
-                score = partial(scores.of(repeat, target).dense, width=len(catalogue))
-                found = rank_cases(score, own, target == main)
-                results |= {f"{name}/{target}/{key}": each for key, each in found.items()}
-                if "full/top" in found:
-                    top = found["full/top"]
-                    results[f"{name}/survey"] = survey_metrics(catalogue, own["full"], top)
+                given = scores.of(repeat, target)
+                for protocol, by_fold in by_protocol.items():
+                    ranking = by_fold[index]
+                    score = given.for_full if protocol == "full" else given.dense
+                    found = rank_cases(
+                        partial(score, width=len(catalogue)), {protocol: ranking}, target == main
+                    )
+                    results |= {f"{name}/{target}/{key}": each for key, each in found.items()}
+                    if (top := found.get("full/top")) is not None:
+                        results[f"{name}/survey"] = survey_metrics(catalogue, ranking, top)
             header = {"rows": [name], "file": about["file"], "ablations": [], "grid": []}
             write_arrays(experiment.results_path(name, fold, repeat), results, header)
 

@@ -35,12 +35,16 @@ class Recommendation:
 
 @dataclass(frozen=True)
 class Answer:
-    """Recommendations, the titles of the history's latest items, and what named no one item."""
+    """Recommendations, the titles of the history's latest items, and what named no one item.
+
+    If they are `reranked`, their scores are the model's own, and need not fall down the list.
+    """
 
     items: list[Recommendation]
     history: list[str]
     history_length: int
     unknown: list[str]
+    reranked: bool
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,8 @@ class SavedModel:
                 f"The run's dataset has no user {user_id!r}. Its first is {self.user_ids[0]!r}."
             )
         latest = [self.titles[item] for item in history.values[-SHOWN_HISTORY:]]
-        return Answer(self._best(history, k), latest, len(history.values), unknown)
+        reranked = self.model.reranker_class is not None
+        return Answer(self._best(history, k), latest, len(history.values), unknown, reranked)
 
     def _find_items(self, typed: list[str]) -> dict[str, int]:
         """By id, or by title in any case. Of items with one title, the most reviewed is meant."""

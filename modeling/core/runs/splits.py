@@ -53,9 +53,16 @@ def _write(experiment: Experiment, out: Path) -> None:
         folder = out / f"fold{fold.number}"
         folder.mkdir(parents=True)
         catalogue = experiment.catalogue(fold)
+        visible = np.flatnonzero(fold.visible)
+        categories = pa.array(catalogue.category_names, pa.list_(pa.string()))
+        ratings = pa.array(data.ratings[visible], from_pandas=True)
         tables = {
-            "items": {"item_id": data.item_ids, "title": catalogue.titles},
-            "visible": _rows(data, np.flatnonzero(fold.visible)),
+            "items": {
+                "item_id": data.item_ids,
+                "title": catalogue.titles,
+                "categories": categories,
+            },
+            "visible": _rows(data, visible) | {"rating": ratings},
             f"train-{target}": _cases(data, fold.train, {}),
         }
         for each, cases in fold.test.items():

@@ -5,6 +5,7 @@ import platform
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from itertools import count, product, takewhile
+from statistics import mean, stdev
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,8 @@ class Pooled:
         means = values.mean(axis=1)
         if len(means) == 1:
             return {kind: means[0], f"{kind}_sd": 0.0 if self.steady else None}
-        return {kind: means.mean(), f"{kind}_sd": means.std(ddof=1)}
+        # Unlike numpy's, these are exact where all seeds agree.
+        return {kind: mean(means.tolist()), f"{kind}_sd": stdev(means.tolist())}
 
 
 def summarise(experiment: Experiment) -> dict[str, Any]:

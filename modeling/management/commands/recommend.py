@@ -40,6 +40,8 @@ class Command(Base):
             ):
                 parts.append(f"({shares})")
             self.say("  ".join(parts))
+        if answer["reranked"]:
+            self.say("The re-ranker chose this order. The scores are the model's own.")
         if run.simulated:
             self.say(SIMULATED)
         return answer | {"simulated": run.simulated}
