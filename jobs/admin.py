@@ -15,6 +15,8 @@ FORMS = {
     "import_dataset": "labeling_dataset_upload",
     "import_votes": "labeling_source_add",
 }
+# Where to fetch the file of a job whose result says that it has one.
+DOWNLOADS = {"export_splits": "modeling_run_splits"}
 
 
 @admin.register(Job)
@@ -35,6 +37,8 @@ class JobAdmin(Pages):
         context = {"subject_url": subject_url, "stalled": stalled}
         if job.task in FORMS and job.state in (Job.State.FAILED, Job.State.CANCELLED):
             context["form_url"] = f"{reverse(f'admin:{FORMS[job.task]}')}?job={job.pk}"
+        if job.result.get("download"):
+            context["download_url"] = f"{reverse(f'admin:{DOWNLOADS[job.task]}')}?job={job.pk}"
         return self.render(request, "jobs/job.html", job, **context)
 
     @page("change", post=True)

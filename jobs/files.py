@@ -55,11 +55,17 @@ def stored_names(folder: str = "") -> Iterator[str]:
         yield from stored_names(f"{folder}{name}/")
 
 
+def local_copies(folder: str = "") -> Path:
+    """Where this machine keeps what it has copied or made from a stored folder."""
+    home: Path = settings.SERENLAB_HOME
+    return home / "cache" / folder
+
+
 def local_copy(name: str) -> Path:
     """A path from which to read a stored file. Stored files never change, so copies are kept."""
     if isinstance(default_storage, FileSystemStorage):
         return Path(default_storage.path(name))
-    path: Path = settings.SERENLAB_HOME / "cache" / name
+    path = local_copies() / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
@@ -84,7 +90,7 @@ def delete_folder(folder: str) -> None:
 
 
 def drop_local_copies(folder: str) -> None:
-    shutil.rmtree(settings.SERENLAB_HOME / "cache" / folder, ignore_errors=True)
+    shutil.rmtree(local_copies(folder), ignore_errors=True)
 
 
 def keep_upload(upload: UploadedFile) -> Path:

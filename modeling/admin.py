@@ -1,7 +1,4 @@
-import shutil
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.contrib import admin, messages
@@ -15,7 +12,7 @@ from django.utils.http import content_disposition_header
 from jobs import files
 from jobs.errors import UserError
 from jobs.models import Job
-from jobs.pages import Pages, page
+from jobs.pages import Pages, page, row_or_404, show_job
 from jobs.services import enqueue, jobs_for, silent_services
 from labeling.models import Dataset
 from modeling import selectors, services
@@ -81,7 +78,8 @@ class RunAdmin(Pages):
         def start(form: RunForm) -> HttpResponseBase:
             dataset, options = form.cleaned_data["dataset"], form.options()
             if "splits" in request.POST:
-                return _splits(dataset, options)
+                options |= {"models": ["all"], "reference": "", "settings": {}}
+                return show_job(services.start_splits_export(dataset, by=request.user, **options))
             if "all" in request.POST:
                 options["models"] = [*MODELS, *options["models"]]
             scores = dict(
@@ -209,6 +207,13 @@ class RunAdmin(Pages):
         return zip_of({f"{stem}/{name}": run.files[name] for name in names}, f"{stem}.zip")
 
     @page("view", detail=False)
+    def splits(self, request: HttpRequest) -> FileResponse:
+        done = Job.objects.filter(task="export_splits", state=Job.State.DONE)
+        dataset, path = services.exported_splits(row_or_404(done, request.GET.get("job", "")))
+        filename = f"splits-{download_name(dataset)}.zip"
+        return FileResponse(path.open("rb"), as_attachment=True, filename=filename)
+
+    @page("view", detail=False)
     def compare(self, request: HttpRequest) -> HttpResponse:
         finished = Run.objects.exclude(finished_at=None).select_related("dataset")
         wanted = {int(pk) for pk in request.GET.getlist("run") if pk.isdecimal() and len(pk) < 10}
@@ -238,16 +243,6 @@ class RunAdmin(Pages):
         services.delete_run(run)
         messages.success(request, f"Run {run.pk} and its models are deleted.")
         return redirect("admin:modeling_run_changelist")
-
-
-def _splits(dataset: Dataset, options: dict[str, Any]) -> FileResponse:
-    """The open file outlives its folder, until the response is sent."""
-    stem = f"splits-{download_name(dataset)}"
-    with TemporaryDirectory() as drafts:
-        out = Path(drafts, stem)
-        services.export_splits(dataset, out, **options | {"models": ["all"], "reference": ""})
-        archive = Path(shutil.make_archive(str(out), "zip", drafts, stem))
-        return FileResponse(archive.open("rb"), as_attachment=True)
 
 
 def _protocol(request: HttpRequest, results: tables.Results) -> str:

@@ -1,12 +1,13 @@
 """Start, resume, delete and use runs."""
 
+import hashlib
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.core.files.storage import default_storage
@@ -35,8 +36,10 @@ from modeling.models import Fit, GpuWorker, Run
 from releases.services import lock_ready, require_ready, stored_path
 from urcw.core.reading import Reading
 
-CHILD_WAIT_SECONDS = 10
-_child_lock = threading.Lock()
+if TYPE_CHECKING:
+    from modeling.core.data.folds import Fold
+
+_recommending = threading.Lock()
 
 
 def start_run(
@@ -53,16 +56,11 @@ def start_run(
     `scores` gives files of outside scores by name, and `reading` says how to read them.
     `here` says that the caller will do the job itself, and not hand it to a worker.
     """
-    from modeling.core.data.folds import split
-    from modeling.core.data.interactions import Interactions
-    from modeling.core.evaluation.protocols import check_catalogue
     from modeling.core.runs.outside import import_scores
 
     scores = scores or {}
     config = RunConfig(outside=tuple(scores), **options)
-    data = Interactions.read(stored_path(require_ready(dataset), names.PARQUET), text=False)
-    folds = split(data, config).folds
-    check_catalogue(folds)
+    folds = _checked_folds(dataset, config)
     _check_options(config, here=here)
     folder = files.new_folder("runs")
     try:
@@ -74,6 +72,17 @@ def start_run(
     except BaseException:
         files.delete_folder(folder)
         raise
+
+
+def _checked_folds(dataset: Dataset, config: RunConfig) -> list["Fold"]:
+    from modeling.core.data.folds import split
+    from modeling.core.data.interactions import Interactions
+    from modeling.core.evaluation.protocols import check_catalogue
+
+    data = Interactions.read(stored_path(require_ready(dataset), names.PARQUET), text=False)
+    folds = split(data, config).folds
+    check_catalogue(folds)
+    return folds
 
 
 @transaction.atomic
@@ -211,7 +220,7 @@ def recommend(
 ) -> dict[str, Any]:
     """For a user or a history: the fields of `saved.Answer`, and the model's name.
 
-    A child process does it, because that takes torch.
+    A child process does it, because that takes torch. One runs at a time, to spare memory.
     """
     if (user is None) == (not history):
         raise UserError("Give either a user or a history.")
@@ -224,14 +233,41 @@ def recommend(
             Path(folder, name).symlink_to(files.local_copy(run.files[name]).absolute())
         order = {"do": "recommend", "user": user, "history": list(history), "k": k}
         order |= {"path": f"{folder}/{model_file(model)}", "plugins": run.config["models"]}
-        return {"model": model, **_wait_for_child(order)["answer"]}
+        # Requests that waited their turn would use up the threads that serve crowd workers.
+        if not _recommending.acquire(blocking=False):
+            raise UserError("The site is busy with another recommendation. Try again in a moment.")
+        try:
+            (event,) = filter(None, supervise(order))
+        finally:
+            _recommending.release()
+    return {"model": model, **event["answer"]}
 
 
-def export_splits(dataset: Dataset, out: Path, **options: Any) -> None:
+def start_splits_export(
+    dataset: Dataset, *, out: Path | None = None, by: Any = None, **options: Any
+) -> Job:
+    """Write the splits to the folder `out`, or else to a zip for `exported_splits`."""
     config = RunConfig(**options)
+    _checked_folds(dataset, config)
     _check_options(config, here=True)
-    order = experiment_order(dataset, config, out) | {"do": "export splits"}
-    _wait_for_child(order, config.threads)
+    args = {"dataset_id": dataset.pk, "checksum": dataset.checksum, "config": asdict(config)}
+    args["out"] = str(out.absolute()) if out else None
+    return create_job("export_splits", title=f"Export the splits of {dataset}", args=args, by=by)
+
+
+def splits_archive(dataset: Dataset, config: RunConfig) -> Path:
+    """Among the dataset's local copies, which are removed when it is withdrawn."""
+    key = hashlib.sha256(config.catalogue_key.encode()).hexdigest()
+    return files.local_copies(require_ready(dataset).folder) / f"splits-{key}.zip"
+
+
+def exported_splits(job: Job) -> tuple[Dataset, Path]:
+    """The dataset of a finished export, and the zip that it made."""
+    dataset = Dataset.objects.get(pk=job.args["dataset_id"])
+    path = splits_archive(dataset, RunConfig(**job.args["config"]))
+    if not path.exists():
+        raise UserError("These splits are no longer kept. Press “Download the splits” again.")
+    return dataset, path
 
 
 def experiment_order(dataset: Dataset, config: RunConfig, folder: Path) -> dict[str, Any]:
@@ -242,16 +278,6 @@ def experiment_order(dataset: Dataset, config: RunConfig, folder: Path) -> dict[
         "folder": str(folder),
         "cache": str(vector_cache.folder_for(dataset.checksum, config)),
     }
-
-
-def _wait_for_child(order: dict[str, Any], threads: int = 1) -> dict[str, Any]:
-    """Its events in one dict. One child at a time, since each takes much memory."""
-    if not _child_lock.acquire(timeout=CHILD_WAIT_SECONDS):
-        raise UserError("The site is busy with other recommendations or splits. Try again soon.")
-    try:
-        return {key: each for event in supervise(order, threads) for key, each in event.items()}
-    finally:
-        _child_lock.release()
 
 
 def summary(run: Run) -> dict[str, Any]:

@@ -1,10 +1,12 @@
-"""A run's long work: one part for each model, on any free GPU worker, and then the summary."""
+"""Long work: a run, with a part for each model on any free GPU worker, and exporting splits."""
 
 import json
 import os
+import shutil
 import time
 from collections.abc import Generator
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from django.utils import timezone
@@ -12,14 +14,16 @@ from django.utils import timezone
 from jobs.errors import UserError
 from jobs.registry import Queue, task
 from jobs.runner import Attempt
+from labeling.models import Dataset
 from modeling import vector_cache
 from modeling.core.config import RESULTS_FILE, RunConfig
 from modeling.core.runs.supervisor import supervise
 from modeling.models import Fit, Run
 from modeling.run_folder import RunFolder
-from modeling.services import drop_stray_files, experiment_order, summary
+from modeling.services import drop_stray_files, experiment_order, splits_archive, summary
 from releases.core.manifest import model_notes
-from releases.services import checksum_notes
+from releases.downloads import download_name
+from releases.services import checksum_notes, lock_ready
 
 SAVE_SECONDS = 2.0
 
@@ -77,6 +81,29 @@ def fit_model(attempt: Attempt, fit: int) -> dict[str, Any]:
     row.done = True
     folder.store_changes(save)
     return {}
+
+
+@task(Queue.BULK)
+def export_splits(
+    attempt: Attempt, dataset_id: int, checksum: str, config: dict[str, Any], out: str | None
+) -> dict[str, Any]:
+    """`checksum` keeps the encoded texts from `vector_cache.drop_unused` meanwhile."""
+    dataset, options = Dataset.objects.get(pk=dataset_id), RunConfig(**config)
+    folder = Path(out) if out else attempt.scratch / f"splits-{download_name(dataset)}"
+    order = experiment_order(dataset, options, folder) | {"do": "export splits"}
+    message = "Making the folds"
+    with closing(supervise(order, options.threads)) as events:
+        for event in events:
+            message = event.get("message", message)
+            attempt.progress(0, None, message)
+    if out:
+        return {"out": out}
+    draft = shutil.make_archive(str(folder), "zip", folder.parent, folder.name)
+    with attempt.commit():
+        archive = splits_archive(lock_ready(dataset), options)
+        archive.parent.mkdir(parents=True, exist_ok=True)
+        Path(draft).replace(archive)
+    return {"download": True}
 
 
 def _summarise(attempt: Attempt, run: Run) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 
+from jobs.models import Job
 from modeling.core.config import RunConfig
 from modeling.models import Run
 
@@ -20,7 +21,9 @@ def drop_unused() -> None:
     # The folders first: a run's row exists before its folder does.
     found = set(_root().glob("*"))
     runs = Run.objects.filter(dataset__ready=True).values_list("checksum", "config")
-    for path in found - {folder_for(checksum, RunConfig(**config)) for checksum, config in runs}:
+    exports = Job.objects.filter(task="export_splits", state__in=Job.ACTIVE)
+    uses = [*runs, *((job.args["checksum"], job.args["config"]) for job in exports)]
+    for path in found - {folder_for(checksum, RunConfig(**config)) for checksum, config in uses}:
         if path.is_dir():
             shutil.rmtree(path, ignore_errors=True)
         else:

@@ -25,4 +25,5 @@ TASKS = {
     "rebuild_dataset": "releases.tasks.rebuild_dataset",
     "train": "modeling.tasks.train",
     "fit_model": "modeling.tasks.fit_model",
+    "export_splits": "modeling.tasks.export_splits",
 }

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from django.core.management import CommandError
 
-from modeling import api
+from modeling import api, services
 from modeling.models import Run
 from tests.modeling.test_pages import url
 
@@ -56,3 +56,21 @@ def test_the_page_and_the_command_take_a_user_or_a_typed_history(
         assert message in client.post(address, asked).text
     with pytest.raises(CommandError, match="either a user or a history"):
         command("recommend", number)
+
+
+def test_a_second_request_is_turned_away_and_a_reranked_list_says_so(
+    command, client_as, imported, rows, monkeypatch
+):
+    imported(rows)
+    number = command("train", "toy", "--model", "content+sog", "--folds", 1)["run"]
+    client, real, refusals = client_as("viewer"), services.supervise, []
+
+    def while_busy(order):
+        refusals.append(client.get(url("recommend", number), {"user": "u002"}).text)
+        return real(order)
+
+    monkeypatch.setattr(services, "supervise", while_busy)
+    page = client.get(url("recommend", number), {"user": "u001"})
+    assert "busy with another recommendation" in refusals[0]
+    assert "The re-ranker chose this order" in page.text
+    assert "has no facets" not in page.text

@@ -9,12 +9,14 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
 from jobs import files
+from jobs.models import Job
 from jobs.runner import run_here
 from jobs.services import jobs_for
-from modeling import api
-from modeling.core.config import METRICS
+from modeling import api, services, vector_cache
+from modeling.core.config import METRICS, RunConfig
 from modeling.core.evaluation import tables
 from modeling.models import Run
+from releases.services import withdraw
 from tests.modeling.test_judged import with_noes
 from tests.modeling.test_pages import form, url
 
@@ -69,6 +71,8 @@ def test_the_same_scores_give_the_same_figures_under_every_protocol(folder, rows
     assert figures(results, "mine") == figures(results, "popularity")
     mine, built_in = ({**row, "model": ""} for row in results["survey"])
     assert mine == built_in
+    for table in tables.all_tables(results, "uniform").values():
+        assert "mine were made outside" in table.latex()
 
 
 def test_what_the_scores_do_not_cover_stays_empty(data, tmp_path):
@@ -104,6 +108,54 @@ def test_ten_marked_items_are_enough_for_the_full_protocol(folder, rows, tmp_pat
     for wrong in (scores[1:], scores.assign(top=0), pd.concat([scores, better])):
         with pytest.raises(api.UserError, match="Mark each case's 10 best items"):
             train(data, tmp_path, wrong, **options)
+
+
+def test_a_tie_with_the_marked_items_is_no_hit(folder, rows, tmp_path):
+    data, options = folder(rows), {"target": "next-item"}
+    api.export_splits(data, tmp_path / "splits", dimensions=16, **options)
+    listed = []
+    for case in pd.read_parquet(tmp_path / "splits/fold1/test-next-item.parquet").itertuples():
+        others = sorted(set(rows["item_id"]) - {*case.excluded, case.item_id})
+        listed += [
+            (case.case, item, 0, item in others[:10]) for item in [case.item_id, *others[:10]]
+        ]
+    scores = pd.DataFrame(listed, columns=["case", "item", "score", "top"])
+    results = train(data, tmp_path, scores, **options)
+    assert figures(results, "mine") == {("next-item", "full"): [None, 0, 0, 0, 0, 0]}
+
+
+def test_the_splits_have_what_a_class_sees_but_no_rating_of_a_target(folder, rows, tmp_path):
+    data = folder(rows.assign(rating=3 + 2 * rows["label"]))
+    items = pd.DataFrame({"item_id": rows["item_id"].unique(), "title": "", "categories": "Maps"})
+    items.to_parquet(data / "items.parquet")
+    api.export_splits(data, tmp_path / "splits", **QUICK)
+    found = {path.stem: pd.read_parquet(path) for path in tmp_path.glob("splits/fold1/*.parquet")}
+    assert [name for name, table in found.items() if "rating" in table] == ["visible"]
+    assert set(found["visible"]["rating"]) == {3}
+    assert found["items"]["categories"][0].tolist() == ["Maps"]
+
+
+def test_the_site_leaves_the_splits_to_a_worker_and_withdraws_them_with_their_dataset(
+    client_as, imported, rows
+):
+    client, dataset = client_as("researcher"), imported(rows)
+    sent = form(client, url("add")) | {"dataset": dataset.pk, "folds": 1, "splits": ""}
+    assert "Too few positives" in client.post(url("add"), sent | {"folds": 20}).text
+    page = client.post(url("add"), sent, follow=True)
+    job = page.context["row"]
+    assert (job.state, "download_url" in page.context) == (Job.State.QUEUED, False)
+    assert client.get(url("splits"), {"job": job.pk}).status_code == 404
+
+    cache = vector_cache.folder_for(dataset.checksum, RunConfig(folds=1))
+    cache.mkdir(parents=True)
+    vector_cache.drop_unused()
+    assert cache.exists()
+
+    run_here(job)
+    _, archive = services.exported_splits(job)
+    withdraw(dataset)
+    assert not archive.exists()
+    assert "withdrawn" in client.get(url("splits"), {"job": job.pk}, follow=True).text
 
 
 def test_a_seed_column_gives_the_spread(data, tmp_path):
@@ -159,6 +211,7 @@ def test_the_command_takes_any_table_and_a_refusal_leaves_nothing(
         ([f"sasrec={tmp_path}/s.csv"], "is taken"),
         ([f"../up={tmp_path}/s.csv"], "cannot name outside scores"),
         ([tmp_path / "s.csv"], "NAME=FILE"),
+        ([f"mine={tmp_path}/s.csv", "--model", "mine+mmr"], "cannot be re-ranked"),
     ]:
         with pytest.raises(CommandError, match=message):
             command("train", *given, *arguments)
@@ -177,7 +230,9 @@ def test_the_command_takes_any_table_and_a_refusal_leaves_nothing(
 def test_the_form_gives_the_splits_and_takes_the_scores(client_as, imported, rows, home, tmp_path):
     client, dataset = client_as("researcher"), imported(rows)
     sent = form(client, url("add")) | {"dataset": dataset.pk, "folds": 2, "models": []}
-    download = client.post(url("add"), sent | {"splits": ""})
+    client.post(url("add"), sent | {"splits": ""})
+    run_here(job := Job.objects.get(task="export_splits"))
+    download = client.get(client.get(job.get_absolute_url()).context["download_url"])
     zipfile.ZipFile(io.BytesIO(download.getvalue())).extractall(tmp_path)
     content = popularity(tmp_path / "splits-toy-v1", top=True).to_parquet()
 
@@ -192,6 +247,8 @@ def test_the_form_gives_the_splits_and_takes_the_scores(client_as, imported, row
     run = Run.objects.get()
     run_here(jobs_for(run).get())
     assert "my-model were made outside" in client.get(url("change", run.pk) + "?protocol=full").text
+    compared = client.get(url("compare"), {"run": run.pk})
+    assert f"my-model, run {run.pk} were made outside" in compared.text
     assert "my-model, from my-model.parquet" in client.get(url("record", run.pk)).text
     assert "my-model" in client.get(url("cases", run.pk)).text
     assert "only outside scores" in client.get(url("recommend", run.pk), follow=True).text

@@ -95,7 +95,7 @@ class Command(Base):
         if out := options["export_splits"]:
             if options["scores"]:
                 raise UserError("First --export-splits, then score them, then give --scores alone.")
-            services.export_splits(dataset, out, **chosen)
+            self.finish(services.start_splits_export(dataset, out=out, **chosen))
             self.say(f"Wrote the folds and negatives to {out}.")
             return {"out": str(out)}
         chosen |= {"scores": _scores(options["scores"]), "reading": reading_from(options)}
