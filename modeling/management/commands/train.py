@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +108,9 @@ class Command(Base):
         run = services.find_run(summary["run"])
         self.say(f"\n{run}\n")
         shown = tables.all_tables(run.results, run.results["protocol"])
-        self.say("\n\n".join(shown[n].text() for n in ("table4", "trade-off") if n in shown))
+        self.say(shown["table4"].text())
+        if trade_off := shown.get("trade-off"):
+            self.say(f"\n{replace(trade_off, warnings=[]).text()}")
         if JUDGED in tables.protocols(run.results):
             self.say(f"\n{tables.comparison(run.results, JUDGED).text()}")
         self.say(f"Intervals and other protocols: {settings.SERENLAB_URL}{run.get_absolute_url()}")

@@ -143,3 +143,16 @@ def test_an_unknown_reranker_is_named(name):
 def test_a_wrong_setting_of_a_reranked_model_is_named(changes, message):
     with pytest.raises(UserError, match=rf"sasrec\+sog: .*{message}"):
         trial_settings("sasrec+sog", changes, 1)
+
+
+@pytest.mark.parametrize("target", ["serendipity", "next-item"])
+def test_without_weight_a_reranker_changes_no_figure_under_any_protocol_or_seed(
+    folder, rows, tmp_path, target
+):
+    rows["status"] = np.where(rows.index % 14 == 7, "negative", "unjudged")
+    options = {"models": ["random", "random+sog"], "settings": {"random+sog": {"rerank_weight": 0}}}
+    results = api.train(folder(rows), tmp_path, target=target, seeds=2, **options, **OPTIONS)
+    found = pd.DataFrame(results["rows"]).set_index("model")[["protocol", *METRICS, "hr@10_sd"]]
+    assert ("judged" in set(found["protocol"])) == (target == "serendipity")
+    assert found.loc["random+sog"].to_numpy().tolist() == found.loc["random"].to_numpy().tolist()
+    assert results["trade_offs"][0]["hr@10_sd"] is not None
