@@ -21,7 +21,8 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 
 def fit(visible: pd.DataFrame, items: pd.Index) -> Scorer:
     """Learn from the visible rows. The result gives every item a score, given a history."""
-    rows = visible.assign(weight=1.0, datetime=pd.to_datetime(visible["timestamp"], unit="s"))
+    # Other users' rows have no time, and PureSVD needs none.
+    rows = visible.assign(weight=1.0, datetime=pd.Timestamp(0))
     dataset = Dataset.construct(rows[["user_id", "item_id", "weight", "datetime"]])
     factors = PureSVDModel(factors=64).fit(dataset).get_vectors()[1]
     # An item that training never saw gets zeros.
@@ -50,7 +51,8 @@ def main(splits: str, out: str) -> None:
     parts = []
     for fold in Path(splits).glob("fold*"):
         items = pd.Index(pd.read_parquet(fold / "items.parquet")["item_id"])
-        score = fit(pd.read_parquet(fold / "visible.parquet"), items)
+        seen = [fold / "visible.parquet", *fold.glob("other-users.parquet")]
+        score = fit(pd.concat(map(pd.read_parquet, seen), ignore_index=True), items)
         for path in fold.glob("test-*.parquet"):
             parts += score_cases(pd.read_parquet(path), score, items)
     pd.concat(parts).to_parquet(out, index=False)

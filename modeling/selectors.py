@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from jobs import files
-from modeling.core.config import CASES_FILE, RESULTS_FILE, RunConfig
+from modeling.core.config import CASES_FILE, JUDGED, RESULTS_FILE, RunConfig
 from modeling.core.evaluation import tables
 from modeling.models import Run
 from modeling.services import model_names
@@ -170,8 +170,9 @@ def side_by_side(runs: list[Run], protocol: str) -> tables.Table:
             if (row["target"], row["protocol"]) == (run.config["target"], protocol):
                 cells = [tables.Cell.of(row, k, interval=row["intervals"][k]) for k in kinds]
                 rows[f"{tables.label(row['model'])}, {name}"] = cells
+    why = "it needs enough positives and judged noes" if protocol == JUDGED else "its page says why"
     notes = [
-        f"Run {run.pk} has no figures under this protocol; its page says why."
+        f"Run {run.pk} has no figures under this protocol; {why}."
         for run in runs
         if protocol not in tables.protocols(run.results)
     ]

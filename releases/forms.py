@@ -93,8 +93,8 @@ class ImportForm(NamedForm, ReadingForm):
     )
     zeros_are_noes = forms.BooleanField(
         required=False,
-        label="A label of 0 is a judged no",
-        help_text="Otherwise it means not confirmed. Runs compare positives with judged noes.",
+        help_text="Someone judged each row with a 0, and said no. Otherwise a 0 means not "
+        "confirmed. Runs compare positives with judged noes.",
     )
     label_threshold = forms.FloatField(
         required=False,

@@ -212,6 +212,11 @@ def is_approximation(row_name: str) -> bool:
     return entry is not None and entry.approximation
 
 
+def headline(target: str, protocols: list[str]) -> str:
+    """The protocol that a run shows first. Published next-item figures rank the whole catalogue."""
+    return "full" if target == NEXT_ITEM else protocols[0]
+
+
 def file_stem(model: str) -> str:
     return model.replace(":", "-")
 

@@ -107,6 +107,9 @@ def read_rows(
         report.append(f"A label of {threshold:g} or more is a positive.")
     if zeros_are_noes:
         report.append("Every other label is a judged no. An empty one is unjudged.")
+    elif "status" not in table.column_names and answers.false_count:
+        how = reading.option("zeros_are_noes")
+        report.append(f"Every other label is unjudged. If they are real noes, say so with {how}.")
     return with_status(table, _statuses(table, answers, zeros_are_noes)), report
 
 

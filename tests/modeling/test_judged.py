@@ -94,3 +94,7 @@ def test_the_command_and_the_pages_give_the_auc(command, client_as, imported, ro
     ):
         assert "AUC" in page.text
         assert f"{random['auc']:.4f}" in page.text
+
+    other = command("train", "toy", "--model", "rarity", "--target", "next-item")["run"]
+    both = client.get(reverse("admin:modeling_run_compare"), {"run": [run.pk, other]})
+    assert "under this protocol; it needs enough positives and judged noes" in both.text

@@ -68,6 +68,7 @@ def test_the_checksum_covers_the_noes_and_a_copy_keeps_them(command, answers, tm
     plain = command("import_dataset", "plain", answers, *FIND)
     judged = command("import_dataset", "judged", answers, *FIND, "--zeros-are-noes")
     assert plain["checksum"] != judged["checksum"]
+    assert "say so with --zeros-are-noes" in plain["reading"][-1]
     command("export_dataset", "judged", "--out", tmp_path / "out")
     copy = command("import_dataset", "copy", tmp_path / "out")
     assert (copy["checksum"], copy["negative"]) == (judged["checksum"], 2)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from jobs.counts import counted
 from jobs.errors import UserError
 from labeling.core.answers import as_answers
-from modeling.core.config import JUDGED, LIMITS, LIST_SIZE, NEXT_ITEM, RunConfig, scores_file
+from modeling.core.config import JUDGED, LIMITS, LIST_SIZE, RunConfig, headline, scores_file
 from modeling.core.data.folds import Cases, Fold
 from modeling.core.data.interactions import Interactions
 from modeling.core.data.ragged import Ragged
@@ -198,11 +198,6 @@ def evaluate_outside(experiment: Experiment, name: str) -> None:
                         results[f"{name}/survey"] = survey_metrics(catalogue, ranking, top)
             header = {"rows": [name], "file": about["file"], "ablations": [], "grid": []}
             write_arrays(experiment.results_path(name, fold, repeat), results, header)
-
-
-def headline(target: str, protocols: list[str]) -> str:
-    """The protocol that a run shows first. Published next-item figures rank the whole catalogue."""
-    return "full" if target == NEXT_ITEM else protocols[0]
 
 
 def _covered(

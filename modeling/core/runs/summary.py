@@ -22,6 +22,7 @@ from modeling.core.config import (
     METRICS,
     RESULTS_FILE,
     SERENDIPITY,
+    headline,
     is_approximation,
 )
 from modeling.core.data.folds import MIN_JUDGED_USERS
@@ -30,7 +31,6 @@ from modeling.core.evaluation.metrics import auc, metric
 from modeling.core.evaluation.protocols import NEGATIVES, Sampler, usable_protocols
 from modeling.core.evaluation.statistics import TEST_NAME, holm, interval, paired_test
 from modeling.core.runs.experiment import Experiment
-from modeling.core.runs.outside import headline
 from modeling.core.runs.reranking import WEIGHTS
 from modeling.core.runs.saved import SHOWN_HISTORY, save_catalogue
 from modeling.core.runs.scoring import SHOWN_ITEMS
