@@ -219,7 +219,9 @@ def _see_through(attempt: Attempt) -> None:
         if on_worker and isinstance(error, OUTAGES):
             # The database is away. The heartbeat has stopped, so the sweep will bring the job back.
             raise
-        end_job(attempt.mine, Job.State.FAILED, error=_storable(_explain(error)))
+        # Ending a job removes its files, which trips up an attempt that has not noticed yet.
+        if attempt.mine.exists():
+            end_job(attempt.mine, Job.State.FAILED, error=_storable(_explain(error)))
 
 
 def _work(attempt: Attempt) -> Result:

@@ -10,7 +10,7 @@ from jobs import runner
 from jobs.errors import Cancelled, UserError
 from jobs.models import Job
 from jobs.runner import run_attempt, run_here
-from jobs.services import cancel_job, create_job, sweep
+from jobs.services import cancel_job, create_job, end_job, sweep
 from tests.jobs import tasks
 from tests.servers import wait_for
 
@@ -194,6 +194,18 @@ def stop_within_a_part(before=lambda: None):
             raise Cancelled
 
     return watcher
+
+
+def test_an_attempt_that_trips_after_its_job_was_ended_logs_no_failure(tmp_path, monkeypatch):
+    def lose_the_files(*_):
+        end_job(Job.objects.all(), Job.State.CANCELLED)
+        raise FileNotFoundError
+
+    logged = []
+    monkeypatch.setattr(runner.logger, "error", lambda *line, **_: logged.append(line))
+    job = new(tasks.wait_at_gate, name="x", gate=str(tmp_path / "never"))
+    run_attempt(job.pk, lose_the_files)
+    assert (state(job), logged) == ("cancelled", [])
 
 
 def test_a_job_cancelled_within_a_part_is_cancelled_not_failed(gated_parts):
