@@ -11,7 +11,6 @@ from jobs.counts import counted
 from jobs.models import Job
 from labeling.batches import draws
 from labeling.batches import services as batches
-from labeling.batches.estimates import estimate_corpus
 from labeling.batches.simulation import Crowd, start_simulation
 from labeling.batches.tasks import start_discovery
 from labeling.models import Batch, Dataset, Study, Visit
@@ -90,6 +89,8 @@ def run_demo(finish: Callable[[Job], Any], say: Callable[[str], None]) -> tuple[
         _label(wide, sample.truth, finish)
         known = batch.reviews.values("text_hash")
         new = wide.reviews.filter(label=True).exclude(text_hash__in=known).count()
+        from labeling.batches.estimates import estimate_corpus
+
         value, low, high = estimate_corpus(wide, {}).positives
         say(
             f"4. Discovery added {new:,} that no keyword matches. It puts the corpus's positives "
