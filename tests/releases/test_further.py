@@ -49,7 +49,7 @@ def test_answers_are_exported_per_judgement_and_counted_ones_per_review(
     votes = judgements[judgements.review_id == lucky]
     assert (votes.q_value.tolist(), votes.counted.tolist()) == ([1, 3, 2], [0, 1, 1])
     assert set(votes.q_label) == {"'=Gift"}
-    labels = labels.set_index("review_id").fillna("")
+    labels = labels.set_index("review_id").astype(object).fillna("")
     columns = ["label", "cant_tell", "q_value", "votes_q_value", "q_label", "votes_q_label"]
     assert labels.loc[lucky, columns].tolist() == [1, 1, 2.5, 2, "'=Gift", 2]
     assert labels.loc[plot, columns].tolist() == [0, 0, 1, 2, "", 0]
@@ -82,7 +82,7 @@ def test_a_question_that_changed_between_batches_is_not_pooled(command, asked, c
         hit = leases.claim(ready(later), later.pk)
         send(hit, True, further=[{"value": value, "label": "Sale"}])
     labels, _ = export(command, tmp_path / "out", asked, later)
-    tied = labels[labels.batch == "later"].fillna("")
+    tied = labels[labels.batch == "later"].astype(object).fillna("")
     assert tied[["q_value", "votes_q_value", "q_label"]].values.tolist() == [["", 2, "Sale"]]
     further = json.loads((tmp_path / "out/manifest.json").read_text())["crowd"]["further"]
     assert [(each["name"], each["metric"], each["batches"]) for each in further] == [

@@ -12,18 +12,21 @@ from modeling.core.data.ragged import Ragged
 from modeling.core.data.tensorfile import read_arrays, write_arrays
 from modeling.core.journal import Journal
 from modeling.core.recommender import Training, find_model, trial_settings
-from modeling.core.runs.experiment import choose_device
+from modeling.core.runs.experiment import Group, choose_device
 from modeling.core.training import trainer
+from tests.modeling.toy import histories
 
 UNTRAINED = ("random", "popularity", "rarity", "content")
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name not in UNTRAINED[:3]])
 def test_a_model_learns_the_users_topics(experiment, fitted, rows, name):
+    faster = {}
+    if name in ("base", "serenenhance"):
+        # With few labels the towers' result is luck. test_paper.py has their own settings.
+        rows = histories(users=240)
+        faster = {"learning_rate": 0.003, "batch": 16, "layers": 1, "whiten": True, "squash": False}
     each = experiment(rows, epochs=8)
-    faster = (
-        {"learning_rate": 0.01, "batch": 8, "layers": 1} if name in ("base", "serenenhance") else {}
-    )
     model, _ = fitted(each, name, **faster)
     cases = each.split.folds[0].test["serendipity"]
     best = model.score(cases.histories, np.arange(len(model.catalogue))).argsort(axis=1)[:, -10:]
@@ -69,7 +72,7 @@ def test_every_trained_model_has_the_same_number_of_trials():
 
 def test_the_trial_that_validates_best_is_tested(experiment, rows):
     each = experiment(rows, trials=3, folds=1)
-    each.run("base", each.split.folds, "cpu")
+    each.run("base", Group([each.split.folds[0].number], repeat=1), "cpu")
     header = read_arrays(each.results_path("base", each.split.folds[0]))[1]
     scores = [trial["score"] for trial in header["trials"]]
     assert len(set(scores)) == 3
