@@ -25,7 +25,8 @@ def lift_limits():
 
 def fill(left):
     """Label all but `left` reviews by 400 workers over a week. Returns the votes added."""
-    rng, batch, before = random.Random(0), Batch.objects.get(), Judgement.objects.count()
+    rng, before = random.Random(0), Judgement.objects.count()
+    batch = Batch.objects.filter(state=Batch.State.OPEN).latest("published_at")
     visits = list(invite(batch.study, [f"Earlier {number}" for number in range(400)]).values())
     ids = list(batch.reviews.filter(seen=0).order_by("priority").values_list("pk", flat=True))
     ids = ids[: -int(left)]
