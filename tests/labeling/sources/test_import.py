@@ -20,7 +20,14 @@ def labels(source):
 def test_answers_are_read_as_people_write_them_and_texts_stay_exact(bring):
     said = {LUCKY: "Yes", PLOT: "no", "a": "TRUE", "b": "false", "c": 1, "d": "0.0", "e": ""}
     source = bring("ann", said)
-    assert list(labels(source).values()) == [True, False] * 3
+    assert labels(source) == {
+        LUCKY: True,
+        PLOT: False,
+        "a": True,
+        "b": False,
+        "c": True,
+        "d": False,
+    }
     assert source_labels(source)[text_hash(LUCKY)] is True
     assert (source.result["votes"], source.result["reviews"]) == (6, 6)
     assert "Rows left out, without a label: 1." in source.result["notes"]
