@@ -28,7 +28,8 @@ from benchmarks.faults_rig import Rig, patiently, rows
 from tests.servers import wait_for
 from tests.study import Annotator, write_reviews
 
-TRAINING = ["--model", "serenenhance", "--folds", 2, "--epochs", 6, "--device", "cpu"]
+# Long enough to store a checkpoint well before it ends.
+TRAINING = ["--model", "serenenhance", "--folds", 8, "--epochs", 20, "--device", "cpu"]
 
 
 def digest(content):
