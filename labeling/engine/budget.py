@@ -43,7 +43,7 @@ def reserve(batch: Batch, cents: int) -> bool:
 def why_refused(batch: Batch, cents: int) -> str:
     """Which limit kept `reserve` from committing the money, and what to do about it."""
     fresh = Batch.objects.select_related("study").get(pk=batch.pk)
-    left = available_cents(batch) or 0
+    left = left_cents(fresh, fresh.study) or 0
     study_is_short = not fresh.simulated and fresh.study.left_cents == left
     limit = "The study's budget" if study_is_short else f"The cap of “{fresh}”"
     amount, rest = (format_money(each, batch.currency) for each in (cents, left))
