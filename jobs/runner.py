@@ -220,7 +220,10 @@ def _see_through(attempt: Attempt) -> None:
             # The database is away. The heartbeat has stopped, so the sweep will bring the job back.
             raise
         # Ending a job removes its files, which trips up an attempt that has not noticed yet.
-        if attempt.mine.exists():
+        # The files go before that transaction commits, so wait for the row's lock.
+        with transaction.atomic():
+            still_mine = attempt.mine.select_for_update().first() is not None
+        if still_mine:
             end_job(attempt.mine, Job.State.FAILED, error=_storable(_explain(error)))
 
 
